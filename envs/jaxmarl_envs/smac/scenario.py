@@ -1,0 +1,60 @@
+"""A battle's set-up: the two armies, the ground, and the enemy's order."""
+
+import dataclasses
+from typing import Literal
+
+from jaxmarl_envs.smac.terrain import Terrain
+from jaxmarl_envs.smac.units import KIND, UNIT_TYPES, UnitType
+
+Point = tuple[float, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """Units of one type, created around a point."""
+
+    unit: str
+    count: int
+    at: Point
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scenario:
+    name: str
+    episode_limit: int
+    terrain: Terrain
+    allies: tuple[Group, ...]  # in order of creation
+    enemies: tuple[Group, ...]
+    enemy_order: Literal["attack_move", "hunt", "hold"]
+    enemy_goal: tuple[Point, Point]  # an attack-move aims at a random point of this segment
+
+    @property
+    def ally_types(self) -> list[UnitType]:
+        return _expand(self.allies)
+
+    @property
+    def enemy_types(self) -> list[UnitType]:
+        return _expand(self.enemies)
+
+    @property
+    def n_agents(self) -> int:
+        return len(self.ally_types)
+
+    @property
+    def n_enemies(self) -> int:
+        return len(self.enemy_types)
+
+    @property
+    def roster(self) -> list[UnitType]:
+        """The types that occur on either side, in alphabetical order."""
+        return [unit for unit in UNIT_TYPES if unit in self.ally_types + self.enemy_types]
+
+    @property
+    def n_targets(self) -> int:
+        """The number of attack actions, which a medivac uses for its patients."""
+        heals = any(unit.heals for unit in self.ally_types)
+        return max(self.n_enemies, self.n_agents if heals else 0)
+
+
+def _expand(groups: tuple[Group, ...]) -> list[UnitType]:
+    return [UNIT_TYPES[KIND[group.unit]] for group in groups for _ in range(group.count)]
