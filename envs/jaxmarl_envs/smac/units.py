@@ -51,7 +51,6 @@ class UnitType:
     missile_speed: float = 0  # per loop; 0 for a weapon that hits at once
     second_hit: float = 0  # loops after the first; 0 for none
     melee_range: float = 0  # within it, a second weapon strikes with the same damage and no missile
-    melee_damage_point: float = 0
     beams: bool = False
     blast_radius: float = 0
     heals: bool = False
@@ -64,11 +63,11 @@ UNIT_TYPES = (
              speed=2.5, cooldown_scale=1, damage=20, bonus_light=15, range=0.25, period=13.328,
              blast_radius=2.2),
     UnitType(name="colossus", type_id=4, life=200, shield=150, armour=1, armored=True, strides=True, radius=1,
-             inner_radius=0.5625, speed=2.25, turret=True, cooldown_scale=24, damage=20, range=6,
-             range_slop=0, arc=90, period=35.2, damage_point=1.331, beams=True),
+             inner_radius=0.5625, speed=2.25, turret=True, cooldown_scale=24, damage=10, bonus_light=5,
+             range=7, range_slop=0, arc=90, period=24, damage_point=1.331, beams=True),
     UnitType(name="hydralisk", type_id=107, life=80, life_regen=_ZERG_REGEN, light=True, biological=True,
-             radius=0.625, speed=2.25, cooldown_scale=10, damage=12, hits_air=True, range=5, period=13.28,
-             damage_point=3.328, missile_speed=2.5, melee_range=0.5, melee_damage_point=4.8),
+             radius=0.625, speed=2.25, cooldown_scale=10, damage=12, hits_air=True, range=5, period=13.2,
+             damage_point=2.24, backswing=8.97, missile_speed=2.5, melee_range=0.5),
     UnitType(name="marauder", type_id=51, life=125, armour=1, armored=True, biological=True, radius=0.5625,
              speed=2.25, cooldown_scale=25, damage=10, bonus_armored=10, range=6, period=24, backswing=0,
              missile_speed=1.25),
@@ -79,14 +78,14 @@ UNIT_TYPES = (
     # The tentacle accelerates. Its speed here is the mean over a flight of 7 cells.
     UnitType(name="spine_crawler", type_id=98, life=300, armour=2, life_regen=_ZERG_REGEN, armored=True,
              biological=True, radius=0.875, speed=0, turn_rate=360, turret=True, damage=25, bonus_armored=5,
-             range=7, range_slop=0, period=25.6, damage_point=5.331, missile_speed=1.8),
+             range=7, range_slop=0, period=29.6, damage_point=5.331, missile_speed=1.8),
     UnitType(name="stalker", type_id=74, life=80, shield=80, armour=1, armored=True, radius=0.625,
-             inner_radius=0.5, speed=2.9531, cooldown_scale=35, damage=10, bonus_armored=4, hits_air=True,
-             range=6, period=23.04, damage_point=2.672, missile_speed=1.1719),
+             inner_radius=0.5, speed=2.9531, cooldown_scale=35, damage=13, bonus_armored=5, hits_air=True,
+             range=6, period=29.92, damage_point=2.672, missile_speed=1.1719),
     UnitType(name="zealot", type_id=73, life=100, shield=50, armour=1, light=True, biological=True,
              radius=0.5, speed=2.25, cooldown_scale=22, damage=8, range=0.1, period=19.2, second_hit=4.48),
     UnitType(name="zergling", type_id=105, life=35, life_regen=_ZERG_REGEN, light=True, biological=True,
-             radius=0.375, speed=2.9531, cooldown_scale=11, damage=5, range=0.1, period=11.136,
+             radius=0.375, inner_radius=0.125, speed=2.9531, cooldown_scale=11, damage=5, range=0.1, period=11.136,
              damage_point=2.672),
 )
 # fmt: on

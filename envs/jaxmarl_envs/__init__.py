@@ -1,0 +1,34 @@
+"""Cooperative multi-agent environments: SMAC's maps on a JAX simulator, and small games."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jaxmarl_envs.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxmarl_envs.adapters.pettingzoo_env import parallel_env as parallel_env
+    from jaxmarl_envs.adapters.smac_class import StarCraft2Env
+    from jaxmarl_envs.contract import EnvSpec, Step, View
+    from jaxmarl_envs.registry import make
+    from jaxmarl_envs.rendering import render
+    from jaxmarl_envs.smac.scenario_file import map_names
+
+__all__ = ["EnvSpec", "InputError", "StarCraft2Env", "Step", "View", "make", "map_names", "render"]
+
+# Imported on first use, so that importing this package loads neither JAX nor an optional extra.
+_HOMES = {
+    "EnvSpec": "contract",
+    "StarCraft2Env": "adapters.smac_class",
+    "Step": "contract",
+    "View": "contract",
+    "make": "registry",
+    "map_names": "smac.scenario_file",
+    "parallel_env": "adapters.pettingzoo_env",
+    "render": "rendering",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Stateful NumPy interfaces over the pure environments."""

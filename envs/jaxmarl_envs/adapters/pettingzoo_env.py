@@ -1,0 +1,68 @@
+"""SMAC's maps as a PettingZoo parallel environment."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from jaxmarl_envs.adapters.smac_class import StarCraft2Env
+
+
+class SmacParallelEnv(ParallelEnv):
+    """Each agent observes `observation` and `action_mask`, and gets the team's reward.
+
+    A dead agent stays until the episode ends, so that it shares the outcome; its only action is 0.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"name": "smac_sim_v1", "render_modes": ["human", "rgb_array"]}  # type: ignore[misc]
+
+    def __init__(self, map_name: str, render_mode: str | None, **smac_args: Any) -> None:
+        self._game, self.render_mode = StarCraft2Env(map_name, **smac_args), render_mode
+        game = self._game
+        self.possible_agents, self.agents = [f"agent_{i}" for i in range(game.n_agents)], []
+        self.state_space = spaces.Box(-np.inf, np.inf, (game.get_state_size(),), np.float32)
+        self.action_spaces = {agent: spaces.Discrete(game.n_actions) for agent in self.possible_agents}
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=spaces.Box(-1, 1, (game.get_obs_size(),), np.float32),
+                action_mask=spaces.Box(0, 1, (game.n_actions,), np.int8),
+            )
+            for agent in self.possible_agents
+        }
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        if seed is not None:
+            self._game._reseed(seed)
+        self._game.reset()
+        self.agents = list(self.possible_agents)
+        return self._observations(), {agent: {} for agent in self.agents}
+
+    def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        reward, over, info = self._game.step([actions[agent] for agent in self.possible_agents])
+        truncated, agents = info.get("episode_limit", False), self.agents
+        self.agents = [] if over else agents
+        rewards, ends, cuts = (dict.fromkeys(agents, value) for value in (reward, over and not truncated, truncated))
+        return self._observations(), rewards, ends, cuts, {agent: dict(info) for agent in agents}
+
+    def state(self) -> np.ndarray:
+        return self._game.get_state()
+
+    def render(self) -> np.ndarray | None:
+        return self._game.render(self.render_mode) if self.render_mode else None
+
+    def _observations(self) -> dict[str, dict[str, np.ndarray]]:
+        masks = np.array(self._game.get_avail_actions(), np.int8)
+        rows = zip(self.possible_agents, self._game.get_obs(), masks, strict=True)
+        return {agent: {"observation": obs, "action_mask": mask} for agent, obs, mask in rows}
+
+
+def parallel_env(map_name: str = "8m", render_mode: str | None = None, **smac_args: Any) -> ParallelEnv:
+    """Takes the arguments of `StarCraft2Env`. Needs the extra `pettingzoo`."""
+    return SmacParallelEnv(map_name, render_mode, **smac_args)

@@ -1,0 +1,285 @@
+"""SMAC's `StarCraft2Env`, on the simulator."""
+
+import dataclasses
+import datetime
+import logging
+import secrets
+import types
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxmarl_envs.contract import View
+from jaxmarl_envs.errors import InputError, from_mapping, require, unknown_name
+from jaxmarl_envs.sim.env import SimEnv, SimState
+from jaxmarl_envs.smac.features import matrix
+from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.outcome import max_reward
+from jaxmarl_envs.smac.scenario_file import load_scenario
+from jaxmarl_envs.smac.units import UNIT_TYPES
+
+_LOG = logging.getLogger(__name__)
+
+
+class _BadMap(InputError, KeyError):
+    """SMAC raises KeyError."""
+
+
+class StarCraft2Env:
+    """One game, NumPy in and out, with SMAC's arguments and methods. It runs on the CPU.
+
+    `difficulty`, `game_version` and the window's size are accepted and change nothing: SMAC's maps start
+    no AI, and the simulator has one set of rules.
+    """
+
+    def __init__(
+        self,
+        map_name: str = "8m",
+        step_mul: int = 8,
+        move_amount: float = 2,
+        difficulty: str = "7",
+        game_version: str | None = None,
+        seed: int | None = None,
+        continuing_episode: bool = False,
+        obs_all_health: bool = True,
+        obs_own_health: bool = True,
+        obs_last_action: bool = False,
+        obs_pathing_grid: bool = False,
+        obs_terrain_height: bool = False,
+        obs_instead_of_state: bool = False,
+        obs_timestep_number: bool = False,
+        state_last_action: bool = True,
+        state_timestep_number: bool = False,
+        reward_sparse: bool = False,
+        reward_only_positive: bool = True,
+        reward_death_value: float = 10,
+        reward_win: float = 200,
+        reward_defeat: float = 0,
+        reward_negative_scale: float = 0.5,
+        reward_scale: bool = True,
+        reward_scale_rate: float = 20,
+        replay_dir: str = "",
+        replay_prefix: str = "",
+        window_size_x: int = 1920,
+        window_size_y: int = 1200,
+        heuristic_ai: bool = False,
+        heuristic_rest: bool = False,
+        debug: bool = False,
+        *,
+        reward_regeneration: bool = True,
+        backend: str = "sim",
+    ) -> None:
+        given = locals()
+        if backend != "sim":
+            raise unknown_name("backend", backend, ["sim"])
+        flags = from_mapping(Flags, {field.name: given[field.name] for field in dataclasses.fields(Flags)})
+        try:
+            scenario = load_scenario(str(map_name))
+        except InputError as error:
+            raise _BadMap(str(error)) from None
+        self._env = env = SimEnv(scenario, flags)
+        self.map_name, self.episode_limit, self.max_reward = map_name, env.spec.episode_limit, max_reward(scenario, flags)
+        self.n_agents, self.n_enemies, self.n_actions = env.spec.n_agents, scenario.n_enemies, env.spec.n_actions
+        self.obs_names, self.state_names = env.obs_names, env.state_names
+        self.replay_dir, self.replay_prefix, self.debug = replay_dir, replay_prefix, debug
+        self.battles_won = self.battles_game = self.timeouts = self.force_restarts = 0
+        self._cpu, self._states = jax.devices("cpu")[0], list[SimState]()
+        self._reseed(seed)
+
+        def observed(state: SimState) -> tuple[SimState, View]:
+            return state, env.observe(state.last.snapshot)
+
+        self._reset = jax.jit(lambda words: observed(env.reset(jax.random.wrap_key_data(words))[0]))
+        self._step = jax.jit(lambda state, actions: observed(env.step(state, actions)[0]))
+
+    def _reseed(self, seed: int | None) -> None:
+        self._seed = seed
+        self._random = np.random.default_rng(secrets.randbits(64) if seed is None else seed)
+
+    def reset(self) -> tuple[list[np.ndarray], np.ndarray]:
+        self._states = []
+        self._record(*self._reset(jax.device_put(self._random.integers(2**32, size=2, dtype=np.uint32), self._cpu)))
+        return self.get_obs(), self.get_state()
+
+    def step(self, actions: Any) -> tuple[float, bool, dict[str, Any]]:
+        """Returns the reward, whether the episode is over, and `battle_won`, `dead_allies`, `dead_enemies`."""
+        if self._state.last.terminated.item() or self._state.last.truncated.item():
+            raise RuntimeError("the episode is over; call reset()")
+        chosen = np.array([int(np.reshape(a, ()) if isinstance(a, np.ndarray) else a) for a in actions], np.int32)
+        require(len(chosen) == self.n_agents, f"expected {self.n_agents} actions, not {len(chosen)}")
+        for agent, action in enumerate([] if self._env.flags.heuristic_ai else chosen):
+            if action < 0 or not self._view.avail_actions[agent, action]:
+                raise AssertionError(f"Agent {agent} cannot perform action {action}")
+        self._record(*self._step(self._state, chosen))
+        if self._env.flags.heuristic_ai and not isinstance(actions, tuple):
+            for agent, action in enumerate(self._state.played.tolist()):
+                actions[agent] = action
+
+        step = self._state.last
+        won, truncated = step.won.item(), step.truncated.item()
+        over = step.terminated.item() or truncated
+        self.battles_game += over
+        self.battles_won += won
+        self.timeouts += step.info["episode_limit"].item()
+        info = {"battle_won": won} | {key: step.info[key].item() for key in ("dead_allies", "dead_enemies")}
+        if self.debug:
+            _LOG.debug("actions %s, reward %s, observations %s", chosen, step.reward, self._view.obs)
+        return step.reward.item(), over, info | ({"episode_limit": True} if truncated else {})
+
+    def _record(self, state: SimState, view: View) -> None:
+        self._states.append(state)
+        self._latest_view = View(*map(np.asarray, view))
+
+    @property
+    def _state(self) -> SimState:
+        if not self._states:
+            raise RuntimeError("call reset() first")
+        return self._states[-1]
+
+    @property
+    def _view(self) -> View:
+        return self._state and self._latest_view
+
+    def get_obs(self) -> list[np.ndarray]:
+        return list(np.array(self._view.obs))
+
+    def get_obs_agent(self, agent_id: int) -> np.ndarray:
+        return np.array(self._view.obs[agent_id])
+
+    def get_state(self) -> np.ndarray:
+        return np.array(self._view.state)
+
+    def get_avail_actions(self) -> list[list[int]]:
+        return self._view.avail_actions.astype(int).tolist()
+
+    def get_avail_agent_actions(self, agent_id: int) -> list[int]:
+        return self._view.avail_actions[agent_id].astype(int).tolist()
+
+    def get_state_dict(self) -> dict[str, Any]:
+        names = {"ally": "allies", "enemy": "enemies", "agent": "last_action", "episode": "timestep"}
+        blocks = self._env.features.state_blocks(self._state.last.snapshot)
+        parts = {names[name]: np.array(matrix(columns)) for name, columns in blocks.items()}
+        return {name: part.item() if name == "timestep" else part for name, part in parts.items()}
+
+    def get_visibility_matrix(self) -> np.ndarray:
+        return np.array(self._env.features.visibility(self._state.last.snapshot))
+
+    def get_obs_size(self) -> int:
+        return self._env.spec.obs_size
+
+    def get_state_size(self) -> int:
+        return self._env.spec.state_size
+
+    def get_total_actions(self) -> int:
+        return self.n_actions
+
+    def _obs_block(self, name: str) -> tuple[int, int]:
+        rows, columns = self._env.features.obs_layout.get(name, (0, []))
+        return rows, len(columns)
+
+    def get_obs_move_feats_size(self) -> int:
+        return self._obs_block("move")[1]
+
+    def get_obs_own_feats_size(self) -> int:
+        return self._obs_block("own")[1] + self._obs_block("episode")[1]
+
+    def get_obs_enemy_feats_size(self) -> tuple[int, int]:
+        return self._obs_block("enemy")
+
+    def get_obs_ally_feats_size(self) -> tuple[int, int]:
+        return self._obs_block("ally")
+
+    def get_ally_num_attributes(self) -> int:
+        return len(self._env.features.state_layout["ally"][1])
+
+    def get_enemy_num_attributes(self) -> int:
+        return len(self._env.features.state_layout["enemy"][1])
+
+    def get_env_info(self) -> dict[str, Any]:
+        return {
+            "state_shape": self.get_state_size(),
+            "obs_shape": self.get_obs_size(),
+            "n_actions": self.n_actions,
+            "n_agents": self.n_agents,
+            "episode_limit": self.episode_limit,
+            "agent_features": list(self._env.features.state_layout["ally"][1]),
+            "enemy_features": list(self._env.features.state_layout["enemy"][1]),
+        }
+
+    def _units(self, indices: Sequence[int]) -> dict[int, types.SimpleNamespace]:
+        """Records with the fields of the game's own that SMAC reads. Agents have stock type ids here."""
+        if not self._states:
+            return {}
+        battle, charge = jax.device_get((self._state.battle, self._state.last.snapshot.charge))
+        records = []
+        for i in indices:
+            kind, is_agent = UNIT_TYPES[battle.kind[i]], i < self.n_agents
+            record = types.SimpleNamespace(tag=i + 1, owner=1 if is_agent else 2, unit_type=kind.type_id)
+            record.pos = types.SimpleNamespace(x=float(battle.x[i]), y=float(battle.y[i]))
+            record.health, record.health_max = float(battle.health[i]), kind.life
+            record.shield, record.shield_max = float(battle.shield[i]), kind.shield
+            record.energy, record.radius = float(battle.energy[i]), kind.radius
+            record.weapon_cooldown = float(charge[i]) if is_agent and not kind.heals else 0.0
+            records.append(record)
+        return dict(enumerate(records))
+
+    @property
+    def agents(self) -> dict[int, types.SimpleNamespace]:
+        return self._units(range(self.n_agents))
+
+    @property
+    def enemies(self) -> dict[int, types.SimpleNamespace]:
+        return self._units(range(self.n_agents, self.n_agents + self.n_enemies))
+
+    def get_unit_by_id(self, a_id: int) -> types.SimpleNamespace:
+        return self.agents[a_id]
+
+    def get_unit_types(self) -> list[int] | None:
+        """None before the first reset."""
+        return [unit.unit_type for unit in (*self.agents.values(), *self.enemies.values())] or None
+
+    def get_stats(self) -> dict[str, float]:
+        """As in SMAC, `battles_draw` counts time-outs."""
+        return {
+            "battles_won": self.battles_won,
+            "battles_game": self.battles_game,
+            "battles_draw": self.timeouts,
+            "win_rate": self.battles_won / max(self.battles_game, 1),
+            "timeouts": self.timeouts,
+            "restarts": self.force_restarts,
+        }
+
+    def seed(self) -> int | None:
+        return self._seed
+
+    def render(self, mode: str = "human") -> np.ndarray | None:
+        """ "rgb_array" returns the picture, and "human" shows it in a Matplotlib window."""
+        from jaxmarl_envs.rendering import draw
+
+        picture = np.array(draw(self._env, jax.device_get(self._state)).convert("RGB"))
+        if mode == "rgb_array":
+            return picture
+        import matplotlib.pyplot as plt
+
+        plt.figure(self._env.name, clear=True).add_axes((0, 0, 1, 1)).imshow(picture)
+        plt.pause(0.01)
+        return None
+
+    def save_replay(self) -> Path:
+        """Writes the latest episode as a GIF, in `replay_dir` or the working directory."""
+        from jaxmarl_envs.rendering import render
+
+        stamp = f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d-%H-%M-%S-%f}"
+        path = Path(self.replay_dir) / f"{self.replay_prefix or self._env.name}_{stamp}.gif"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        render(self._env, self._states).save(path)
+        return path
+
+    def full_restart(self) -> None:
+        self.force_restarts += 1
+
+    def close(self) -> None:
+        """There is no process to end."""

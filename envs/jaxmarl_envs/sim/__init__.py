@@ -1,0 +1,1 @@
+"""The embedded simulator: StarCraft II's combat rules, one game loop at a time."""

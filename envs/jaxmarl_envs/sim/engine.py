@@ -1,0 +1,35 @@
+"""The game loop."""
+
+import jax
+import jax.numpy as jnp
+
+from jaxmarl_envs.sim import damage, movement, splash, targeting, weapons
+from jaxmarl_envs.sim.battle import NOBODY, Battle, Units
+from jaxmarl_envs.sim.ground import Ground
+from jaxmarl_envs.smac.actions import Orders
+from jaxmarl_envs.smac.scenario import Scenario
+
+
+def play(scenario: Scenario, ground: Ground, loops: int, battle: Battle, orders: Orders) -> Battle:
+    """Gives the agents their orders, and runs `loops` game loops. Arrays end in the games axis."""
+    units = Units(scenario, battle.kind)
+    battle = targeting.give_orders(units, battle, orders)
+    return jax.lax.fori_loop(0, loops, lambda _, battle: _loop(units, ground, battle), battle)
+
+
+def _loop(units: Units, ground: Ground, battle: Battle) -> Battle:
+    was_alive = battle.health > 0
+    battle = targeting.choose_targets(units, damage.regenerate(units, battle))
+    battle = battle._replace(provoker=jnp.full_like(battle.provoker, NOBODY))
+    bearing = weapons.take_bearings(units, battle)
+    battle = movement.move(units, ground, battle, bearing)
+    battle, strikes = weapons.attack(units, battle, bearing)
+    battle, instant, delayed = weapons.deliver(units, battle, bearing, strikes)
+    battle = damage.land_hits(units, battle, instant, delayed)
+    if units.any(lambda u: u.beams):
+        battle = splash.sweep(units, battle, bearing, strikes)
+    if units.any(lambda u: u.blast_radius):
+        battle = splash.explode(units, battle, strikes, was_alive)
+    if units.any(lambda u: u.heals):
+        battle = damage.heal(units, battle, bearing.engaged & units.stat(lambda u: u.heals))
+    return battle

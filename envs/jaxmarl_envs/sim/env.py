@@ -1,0 +1,97 @@
+"""SMAC on the simulator, as pure functions of one episode."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl_envs.contract import Step, View
+from jaxmarl_envs.sim import engine
+from jaxmarl_envs.sim.batching import games_last
+from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle
+from jaxmarl_envs.sim.formation import formations
+from jaxmarl_envs.sim.ground import Ground
+from jaxmarl_envs.sim.spawn import spawn
+from jaxmarl_envs.smac.actions import NO_OP, STOP, Orders, available_actions, to_orders
+from jaxmarl_envs.smac.features import Features
+from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.heuristic import heuristic_actions
+from jaxmarl_envs.smac.outcome import judge
+from jaxmarl_envs.smac.scenario import Scenario
+from jaxmarl_envs.smac.table import UnitTable, stat
+
+SIMULATOR_VERSION = 1
+_FORMATION_SAMPLES = 32
+
+
+class SimState(NamedTuple):
+    battle: Battle
+    last: Step
+    played: Array  # int[N]: the actions carried out, which are the heuristic's when that is on
+    heuristic_target: Array  # int[N]
+
+
+class SimEnv:
+    """Made by `jaxmarl_envs.make`. `obs_names` and `state_names` name each feature."""
+
+    version = SIMULATOR_VERSION
+
+    def __init__(self, scenario: Scenario, flags: Flags) -> None:
+        self.name, self.scenario, self.flags = scenario.name, scenario, flags
+        self.features = Features(scenario, flags)
+        self.spec = self.features.spec
+        self.obs_names, self.state_names = self.features.obs_names, self.features.state_names
+        self.formations = formations(scenario, _FORMATION_SAMPLES)
+        self._ground = Ground(scenario.terrain)
+
+    def reset(self, key: Array) -> tuple[SimState, Step]:
+        return self._begin(spawn(self.scenario, self.formations, key))
+
+    def step(self, state: SimState, actions: Array) -> tuple[SimState, Step]:
+        """An action that is not available is played as a stop."""
+        before, actions = state.last.snapshot, jnp.asarray(actions, jnp.int32)
+        if self.flags.heuristic_ai:
+            played, target = heuristic_actions(self.scenario, self.flags, before, state.heuristic_target)
+        else:
+            available = available_actions(self.scenario, self.flags, before)
+            allowed = (available & (actions[:, None] == jnp.arange(self.spec.n_actions))).any(1)
+            played, target = jnp.where(allowed, actions, STOP), state.heuristic_target
+        orders = to_orders(self.scenario, self.flags, before, played)
+        battle = self.run_loops(state.battle, orders, self.flags.step_mul)
+        step = judge(self.scenario, self.flags, before, self._table(battle, actions, before.t + 1))
+
+        over = state.last.terminated | state.last.truncated
+        frozen = state._replace(last=state.last._replace(reward=jnp.zeros(())))
+        state = jax.tree.map(functools.partial(jnp.where, over), frozen, SimState(battle, step, played, target))
+        return state, state.last
+
+    def observe(self, snapshot: UnitTable) -> View:
+        return self.features.observe(snapshot)
+
+    def _begin(self, battle: Battle) -> tuple[SimState, Step]:
+        """The game's first observation comes one loop after the armies appear."""
+        nothing, zero = jnp.full(self.spec.n_agents, NOBODY, jnp.int32), jnp.zeros(self.spec.n_agents)
+        idle = jnp.full_like(nothing, NO_OP)
+        battle = self.run_loops(battle, Orders(idle, nothing, zero, zero), loops=1)
+        table = self._table(battle, nothing, jnp.zeros((), jnp.int16))
+        step = judge(self.scenario, self.flags, table, table)
+        return SimState(battle, step, idle, nothing), step
+
+    def run_loops(self, battle: Battle, orders: Orders, loops: int) -> Battle:
+        return games_last(functools.partial(engine.play, self.scenario, self._ground, loops))(battle, orders)
+
+    def _table(self, battle: Battle, actions: Array, t: Array) -> UnitTable:
+        cooldown = jnp.where(battle.windup == OFF, jnp.maximum(battle.cooldown, 0), 0)  # 0 until it strikes
+        charge = jnp.where(stat(battle.kind, self.scenario.roster, "heals"), battle.energy, cooldown)
+        return UnitTable(
+            kind=battle.kind.astype(jnp.int8),
+            x=battle.x,
+            y=battle.y,
+            health=battle.health,
+            shield=battle.shield,
+            charge=charge[: self.spec.n_agents],
+            last_actions=actions.astype(jnp.int16),
+            t=t,
+        )

@@ -1,0 +1,75 @@
+"""The start of a battle. These functions are of one game, so their arrays have no games axis."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_envs.sim.battle import K, NOBODY, OFF, Battle, Beams, length
+from jaxmarl_envs.sim.targeting import SCAN_PERIOD
+from jaxmarl_envs.smac.scenario import Scenario
+from jaxmarl_envs.smac.table import agent_order, stat
+from jaxmarl_envs.smac.units import KIND
+
+FORMATION_DIAMETER = 6  # a wider group converges on its goal
+
+
+def spawn(scenario: Scenario, formations: np.ndarray, key: Array) -> Battle:
+    """Draws a formation for each side from `formations` [F, U, 2], and the order of the enemy's slots."""
+    n, m = scenario.n_agents, scenario.n_enemies
+    draw_key, battle_key = jax.random.split(key)
+    draws = jax.random.uniform(draw_key, (2 + m,))
+    sample = jnp.asarray(formations)[(draws[:2] * len(formations)).astype(int)]
+    x, y = jnp.concatenate([sample[0, :n], sample[1, n:]]).T
+    kind = jnp.array([KIND[unit.name] for unit in scenario.ally_types + scenario.enemy_types])
+    # The game lists the enemies as if each, the last created first, had gone to the front or the back.
+    rank = m - jnp.arange(m)
+    listing = jnp.argsort(jnp.where(draws[2:] < 0.5, -rank, rank))
+    listing = jnp.stack([listing, jnp.arange(m), jnp.arange(m)[::-1], jnp.argsort(draws[2:])])[K.get("order", 0)]
+    order = jnp.concatenate([agent_order(kind[:n], x[:n], y[:n]), n + listing])
+    return new_battle(scenario, kind[order], x[order], y[order], battle_key)
+
+
+def new_battle(scenario: Scenario, kind: Array, x: Array, y: Array, key: Array) -> Battle:
+    """Fresh units at the given places, all [U], with the enemy's order just given."""
+    n, units = scenario.n_agents, len(kind)
+    bits = jax.random.bits(key, (units + 2,))
+    along, scan = bits[-2] / 2.0**32, bits[n:units] >> 16
+    start, end = np.array(scenario.enemy_goal)
+    goal = start + (end - start) * along
+    offset_x, offset_y = x - x[n:].mean(), y - y[n:].mean()
+    keeps_shape = jnp.maximum(jnp.ptp(x[n:]), jnp.ptp(y[n:])) <= FORMATION_DIAMETER
+    goal_x, goal_y = goal[0] + offset_x * keeps_shape, goal[1] + offset_y * keeps_shape
+    marches = (jnp.arange(units) >= n) & (scenario.enemy_order == "attack_move")
+    # Each side starts out facing the other.
+    towards = jnp.where(jnp.arange(units) < n, 1, -1)
+    aim_x, aim_y = (towards * (v[n:].mean() - v[:n].mean()) + 1e-4 for v in (x, y))
+    zero, off, nobody = jnp.zeros(units), jnp.full(units, OFF, jnp.float32), jnp.full(units, NOBODY, jnp.int32)
+    sweep = jnp.zeros(sum(unit.beams for unit in scenario.ally_types + scenario.enemy_types))
+    return Battle(
+        kind=kind.astype(jnp.int32),
+        x=x,
+        y=y,
+        health=stat(kind, scenario.roster, "life"),
+        shield=stat(kind, scenario.roster, "shield"),
+        energy=stat(kind, scenario.roster, "energy"),
+        shield_wait=zero,
+        target=nobody,
+        goal_x=goal_x,
+        goal_y=goal_y,
+        has_goal=marches,
+        aim_x=aim_x / length(aim_x, aim_y),
+        aim_y=aim_y / length(aim_x, aim_y),
+        speed=zero,
+        detour=zero,
+        cooldown=off,
+        windup=off,
+        backswing=zero,
+        hit_due=off,
+        hit_target=nobody,
+        beams=Beams(sweep + OFF, sweep, sweep, sweep, sweep, jnp.zeros((2, len(sweep), units))),
+        scan_wait=(scan % K.get("scan", SCAN_PERIOD)).astype(jnp.float32),
+        call_wait=zero[n:],
+        provoker=nobody[n:],
+        random=bits[:units],
+    )

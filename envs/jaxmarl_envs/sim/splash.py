@@ -1,0 +1,69 @@
+"""Weapons that hit an area: the baneling's blast and the colossus's beams. Neither hurts its own side."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_envs.sim.battle import K, NOBODY, OFF, Battle, Beams, Units, length, pick
+from jaxmarl_envs.sim.damage import area_hits, take_hits
+from jaxmarl_envs.sim.weapons import Bearing
+
+# Two beams sweep a line through the target, across the line of fire, from opposite ends.
+BEAM_HALF_LENGTH = 1.25
+BEAM_RADIUS = 0.15
+BEAM_SPEED = 0.5  # per loop
+BEAM_DELAY = 4  # from touching a unit to hurting it
+TARGET_DELAY = 11  # from the sweep's start to hurting the target itself, if no beam has touched it
+
+
+def explode(units: Units, battle: Battle, strikes: Array, was_alive: Array) -> Battle:
+    """Sets off the banelings that strike or have just died, and those that they kill in turn."""
+    blast = units.stat(lambda u: u.blast_radius)
+    everyone = jnp.broadcast_to(jnp.arange(len(blast))[:, None], blast.shape)
+    distance = length(battle.x[:, None] - battle.x, battle.y[:, None] - battle.y)
+    within = (distance <= blast[:, None] + units.radius) & ~units.flies
+    within &= units.is_enemy[:, None] != units.is_enemy
+    armed = was_alive & (blast > 0)
+
+    def burst(carry: tuple[Battle, Array]) -> tuple[Battle, Array]:
+        battle, armed = carry
+        bursts = armed & (battle.health <= 0)
+        hits = area_hits(units, everyone, within & bursts[:, None])
+        return take_hits(units, battle, hits), armed & ~bursts
+
+    battle = battle._replace(health=jnp.where(armed & strikes, 0, battle.health))
+    return jax.lax.while_loop(lambda c: (c[1] & (c[0].health <= 0)).any(), burst, (battle, armed))[0]
+
+
+def sweep(units: Units, battle: Battle, bearing: Bearing, strikes: Array) -> Battle:
+    """Advances the beams by one loop, and starts those of the colossi that strike."""
+    beams, index = battle.beams, jnp.arange(len(strikes))[:, None]
+    has_beams = units.stat(lambda u: u.beams)
+    rank = jnp.arange(1, len(beams.age) + 1)[:, None, None]
+    owner = jnp.where(has_beams & (has_beams.cumsum(0) == rank), index, 0).max(1)  # [C, G]
+    begins, target = pick(strikes, owner), pick(battle.target, owner)
+
+    # The sweep needs its owner to stand and keep at it. Damage that is already due arrives regardless.
+    keeps_on = (pick(battle.health, owner) > 0) & ~(pick(battle.has_goal, owner) & (target == NOBODY) & K.get("chan", True))
+    running = (beams.age != OFF) & (beams.age < 2 * BEAM_HALF_LENGTH / BEAM_SPEED) & keeps_on
+    age = jnp.where(begins, 0, jnp.where(running, beams.age + 1, OFF))
+    x, y, along_x, along_y = (
+        jnp.where(begins, pick(new, owner), old)
+        for new, old in zip((bearing.x, bearing.y, -bearing.towards_y, bearing.towards_x), beams[1:5], strict=True)
+    )
+    due = jnp.where(begins[:, None], 0, beams.due)
+
+    dx, dy = battle.x - x[:, None], battle.y - y[:, None]  # [C, U, G]
+    along = (dx * along_x[:, None] + dy * along_y[:, None]) * np.array([1, -1])[:, None, None, None]
+    across = dx * along_y[:, None] - dy * along_x[:, None]
+    front = (age * BEAM_SPEED - BEAM_HALF_LENGTH)[:, None]
+    back = jnp.maximum(front - BEAM_SPEED / 2, -BEAM_HALF_LENGTH)
+    touched = length(along - jnp.clip(along, back, front), across) <= BEAM_RADIUS + units.radius
+    touched &= (age != OFF)[:, None] & ~units.flies & (units.is_enemy != (owner >= units.n)[:, None])
+    primary = begins[:, None] & (index == target[:, None])
+    lands = due == 1
+    due = jnp.where(lands, OFF, jnp.where(due > 1, due - 1, due))
+    due = jnp.where(primary, K.get("tdelay", TARGET_DELAY), jnp.where(touched & (due == 0), K.get("bdelay", BEAM_DELAY), due))
+    battle = battle._replace(beams=Beams(age, x, y, along_x, along_y, due))
+    return take_hits(units, battle, area_hits(units, owner, lands.sum(0)))

@@ -1,0 +1,13 @@
+"""Cooperative multi-agent RL in JAX: PyMARL's algorithms, compiled and vmapped over seeds."""
+
+from jaxmarl.api import train
+from jaxmarl.devices import one_device_per_core
+from jaxmarl.mixer_check import check_mixer
+from jaxmarl.networks.mixers import Team
+from jaxmarl.policy import Policy
+from jaxmarl.result import Result, load
+from jaxmarl_envs import InputError
+
+__all__ = ["InputError", "Policy", "Result", "Team", "check_mixer", "load", "train"]
+
+one_device_per_core()

@@ -1,0 +1,27 @@
+"""From an agent's outputs to an action that is available. The last axis is of A actions."""
+
+import jax.numpy as jnp
+from jax import Array
+
+
+def greedy(values: Array, available: Array) -> Array:
+    """The best available action, the lowest on ties. Infinite and NaN values cannot unmask another."""
+    return jnp.where(available, jnp.nan_to_num(values), -jnp.inf).argmax(-1)
+
+
+def epsilon_greedy(values: Array, available: Array, epsilon: Array | float) -> Array:
+    """The probabilities of acting uniformly with chance ε, and otherwise greedily."""
+    best = greedy(values, available)[..., None] == jnp.arange(values.shape[-1])
+    return (1 - epsilon) * best + epsilon * available / available.sum(-1, keepdims=True)
+
+
+def sample(probabilities: Array, available: Array, draw: Array) -> Array:
+    """The action on which a `draw` from [0, 1) falls. No rounding can make that an unavailable one."""
+    weights = jnp.where(available, probabilities, 0)
+    total = weights.cumsum(-1)
+    reached = (total > draw[..., None] * total[..., -1:]) & (weights > 0)
+    return jnp.where(reached.any(-1), reached.argmax(-1), greedy(probabilities, available))
+
+
+def annealed(start: float, finish: float, steps: int, t_env: Array) -> Array:
+    return start + (finish - start) * jnp.minimum(t_env / steps, 1)

@@ -1,0 +1,30 @@
+"""`key=value` arguments, in Hydra's grammar."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from jaxmarl_envs.errors import InputError, require
+
+# These are taken as typed, since a path or a label may hold anything.
+_TEXT_KEYS = ("map", "out", "name", "checkpoint_path")
+
+
+def parse_overrides(arguments: Sequence[str]) -> dict[str, Any]:
+    """A later value for a key replaces an earlier one."""
+    parser, settings = OverridesParser.create(), dict[str, Any]()
+    for argument in arguments:
+        key, _, text = argument.lstrip("+").partition("=")
+        require(key and text, f"{argument!r} is not of the form key=value")
+        if key in _TEXT_KEYS:
+            settings[key] = text
+            continue
+        try:
+            override = parser.parse_override(f"{key}={text}")
+        except HydraException:
+            raise InputError(f"cannot read the value in {argument!r}") from None
+        require(not override.is_sweep_override(), f"{argument!r} has several values, and a run takes one")
+        settings[key] = override.value()
+    return settings

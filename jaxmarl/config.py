@@ -1,0 +1,127 @@
+"""A run's settings: checked, completed from the preset and the algorithm's defaults, and frozen."""
+
+import dataclasses
+import os
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+
+import jaxmarl_envs
+from jaxmarl.algorithms import ALGORITHMS, Algorithm
+from jaxmarl.presets import preset_settings
+from jaxmarl_envs.contract import Environment
+from jaxmarl_envs.errors import InputError, from_mapping, require, typed, unknown_name
+from jaxmarl_envs.games import GAMES
+
+MAX_STEPS = 2_000_000_000  # counters are 32-bit
+MODULE_KEYS = ("agent", "mixer")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    map: Any = "3m"  # a name, a scenario file or an environment
+    algo: Algorithm
+    algo_name: str
+    preset: str = "paper"
+    backend: str = "sim"
+    env_args: dict[str, Any] = dataclasses.field(default_factory=dict)
+    seeds: int = 1
+    seed: int = 0
+    t_max: int = 2_050_000
+    test_interval: int = 10_000
+    test_nepisode: int = 32
+    name: str | None = None  # in plots and folder names; by default the algorithm's or the mixer's
+    out: str | None = None
+    deterministic: bool = False
+    checkpoint_path: str | None = None
+    load_step: int = 0
+    evaluate: bool = False
+    save_model: bool = False
+
+    def __post_init__(self) -> None:
+        lowest = {"seeds": 1, "seed": 0, "t_max": 0, "test_interval": 1, "test_nepisode": 1, "load_step": 0}
+        for key, low in lowest.items():
+            value = getattr(self, key)
+            require(low <= value <= MAX_STEPS, f"{key} must be from {low} to {MAX_STEPS:,}, not {value}")
+        require(self.backend != "sc2", "this release cannot drive the real game; add backend=sim to use the simulator")
+        if self.backend != "sim":
+            raise unknown_name("backend", self.backend, ["sim"])
+        require(self.checkpoint_path or not (self.evaluate or self.load_step), "evaluate and load_step need a checkpoint_path")
+        require(self.algo.learns or not self.checkpoint_path, f"algo={self.algo_name} has no weights to load")
+        require(self.algo.share_weights or not self.save_model, "save_model needs shared weights, as PyMARL has")
+        self.algo.check()
+
+    @property
+    def seed_list(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
+
+    @property
+    def label(self) -> str:
+        mixer = getattr(self.algo, "mixer", None)
+        return self.name or (self.algo_name if mixer is None else type(mixer).__name__)
+
+    def make_env(self) -> Environment:
+        if not isinstance(self.map, str):
+            require(not self.env_args, "env_args need a map's name; give them to jaxmarl_envs.make instead")
+            return self.map
+        return jaxmarl_envs.make(self.map, **self.env_args)
+
+
+def resolve(settings: Mapping[str, Any]) -> Config:
+    """Builds a run's configuration. `algo.lr` may be written `lr`, and `env_args` whole or key by key."""
+    given = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
+    algo_name = typed("algo", given.pop("algo", "qmix"), str)
+    if algo_name not in ALGORITHMS:
+        raise unknown_name("algo", algo_name, ALGORITHMS)
+    cls, map_name = ALGORITHMS[algo_name], given.get("map", Config.map)
+    require(isinstance(map_name, str) or hasattr(map_name, "spec"), f"map must be a name, not {map_name!r}")
+    preset = preset_settings(typed("preset", given.get("preset", "paper"), str), algo_name, str(map_name))
+    run, algo, env_args = _sort_keys(given, cls, algo_name)
+    preset_run, preset_algo, _ = _sort_keys(preset, cls, algo_name)
+
+    if isinstance(map_name, str) and map_name not in GAMES:
+        env_args = cls.env_defaults | env_args
+    else:
+        require("heuristic_ai" not in cls.env_defaults, "algo=heuristic needs the name of a SMAC map")
+    require(not (cls.learns and env_args.get("heuristic_ai")), "env_args.heuristic_ai ignores the agents; use algo=heuristic")
+    modules = {key: _module(key, algo[key]) for key in MODULE_KEYS if algo.get(key) is not None}
+    algorithm = from_mapping(cls, preset_algo | algo | modules, "algo.")
+    defaults = {"t_max": cls.default_t_max} | preset_run
+    return from_mapping(Config, defaults | run | {"algo": algorithm, "algo_name": algo_name, "env_args": env_args})
+
+
+def _sort_keys(settings: Mapping[str, Any], cls: type[Algorithm], algo_name: str) -> tuple[dict[str, Any], ...]:
+    """Splits settings into those of the run, the algorithm and the environment."""
+    run_keys = [field.name for field in dataclasses.fields(Config) if field.name != "algo_name"]
+    algo_keys = [field.name for field in dataclasses.fields(cls)]
+    run, algo, env_args = {}, {}, {}
+    for key, value in settings.items():
+        short = key.removeprefix("algo.")
+        if key == "env_args":
+            require(isinstance(value, Mapping), f"env_args must be a mapping, not {value!r}")
+            env_args.update(value)
+        elif key.startswith("env_args."):
+            env_args[key.removeprefix("env_args.")] = value
+        elif key in run_keys:
+            run[key] = value
+        elif short in algo_keys:
+            require(short not in algo, f"algo.{short} is given twice")
+            algo[short] = value
+        elif owners := [name for name, other in ALGORITHMS.items() if short in other.__dataclass_fields__]:
+            raise InputError(f"{key} is not a setting of {algo_name}; it belongs to {', '.join(owners)}")
+        else:
+            raise unknown_name("key", key, run_keys + [f"algo.{name}" for name in algo_keys])
+    return run, algo, env_args
+
+
+def _module(key: str, value: Any) -> nn.Module:
+    """A Flax module from itself, its class, or the import path of either."""
+    try:
+        module = pkgutil.resolve_name(value) if isinstance(value, str) else value
+        module = module() if isinstance(module, type) and issubclass(module, nn.Module) else module
+    except (ImportError, AttributeError, TypeError, ValueError, SyntaxError) as error:
+        raise InputError(f"algo.{key}={value} cannot be loaded: {error}") from error
+    require(isinstance(module, nn.Module), f"algo.{key} must be a Flax module or its import path, not {value!r}")
+    return module

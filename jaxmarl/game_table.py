@@ -1,0 +1,47 @@
+"""The values that a Q-learner has learnt on a small game."""
+
+import dataclasses
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmarl.algorithms.q_learning import ValueBased
+from jaxmarl.batch import Slot
+from jaxmarl.networks.agents import Params
+from jaxmarl.networks.mixers import Team
+from jaxmarl_envs.games import StagedGame
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class GameTable:
+    """Each field maps the name of a stage to an array. Shapes: N agents, A actions."""
+
+    joint: dict[str, np.ndarray]  # [A] * N: the team's value of each joint action
+    agents: dict[str, np.ndarray]  # [N, A]: each agent's own values
+
+    def __repr__(self) -> str:
+        def text(values: np.ndarray) -> str:
+            return np.array2string(values, formatter={"float_kind": "{:7.2f}".format})
+
+        return "\n".join(
+            f"stage {stage}: greedy joint action {tuple(self.agents[stage].argmax(1).tolist())}\n{text(joint)}"
+            for stage, joint in self.joint.items()
+        )
+
+
+def learnt_table(game: StagedGame, algo: ValueBased, params: dict[str, Params]) -> GameTable:
+    """IQL has no joint value, and shows the mean of the agents' own."""
+    n, a = game.spec.n_agents, game.spec.n_actions
+    actions = jnp.array(list(itertools.product(range(a), repeat=n)))
+    joint, agents = {}, {}
+    for index, stage in enumerate(game.stages):
+        hidden = algo.initial_hidden(game.spec)
+        for position, last_actions in game.route(index):
+            slot = Slot(game.observe(jnp.int32(position)), jnp.array(last_actions), actions[0], jnp.bool_(True))
+            hidden, read = algo.read(game.spec, params, hidden, slot)
+        team = read if isinstance(read, Team) else read[0]
+        values = jax.vmap(lambda u, team=team: algo.joint_value(params, team._replace(actions=u)).mean())(actions)
+        joint[stage], agents[stage] = np.array(values).reshape((a,) * n), np.array(team.all_q)
+    return GameTable(joint, agents)

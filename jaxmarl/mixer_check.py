@@ -1,0 +1,90 @@
+"""Checks a mixer's properties on random inputs, without training. Shapes: N agents, A actions."""
+
+import dataclasses
+import itertools
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+import jaxmarl_envs
+from jaxmarl.algorithms.exploration import greedy
+from jaxmarl.networks.agents import Params
+from jaxmarl.networks.mixers import Team, blank_team, init_mixer, mix
+from jaxmarl_envs import EnvSpec
+
+_CASES = 64
+_RIVALS = 1024  # joint actions to compare with the greedy one
+_TOLERANCE = 1e-4
+
+
+@dataclasses.dataclass(frozen=True)
+class MixerReport:
+    """Random cases can refute a property, but cannot prove it."""
+
+    parameters: int
+    finite: bool  # values and gradients
+    monotonic: bool  # raising an agent's value never lowered the team's
+    greedy_agrees: bool  # no joint action beat that of each agent's own best (the IGM property)
+
+
+def check_mixer(mixer: nn.Module, map: Any = "3m", params: Params = None, hidden_dim: int = 64) -> MixerReport:
+    """Raises `InputError` if the mixer's result has the wrong shape.
+
+    Args:
+        map: the name of the map whose sizes to use, or an environment.
+        params: trained weights, as in `result.params()["mixer"]`. By default each case draws new ones.
+    """
+    spec = (map if hasattr(map, "spec") else jaxmarl_envs.make(map)).spec
+    blank = blank_team(spec, hidden_dim)
+    size = sum(x.size for x in jax.tree.leaves(jax.eval_shape(lambda: init_mixer(mixer, jax.random.key(0), blank))))
+
+    def case(key: Array) -> Array:
+        init_key, team_key = jax.random.split(key)
+        weights = init_mixer(mixer, init_key, blank) if params is None else params
+        return _properties(mixer, weights, _random_team(blank, team_key), _joint_actions(spec))
+
+    holds = jax.jit(lambda keys: jax.lax.map(case, keys))(jax.random.split(jax.random.key(0), _CASES))
+    return MixerReport(size, *holds.all(0).tolist())
+
+
+def _random_team(blank: Team, key: Array) -> Team:
+    keys = jax.random.split(key, 7)
+    state, obs, hidden, all_q = (
+        jax.random.uniform(k, x.shape, minval=-1)
+        for k, x in zip(keys, (blank.state, blank.obs, blank.hidden, 0 * blank.all_q), strict=False)
+    )
+    n, a = all_q.shape
+    alive = jax.random.bernoulli(keys[4], 0.8, (n,))
+    actions = jax.random.randint(keys[5], (n,), 0, a) * alive
+    available = jax.random.bernoulli(keys[6], 0.7, (n, a)) & alive[:, None] | (actions[:, None] == jnp.arange(a))
+    return Team(state, obs * alive[:, None], hidden, actions, 5 * all_q, available, alive)
+
+
+def _joint_actions(spec: EnvSpec) -> np.ndarray:
+    """int[rivals, N]: all of them if they are few. In a sample, -1 keeps an agent's greedy action."""
+    n, a = spec.n_agents, spec.n_actions
+    if a**n <= _RIVALS:
+        return np.array(list(itertools.product(range(a), repeat=n)))
+    random = np.random.default_rng(0)
+    return np.where(random.random((_RIVALS, n)) < random.random((_RIVALS, 1)), random.integers(a, size=(_RIVALS, n)), -1)
+
+
+def _properties(mixer: nn.Module, params: Params, team: Team, rivals: np.ndarray) -> Array:
+    def value(team: Team) -> Array:
+        return mix(mixer, params, team)[0]
+
+    def at_most(low: Array, high: Array) -> Array:
+        return (low <= high + _TOLERANCE * (1 + abs(high))).all()
+
+    total, agents = value(team), jnp.arange(len(team.actions))
+    grads = jax.grad(lambda p, q: sum(mix(mixer, p, team._replace(all_q=q))), (0, 1))(params, team.all_q)
+    finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((total, grads))]).all()
+    raised = jax.vmap(lambda i: value(team._replace(all_q=team.all_q.at[i, team.actions[i]].add(0.5))))(agents)
+    best = greedy(team.all_q, team.avail_actions)
+    joint = jnp.where((rivals >= 0) & team.avail_actions[agents, rivals], rivals, best)
+    others = jax.vmap(lambda actions: value(team._replace(actions=actions)))(joint)
+    return jnp.stack([finite, at_most(total, raised), at_most(others, value(team._replace(actions=best)))])

@@ -1,0 +1,1 @@
+"""Flax modules. Layers carry PyMARL's names and PyTorch's initialisation."""

@@ -1,0 +1,44 @@
+"""Dense layers that start as PyTorch's do, since published results depend on it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+def dense(x: Array, features: int, name: str) -> Array:
+    """A layer whose weights and biases are drawn from U(±1/√fan_in). For use in a compact module."""
+    bound = x.shape[-1] ** -0.5
+
+    def uniform(key: Array, shape: Sequence[int], dtype: Any = jnp.float32, **_: Any) -> Array:
+        return jax.random.uniform(key, shape, dtype, -bound, bound)
+
+    return nn.Dense(features, kernel_init=uniform, bias_init=uniform, name=name)(x)
+
+
+class MLP(nn.Module):
+    """ReLU between the layers, which are numbered 0, 2, 4 as in a `torch.nn.Sequential`."""
+
+    sizes: Sequence[int]
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        for index, size in enumerate(self.sizes):
+            x = dense(nn.relu(x) if index else x, size, str(2 * index))
+        return x
+
+
+class Critic(nn.Module):
+    """The three layers of COMA's and PPO's critics."""
+
+    width: int
+    outputs: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        x = nn.relu(dense(x, self.width, "fc1"))
+        x = nn.relu(dense(x, self.width, "fc2"))
+        return dense(x, self.outputs, "fc3")

@@ -1,0 +1,137 @@
+"""Collect, store, update, test: pure functions of one seed, to run under `vmap(axis_name=SEEDS)`."""
+
+import dataclasses
+import fractions
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl.algorithms.base import Algorithm, Clock, Learner, Stats, select
+from jaxmarl.batch import SEEDS, Batch, Episodes, most_of_any_seed
+from jaxmarl.networks.agents import Params
+from jaxmarl.training.replay import Replay
+from jaxmarl.training.rollout import Outcomes, play
+from jaxmarl_envs.contract import Environment
+
+_INIT, _COLLECT, _SAMPLE, _TEST = range(4)  # each seed's random streams
+_CPU_ROWS = 80  # agents to a row of slots: fewer waste a core's matrix units, and more waste padding
+
+
+class TrainState(NamedTuple):
+    key: Array  # uint32[2]. It never changes: every draw folds in a counter.
+    learner: Learner
+    replay: Replay
+    t_env: Array  # int[]
+    episode: Array  # int[]
+    updates: Array  # int[]
+    diverged: Array  # bool[]: an update was not finite. It was discarded, and the seed has stopped.
+    sums: dict[str, Array]  # of the training episodes' outcomes since the last report
+    stats: Stats  # of the latest update
+
+
+def summed(outcomes: Outcomes) -> dict[str, Array]:
+    extra = {"count": jnp.ones_like(outcomes["return"]), "return_squared": outcomes["return"] ** 2}
+    return {name: values.sum() for name, values in (outcomes | extra).items()}
+
+
+@dataclasses.dataclass(frozen=True)
+class Loop:
+    env: Environment
+    algo: Algorithm
+    test_nepisode: int
+
+    @functools.cached_property
+    def shapes(self) -> TrainState:
+        """The shapes and types of one seed's state, known without allocating it."""
+        spec, capacity = self.env.spec, self.algo.capacity
+
+        def example(key: Array) -> TrainState:
+            learner, zero = self.algo.init(spec, key), jnp.int32(0)
+            episodes, outcomes = play(self.env, self.algo, learner.params["agent"], key, 1, None)
+            batch = Batch(episodes, self.env.observe, lanes=1)
+            stats = self.algo.update(spec, learner, batch, Clock(zero, zero))[1] if self.algo.learns else {}
+            replay = Replay(episodes, zero)
+            return TrainState(key, learner, replay, zero, zero, zero, jnp.bool_(False), summed(outcomes), stats)
+
+        def resized(tree: Any, drop: int, *axes: int) -> Any:
+            return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*axes, *x.shape[drop:]), x.dtype), tree)
+
+        keys = jax.ShapeDtypeStruct((1, 2), jnp.uint32)
+        state = resized(jax.eval_shape(jax.vmap(example, axis_name=SEEDS), keys), drop=1)
+        return state._replace(replay=state.replay._replace(episodes=resized(state.replay.episodes, 1, capacity)))
+
+    def init(self, seed: Array) -> TrainState:
+        key, zeros = jax.random.PRNGKey(seed), jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self.shapes)
+        return zeros._replace(key=key, learner=self.algo.init(self.env.spec, jax.random.fold_in(key, _INIT)))
+
+    def advance(self, state: TrainState, until: Array, rollouts: Array) -> TrainState:
+        """Trains until `t_env` reaches `until`, or for at most that many `rollouts`.
+
+        A seed that arrives early waits unchanged, so its course does not depend on its neighbours.
+        """
+
+        def active(state: TrainState) -> Array:
+            return (state.t_env < until) & ~state.diverged
+
+        def iterate(carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+            state, done = carry
+            key, epsilon = _stream(state, _COLLECT, state.episode), self.algo.epsilon(state.t_env)
+            agent, count = state.learner.params["agent"], self.algo.batch_size_run
+            episodes, outcomes = play(self.env, self.algo, agent, key, count, epsilon)
+            return self.absorb(state, episodes, outcomes, active(state)), done + 1
+
+        def goes_on(carry: tuple[TrainState, Array]) -> Array:
+            return (most_of_any_seed(active(carry[0])) > 0) & (carry[1] < rollouts)
+
+        return jax.lax.while_loop(goes_on, iterate, (state, jnp.int32(0)))[0]
+
+    def absorb(self, state: TrainState, episodes: Episodes, outcomes: Outcomes, active: Array) -> TrainState:
+        """Counts and stores new episodes, and makes the updates that they earn, if the seed is `active`."""
+        clock, count = Clock(state.t_env, state.episode), len(episodes.length)
+        state = state._replace(
+            t_env=state.t_env + active * episodes.length.sum(),
+            episode=state.episode + active * count,
+            sums=select(active, jax.tree.map(jnp.add, state.sums, summed(outcomes)), state.sums),
+        )
+        if not self.algo.learns:
+            return state
+        state = state._replace(replay=state.replay.add(episodes, jnp.full(count, active)))
+        due = (self._earned(state.episode) - self._earned(clock.episode)) * (state.replay.added >= self.algo.batch_size)
+        replay = state.replay
+
+        def update(i: Array, small: TrainState) -> TrainState:
+            return select((i < due) & ~small.diverged, self._update(small, replay, clock), small)
+
+        small = state._replace(replay=None)  # type: ignore[arg-type]
+        return jax.lax.fori_loop(0, most_of_any_seed(due), update, small)._replace(replay=replay)
+
+    def test(self, key: Array, params: Params, t_env: Array) -> dict[str, Array]:
+        key = jax.random.fold_in(jax.random.fold_in(key, _TEST), t_env)
+        return summed(play(self.env, self.algo, params, key, self.test_nepisode, None)[1])
+
+    def _update(self, state: TrainState, replay: Replay, clock: Clock) -> TrainState:
+        episodes = replay.sample(_stream(state, _SAMPLE, state.updates), self.algo.batch_size)
+        batch = Batch(episodes, self.env.observe, self.lanes)
+        learner, stats = self.algo.update(self.env.spec, state.learner, batch, clock)
+        finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((stats, learner.params))]).all()
+        updated = state._replace(learner=learner, stats=stats, updates=state.updates + 1)
+        return select(finite, updated, state._replace(diverged=jnp.bool_(True)))
+
+    @property
+    def lanes(self) -> int:
+        """An accelerator pays for each sequential step, and on-policy learners need episodes side by side."""
+        if self.algo.on_policy or jax.default_backend() != "cpu":
+            return self.algo.batch_size
+        return min(self.algo.batch_size, max(_CPU_ROWS // self.env.spec.n_agents, self.algo.batch_size // 4))
+
+    def _earned(self, episodes: Array) -> Array:
+        ratio = fractions.Fraction(self.algo.update_ratio).limit_denominator(10_000)
+        whole, rest = jnp.divmod(episodes, ratio.denominator)
+        return whole * ratio.numerator + rest * ratio.numerator // ratio.denominator
+
+
+def _stream(state: TrainState, stream: int, counter: Array) -> Array:
+    return jax.random.fold_in(jax.random.fold_in(state.key, stream), counter)

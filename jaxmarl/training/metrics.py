@@ -1,0 +1,40 @@
+"""Rows of `metrics.jsonl`, and curves from them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+Row = dict[str, Any]
+WIN_RATE = "test_battle_won_mean"
+
+
+def episode_stats(sums: Mapping[str, Any], prefix: str = "") -> Row:
+    """PyMARL's statistics of some episodes, from the sums of their outcomes. Empty if there were none."""
+    if not sums["count"]:
+        return {}
+    means = {name: float(total) / float(sums["count"]) for name, total in sums.items() if name != "count"}
+    variance = max(means.pop("return_squared") - means["return"] ** 2, 0)
+    return {f"{prefix}{name}_mean": mean for name, mean in means.items()} | {f"{prefix}return_std": variance**0.5}
+
+
+def by_seed(rows: Iterable[Row], key: str) -> dict[int, np.ndarray]:
+    """For each seed, [points, 2]: `t_env` and the value of `key`."""
+    points: dict[int, list[tuple[float, float]]] = {}
+    for row in rows:
+        if key in row:
+            points.setdefault(row["seed"], []).append((row["t_env"], row[key]))
+    return {seed: np.array(values) for seed, values in points.items()}
+
+
+def quartile_curve(rows: Iterable[Row], key: str) -> tuple[np.ndarray, np.ndarray]:
+    """The steps [points], and the 25th, 50th and 75th percentile over seeds [3, points].
+
+    Seeds are matched by test, since each reaches it at a slightly different step. One that stopped early
+    counts up to there.
+    """
+    curves = list(by_seed(rows, key).values())
+    table = np.full((len(curves), max(map(len, curves)), 2), np.nan)
+    for index, curve in enumerate(curves):
+        table[index, : len(curve)] = curve
+    return np.nanmedian(table[..., 0], axis=0), np.nanpercentile(table[..., 1], [25, 50, 75], axis=0)

@@ -1,0 +1,144 @@
+"""A run's folder: `config.yaml`, `run.json`, `metrics.jsonl` and the final weights."""
+
+import dataclasses
+import datetime
+import importlib.metadata
+import json
+import platform
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+import yaml
+
+from jaxmarl.config import MODULE_KEYS, Config
+from jaxmarl.networks.agents import Params
+from jaxmarl.training.metrics import Row
+from jaxmarl_envs.contract import Environment
+from jaxmarl_envs.errors import InputError, require
+from jaxmarl_envs.smac.scenario_file import is_scenario_path
+
+FORMAT_VERSION = 1
+_PACKAGES = ("jaxmarl-smac", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+
+
+def check_free(path: str) -> None:
+    folder = Path(path).expanduser()
+    taken = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+    require(not taken, f"out={path} already exists and is not an empty folder; no run overwrites another")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def create(cls, config: Config, env: Environment, parent: str | None) -> "RunFolder":
+        """Makes `config.out`, or else a folder with a new name in `parent`."""
+        try:
+            if config.out is None:
+                stem = re.sub(r"[^\w.-]+", "_", f"{env.name}_{config.label}")[:100]
+                Path(str(parent)).mkdir(parents=True, exist_ok=True)
+                prefix = f"{stem}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}_"
+                path = Path(str(parent)) / Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).name
+                path.chmod(path.parent.stat().st_mode)
+            else:
+                path = Path(config.out).expanduser()
+                path.mkdir(parents=True, exist_ok=True)
+            with open(path / "run.json", "x") as file:  # claims the folder
+                json.dump(_provenance(config, env), file, indent=2)
+        except OSError as error:
+            raise InputError(f"cannot make the run folder: {error}") from None
+        (path / "config.yaml").write_text(yaml.safe_dump(_plain(config, env), sort_keys=False))
+        (path / "metrics.jsonl").touch()
+        if isinstance(config.map, str) and is_scenario_path(config.map):
+            shutil.copyfile(Path(config.map).expanduser(), path / "scenario.yaml")
+        return cls(path)
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        require((path / "run.json").is_file(), f"{path} is not a run folder: it has no run.json")
+        version = json.loads((path / "run.json").read_bytes())["format_version"]
+        require(version <= FORMAT_VERSION, f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}")
+        return cls(path)
+
+    def append(self, rows: list[Row]) -> None:
+        with open(self.path / "metrics.jsonl", "a") as file:
+            file.write("".join(json.dumps(row) + "\n" for row in rows))
+
+    def rows(self) -> list[Row]:
+        """Leaves out a last line that a killed run did not finish."""
+        return [json.loads(line) for line in (self.path / "metrics.jsonl").read_bytes().split(b"\n")[:-1]]
+
+    def settings(self) -> dict[str, Any]:
+        """What `resolve` takes to give this run's configuration again."""
+        settings = yaml.safe_load((self.path / "config.yaml").read_bytes())
+        algo = settings.pop("algo")
+        if (self.path / "scenario.yaml").exists():
+            settings["map"] = str(self.path / "scenario.yaml")
+        return {**settings, "algo": algo.pop("name"), **algo}
+
+    def save_weights(self, params: dict[str, Params]) -> None:
+        import orbax.checkpoint as ocp
+
+        with ocp.StandardCheckpointer() as checkpointer:
+            checkpointer.save(self._weights, params)
+
+    def weights(self) -> dict[str, Params]:
+        """By network, with a leading axis of seeds."""
+        import orbax.checkpoint as ocp
+
+        require(self._weights.exists(), f"{self.path} has no weights: the run is unfinished, or was killed")
+        with ocp.PyTreeCheckpointer() as checkpointer:
+            return checkpointer.restore(self._weights)
+
+    @property
+    def _weights(self) -> Path:
+        return (self.path / "checkpoints" / "final").absolute()
+
+
+def _plain(config: Config, env: Environment) -> dict[str, Any]:
+    algo = {"name": config.algo_name, **vars(config.algo)}
+    algo |= {key: _describe(algo[key]) for key in MODULE_KEYS if algo.get(key) is not None}
+    env_args = {key: np.asarray(value).tolist() for key, value in config.env_args.items()}
+    settings = {**vars(config), "algo": algo, "name": config.label, "env_args": env_args}
+    settings["map"] = config.map if isinstance(config.map, str) else f"<{env.name}>"
+    del settings["algo_name"]
+    return settings
+
+
+def _describe(module: nn.Module) -> str:
+    """The import path of a module's class, followed by any attributes that differ from their defaults."""
+    fields = [field for field in dataclasses.fields(module) if field.name not in ("parent", "name")]
+    changed = [f"{f.name}={getattr(module, f.name)!r}" for f in fields if getattr(module, f.name) is not f.default]
+    return f"{type(module).__module__}.{type(module).__qualname__}" + (f"({', '.join(changed)})" if changed else "")
+
+
+def _provenance(config: Config, env: Environment) -> dict[str, Any]:
+    installed = {package.name.replace("_", "-"): package for package in importlib.metadata.distributions()}
+    return {
+        "format_version": FORMAT_VERSION,
+        "started": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        "backend": config.backend,
+        "simulator_version": env.version,
+        "device": jax.local_devices()[0].device_kind,
+        "device_count": jax.local_device_count(),
+        "commit": _commit(),
+        "python": platform.python_version(),
+        "packages": {name: installed[name].version for name in _PACKAGES if name in installed},
+    }
+
+
+def _commit() -> str | None:
+    """Of this package's own checkout, if it runs from one."""
+    root = Path(__file__).parents[2]
+    if not (root / ".git").exists() or not shutil.which("git"):
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip() or None

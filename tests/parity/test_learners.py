@@ -1,0 +1,166 @@
+"""The learners against three updates recorded from PyMARL, pymarl2 and EPyMARL.
+
+The recorded batch goes through the same packing, passes and `update` as in training. Its views stand in
+for snapshots.
+"""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxmarl.algorithms import ALGORITHMS, COMA, IPPO, QTRAN
+from jaxmarl.algorithms.base import Clock
+from jaxmarl.algorithms.q_learning import ValueBased
+from jaxmarl.batch import SEEDS, Batch, Episodes
+from jaxmarl.networks.torch_layout import from_state_dict
+from jaxmarl_envs import EnvSpec, View
+
+FILES = sorted((Path(__file__).parents[1] / "data" / "learners").glob("*.npz"))
+assert FILES
+RENAMED = {"hidden_dim": "rnn_hidden_dim", "target_update_interval_or_tau": "target_tau"}
+
+
+def algorithm_of(config):
+    name, settings = {
+        "q_learner": (config.get("mixer") or "iql", {}),
+        "nq_learner": (config.get("mixer"), {"td_loss_scale": 0.5}),
+        "qtran_learner": ("qtran", {}),
+        "coma_learner": ("coma", {"epsilon_start": config.get("epsilon"), "epsilon_finish": config.get("epsilon")}),
+        "dmaq_qatten_learner": ("qplex", {}),
+        "max_q_learner": ("ow_qmix" if config.get("hysteretic_qmix") else "cw_qmix", {}),
+        "ppo_learner": ("mappo" if config.get("critic_type") == "cv_critic" else "ippo", {"epymarl_returns": True}),
+    }[config["learner"]]
+    fields = {field.name for field in dataclasses.fields(ALGORITHMS[name])} - {"mixer", "agent"}
+    given = {RENAMED.get(key, key): value for key, value in config.items()}
+    return ALGORITHMS[name](**{key: given[key] for key in fields & given.keys()}, **settings)
+
+
+def episodes_of(recording):
+    field = {key.removeprefix("batch/"): value for key, value in recording.items()}
+    count, slots, n = field["actions"].shape[:3]
+    first = np.broadcast_to((np.arange(slots) == 0)[:, None], (count, slots, n))
+    view = View(field["obs"], field["state"], field["avail_actions"] > 0, np.ones_like(first), first)
+    terminated = field["terminated"].any((1, 2))
+    episodes = Episodes(view, field["actions"][..., 0], field["reward"][..., 0], field["length"], terminated)
+    return jax.tree.map(jnp.asarray, episodes)
+
+
+def weights(recording, prefix, like):
+    """The recorded networks under `prefix`, shaped as in `like`. What gets no gradient was not recorded."""
+    found = {}
+    for name, network in like.items():
+        start = f"{prefix}/{name}/"
+        state = {key.removeprefix(start): value for key, value in recording.items() if key.startswith(start)}
+        if prefix == "grad":
+            keys = [key for key in recording if key.startswith(f"init/{name}/")]
+            state = {key.split("/", 2)[2]: 0 * recording[key] for key in keys} | state
+        found[name] = from_state_dict(state, network, start)
+    return found
+
+
+def assert_close(ours, theirs, atol, rtol=1e-4):
+    assert jax.tree.structure(ours) == jax.tree.structure(theirs)
+    for (path, a), b in zip(jax.tree.leaves_with_path(ours), jax.tree.leaves(theirs), strict=True):
+        np.testing.assert_allclose(a, b, rtol=rtol, atol=atol, err_msg=jax.tree_util.keystr(path))
+
+
+def with_gradient_spy(algo):
+    """The same algorithm, with an optimiser state that also keeps the first gradient it is given."""
+
+    class Spy(type(algo)):
+        def init_optimiser(self, params):
+            return super().init_optimiser(params), jax.tree.map(jnp.zeros_like, params), jnp.bool_(False)
+
+        def descend(self, params, optimiser, grads, lr):
+            inner, first, seen = optimiser
+            params, inner, norm = super().descend(params, inner, grads, lr)
+            first = jax.tree.map(lambda old, new: jnp.where(seen, old, new), first, grads)
+            return params, (inner, first, jnp.bool_(True)), norm
+
+    return Spy(**vars(algo))
+
+
+def forward_values(algo, spec, learner, batch):
+    """What the recordings call `out/`, each [S, R, ...]."""
+    agents = algo.agents(spec)
+
+    def step(hidden, slot):
+        if isinstance(algo, ValueBased):
+            hidden, teams = algo.read(spec, learner.params, hidden, slot)
+            team = teams if hasattr(teams, "all_q") else teams[0]
+            taken = algo.joint_value(learner.params, team)
+            return hidden, {"agent_hidden": team.hidden, "agent_out": team.all_q, "q_taken": taken}
+        hidden, logits = agents(learner.params["agent"], hidden, slot.view, slot.last_actions)
+        out = {"agent_hidden": hidden, "agent_out": logits}
+        out["critic_out"] = algo.criticise(spec, learner.params["critic"], slot)
+        if isinstance(algo, COMA):
+            out["pi"] = algo.probabilities(logits, slot.view.avail_actions, algo.epsilon(0))
+        return hidden, out
+
+    targets = algo.targets(spec, learner, batch)
+    if isinstance(algo, ValueBased):
+        out = batch.unroll(step, algo.initial_hidden(spec))
+        return out | {"targets": targets[1], "next_value": jnp.roll(targets[2], -1, axis=0)}
+    return batch.unroll(step, agents.initial_hidden()) | {"targets": targets}
+
+
+def expected_stats(recording, config, algo):
+    stats = {key.removeprefix("stats/"): value for key, value in recording.items() if key.startswith("stats/")}
+    if config["learner"] == "nq_learner":  # it logs its loss under two other names
+        stats["loss"] = stats.pop("loss_td")
+        del stats["td_error_abs"]
+    if isinstance(algo, QTRAN):  # PyMARL's include padding, or are not what they are called
+        del stats["td_targets"], stats["td_chosen_qs"], stats["v_mean"]
+    if config["learner"] == "max_q_learner":  # the norm's two parts, which the gradients check; a mean over padding
+        del stats["mixer_norm"], stats["agent_norm"], stats["w_to_use"]
+    return stats
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_recording(path):
+    recording = dict(np.load(path))
+    config, episodes = json.loads(str(recording["config"])), episodes_of(recording)
+    sizes = (config[key] for key in ("n_agents", "n_actions", "obs_shape", "state_shape"))
+    spec, algo = EnvSpec(*sizes, episodes.reward.shape[1] - 1), with_gradient_spy(algorithm_of(config))
+    lanes = len(episodes.length) if algo.on_policy else 2
+
+    @jax.jit
+    def three_updates(episodes):
+        def one_seed(_):
+            learner = algo.init(spec, jax.random.key(0))
+            params, target = weights(recording, "init", learner.params), weights(recording, "init_target", learner.target)
+            learner, batch = learner._replace(params=params, target=target), Batch(episodes, lambda view: view, lanes)
+
+            def update(learner, episode):
+                learner, stats = algo.update(spec, learner, batch, Clock(0, episode))
+                return learner, (learner, stats)
+
+            history = jax.lax.scan(update, learner, recording["episode_num"])[1]
+            return forward_values(algo, spec, learner, batch), (batch.episode, batch.t, batch.mask), history
+
+        return jax.tree.map(lambda x: x[0], jax.vmap(one_seed, axis_name=SEEDS)(jnp.zeros(1)))
+
+    out, (episode, t, mask), (learners, stats) = jax.device_get(three_updates(episodes))
+    first, last = (jax.tree.map(lambda x, i=i: x[i], learners) for i in (0, -1))
+
+    assert mask.sum() == recording["out/mask"].sum()
+    for name, ours in out.items():
+        theirs = recording[f"out/{name}"][episode[mask], t[mask]]
+        np.testing.assert_allclose(ours[mask].ravel(), theirs.ravel(), rtol=1e-4, atol=2e-6, err_msg=name)
+
+    spied = {name: state[1] for name, state in first.optimiser.items()} if algo.on_policy else first.optimiser[1]
+    gradients = weights(recording, "grad", first.params)
+    assert_close(spied, gradients, atol=2e-6 * max(abs(g).max() for g in jax.tree.leaves(gradients)))
+
+    expected = expected_stats(recording, config, algo)
+    assert_close({name: stats[name] for name in expected}, expected, atol=1e-6)
+    assert_close(first.params, weights(recording, "after1", first.params), atol=2e-5)
+    assert_close(last.params, weights(recording, "after3", last.params), atol=2e-5)
+    assert (np.diff(learners.last_sync, prepend=0) > 0).tolist() == recording["target_synced"].tolist()
+    if isinstance(algo, IPPO):
+        assert_close(last.target, weights(recording, "after3_target", last.target), atol=2e-5)
