@@ -19,10 +19,9 @@ class WarmStart(NamedTuple):
     t_env: np.ndarray  # int32[seeds]: where the step count, and so ε, carries on
 
 
-def warm_start(config: Config, shapes: dict[str, Params]) -> WarmStart:
+def warm_start(config: Config, like: dict[str, Params]) -> WarmStart:
     """PyMARL's weights go to every seed. From a run folder, each seed takes its own."""
     path = Path(str(config.checkpoint_path)).expanduser()
-    like = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
     if not (path / "run.json").exists():
         folder, step = pymarl_checkpoint.find_step(path, config.load_step)
         params = jax.tree.map(lambda x: np.stack([x] * config.seeds), pymarl_checkpoint.read(folder, like))
@@ -37,6 +36,6 @@ def warm_start(config: Config, shapes: dict[str, Params]) -> WarmStart:
     for name, network in like.items():
         if not jax.tree.leaves(network):
             params[name] = network
-        fits = jax.tree.map(lambda x: x.shape[1:], params[name]) == jax.tree.map(np.shape, network)
+        fits = jax.tree.map(lambda x: x.shape[1:], params[name]) == jax.tree.map(lambda x: x.shape, network)
         require(fits, f"the {name} in {path} does not fit this map and these settings")
     return WarmStart(params, np.array([steps[seed][-1, 1] for seed in config.seed_list], np.int32))
