@@ -9,9 +9,9 @@ from typing import Any
 
 import jax
 import numpy as np
+import recordings
 
 import jaxmarl_envs
-import recordings
 from jaxmarl import Policy
 from jaxmarl.algorithms import IQL, Algorithm, Random
 from jaxmarl.networks.torch_layout import from_state_dict
@@ -64,10 +64,20 @@ def policies(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
         if entry["map"] not in maps:
             continue
         algo = IQL(obs_last_action=entry["obs_last_action"], obs_agent_id=entry["obs_agent_id"])
-        ours, real = evaluate(make(entry["map"]), algo, episodes, data / "policies" / entry["file"]), entry["real"]
+        ours, real = (
+            evaluate(make(entry["map"]), algo, episodes, data / "policies" / entry["file"]),
+            entry["real"],
+        )
         cells = []
-        for key, name, scale in (("battle_won", "win_rate", 100), ("return", "return", 1), ("ep_length", "ep_length", 1)):
-            cells += [f"{scale * ours[f'{key}_mean']:.1f}", f"{scale * real[name]:.1f}" if name in real else ""]
+        for key, name, scale in (
+            ("battle_won", "win_rate", 100),
+            ("return", "return", 1),
+            ("ep_length", "ep_length", 1),
+        ):
+            cells += [
+                f"{scale * ours[f'{key}_mean']:.1f}",
+                f"{scale * real[name]:.1f}" if name in real else "",
+            ]
         if "win_rate" in real:
             gaps.append(100 * abs(ours["battle_won_mean"] - real["win_rate"]))
         yield row(Path(entry["file"]).stem, *cells)
@@ -76,16 +86,28 @@ def policies(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
 
 
 def orders(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
-    yield header("Recording", *(f"Steps {w}" for w in WINDOWS), "First death, game", "Ours is later by", "Absolute error")
+    yield header(
+        "Recording",
+        *(f"Steps {w}" for w in WINDOWS),
+        "First death, game",
+        "Ours is later by",
+        "Absolute error",
+    )
     index = json.loads((data / "replays" / "index.json").read_bytes())
-    sources = [("3m", path, recordings.read_trajectories) for path in (data / "trajectories").glob("3m_*.npz")]
+    sources = [
+        ("3m", path, recordings.read_trajectories) for path in (data / "trajectories").glob("3m_*.npz")
+    ]
     sources += [(entry["map"], data / "replays" / entry["file"], recordings.read_replay) for entry in index]
     for name, path, read in sorted(sources, key=lambda source: source[1].name):
         if name in maps:
             recording = read(path, make(name))
             simulated = jax.jit(functools.partial(recordings.simulate, make(name), recording))()
             drift = recordings.drift(recording, *jax.device_get(simulated), list(WINDOWS.values()))
-            yield row(path.stem, *(f"{x:.2f}" for x in drift["position"]), *(f"{x:.0f}" for x in drift["first_death"]))
+            yield row(
+                path.stem,
+                *(f"{x:.2f}" for x in drift["position"]),
+                *(f"{x:.0f}" for x in drift["first_death"]),
+            )
 
 
 def heuristic(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
@@ -104,7 +126,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA_DIR")
     parser.add_argument("--episodes", type=int, default=200)
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--maps", nargs="+", choices=jaxmarl_envs.map_names(), default=jaxmarl_envs.map_names())
+    parser.add_argument(
+        "--maps", nargs="+", choices=jaxmarl_envs.map_names(), default=jaxmarl_envs.map_names()
+    )
     args = parser.parse_args()
     for file in ("random_policy.json", "policies/index.json", "replays/index.json", "paper_results.json"):
         if not (args.data / file).is_file():

@@ -79,7 +79,9 @@ def main() -> None:
     our_ms, peer_ms = [], []
     for _ in range(args.rounds):
         our_ms.append(1e3 * seconds(lambda: ours(args.iterations)) / args.iterations / args.seeds)
-        peer_ms.append(1e3 * seconds(lambda: run_peers(peers, args.iterations)) / args.iterations / len(peers))
+        peer_ms.append(
+            1e3 * seconds(lambda: run_peers(peers, args.iterations)) / args.iterations / len(peers)
+        )
     for peer in peers:
         peer.communicate()
     ratios = [theirs / mine for mine, theirs in zip(our_ms, peer_ms, strict=True)]

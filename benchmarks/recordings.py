@@ -34,7 +34,12 @@ def _orders(kind: np.ndarray, actions: np.ndarray, points: np.ndarray) -> smac.O
     heals = np.array([UNIT_TYPES[k].heals for k in kind[:n]])
     targeted = actions >= smac.FIRST_TARGET
     ability = np.select(
-        [actions == -1, np.isin(actions, (smac.NO_OP, smac.STOP)), ~targeted, np.broadcast_to(heals, actions.shape)],
+        [
+            actions == -1,
+            np.isin(actions, (smac.NO_OP, smac.STOP)),
+            ~targeted,
+            np.broadcast_to(heals, actions.shape),
+        ],
         [smac.NO_ABILITY, smac.STOP_ABILITY, smac.MOVE_ABILITY, smac.HEAL_ABILITY],
         smac.ATTACK_ABILITY,
     )
@@ -77,7 +82,9 @@ def _closest_formation(formations: np.ndarray, episode: dict) -> np.ndarray:
     n, cells = len(episode["ally_start_xy"]), np.array(episode["birth_cell"])
     candidates = formations[:, np.argsort(np.argsort(episode["birth_rank"]))]
     misfit = abs(candidates - cells - 0.5).sum(-1) * (candidates.astype(int) != cells).any(-1)
-    start = np.concatenate([candidates[misfit[:, side].sum(1).argmin(), side] for side in (slice(n), slice(n, None))])
+    start = np.concatenate(
+        [candidates[misfit[:, side].sum(1).argmin(), side] for side in (slice(n), slice(n, None))]
+    )
     for agent, xy in enumerate(episode["ally_start_xy"]):
         start[agent] = np.array(xy) / 4096 if xy else start[agent]
     return start
@@ -88,14 +95,18 @@ def read_trajectories(path: Path, env: SimEnv) -> Recording:
     data, n, m = np.load(path), env.spec.n_agents, env.scenario.n_enemies
     state, actions = data["state"], data["actions"].astype(int)
     allies = state[..., : 4 * n].reshape(*state.shape[:2], n, 4)[..., [0, 2, 3]]
-    units = np.concatenate([allies, state[..., 4 * n : 4 * n + 3 * m].reshape(*state.shape[:2], m, 3)], axis=2)
+    units = np.concatenate(
+        [allies, state[..., 4 * n : 4 * n + 3 * m].reshape(*state.shape[:2], m, 3)], axis=2
+    )
     alive = units[..., 0] > 0
     places = np.where(alive[..., None], 16 + 28 * units[..., 1:], np.nan)[:, :-1]
     start, kind = places[:, 0].copy(), np.full(n + m, KIND["marine"])
     spots = env.formations[0, n:]  # the enemies have walked for a loop already
     start[:, n:] = spots[np.linalg.norm(start[:, n:, None] - spots, axis=-1).argmin(-1)]
     deaths = np.where(alive.sum(1) <= data["length"][:, None], LOOPS * (alive.sum(1) - 0.5), np.inf)
-    return Recording(kind, start, _orders(kind, actions, places[:, :, :n] + _strides(actions)), places, deaths)
+    return Recording(
+        kind, start, _orders(kind, actions, places[:, :, :n] + _strides(actions)), places, deaths
+    )
 
 
 def simulate(env: SimEnv, recording: Recording) -> tuple[jax.Array, jax.Array]:
@@ -106,7 +117,9 @@ def simulate(env: SimEnv, recording: Recording) -> tuple[jax.Array, jax.Array]:
             return env.run_loops(battle, due, 1), (jnp.stack([battle.x, battle.y], -1), battle.health > 0)
 
         # One loop passes before the first order, and each order comes in its step's first loop.
-        due = jax.tree.map(lambda x: jnp.zeros((1 + LOOPS * len(x), x.shape[1]), x.dtype).at[1::LOOPS].set(x), orders)
+        due = jax.tree.map(
+            lambda x: jnp.zeros((1 + LOOPS * len(x), x.shape[1]), x.dtype).at[1::LOOPS].set(x), orders
+        )
         battle = new_battle(env.scenario, jnp.asarray(recording.kind), start[:, 0], start[:, 1], key)
         battle, (places, alive) = jax.lax.scan(loop, battle, due)
         places = jnp.where(alive[..., None], places, jnp.nan)[1::LOOPS]
@@ -116,7 +129,9 @@ def simulate(env: SimEnv, recording: Recording) -> tuple[jax.Array, jax.Array]:
     return jax.vmap(episode)(keys, recording.start.astype(np.float32), recording.orders)
 
 
-def drift(recording: Recording, places: np.ndarray, deaths: np.ndarray, windows: list[slice]) -> dict[str, list[float]]:
+def drift(
+    recording: Recording, places: np.ndarray, deaths: np.ndarray, windows: list[slice]
+) -> dict[str, list[float]]:
     """The mean position error in each window of steps, and the first death's time in loops.
 
     For the death: the game's median, the median difference, and the median absolute difference.

@@ -45,12 +45,20 @@ class Config:
         for key, low in lowest.items():
             value = getattr(self, key)
             require(low <= value <= MAX_STEPS, f"{key} must be from {low} to {MAX_STEPS:,}, not {value}")
-        require(self.backend != "sc2", "this release cannot drive the real game; add backend=sim to use the simulator")
+        require(
+            self.backend != "sc2",
+            "this release cannot drive the real game; add backend=sim to use the simulator",
+        )
         if self.backend != "sim":
             raise unknown_name("backend", self.backend, ["sim"])
-        require(self.checkpoint_path or not (self.evaluate or self.load_step), "evaluate and load_step need a checkpoint_path")
+        require(
+            self.checkpoint_path or not (self.evaluate or self.load_step),
+            "evaluate and load_step need a checkpoint_path",
+        )
         require(self.algo.learns or not self.checkpoint_path, f"algo={self.algo_name} has no weights to load")
-        require(self.algo.share_weights or not self.save_model, "save_model needs shared weights, as PyMARL has")
+        require(
+            self.algo.share_weights or not self.save_model, "save_model needs shared weights, as PyMARL has"
+        )
         self.algo.check()
 
     @property
@@ -85,14 +93,21 @@ def resolve(settings: Mapping[str, Any]) -> Config:
         env_args = cls.env_defaults | env_args
     else:
         require("heuristic_ai" not in cls.env_defaults, "algo=heuristic needs the name of a SMAC map")
-    require(not (cls.learns and env_args.get("heuristic_ai")), "env_args.heuristic_ai ignores the agents; use algo=heuristic")
+    require(
+        not (cls.learns and env_args.get("heuristic_ai")),
+        "env_args.heuristic_ai ignores the agents; use algo=heuristic",
+    )
     modules = {key: _module(key, algo[key]) for key in MODULE_KEYS if algo.get(key) is not None}
     algorithm = from_mapping(cls, preset_algo | algo | modules, "algo.")
     defaults = {"t_max": cls.default_t_max} | preset_run
-    return from_mapping(Config, defaults | run | {"algo": algorithm, "algo_name": algo_name, "env_args": env_args})
+    return from_mapping(
+        Config, defaults | run | {"algo": algorithm, "algo_name": algo_name, "env_args": env_args}
+    )
 
 
-def _sort_keys(settings: Mapping[str, Any], cls: type[Algorithm], algo_name: str) -> tuple[dict[str, Any], ...]:
+def _sort_keys(
+    settings: Mapping[str, Any], cls: type[Algorithm], algo_name: str
+) -> tuple[dict[str, Any], ...]:
     """Splits settings into those of the run, the algorithm and the environment."""
     run_keys = [field.name for field in dataclasses.fields(Config) if field.name != "algo_name"]
     algo_keys = [field.name for field in dataclasses.fields(cls)]
@@ -123,5 +138,7 @@ def _module(key: str, value: Any) -> nn.Module:
         module = module() if isinstance(module, type) and issubclass(module, nn.Module) else module
     except (ImportError, AttributeError, TypeError, ValueError, SyntaxError) as error:
         raise InputError(f"algo.{key}={value} cannot be loaded: {error}") from error
-    require(isinstance(module, nn.Module), f"algo.{key} must be a Flax module or its import path, not {value!r}")
+    require(
+        isinstance(module, nn.Module), f"algo.{key} must be a Flax module or its import path, not {value!r}"
+    )
     return module

@@ -11,7 +11,9 @@ def one_device_per_core() -> None:
 
     It leaves alone a count that the user chose, and a JAX that has already started.
     """
-    chosen = jax.config.values["jax_num_cpu_devices"] >= 0 or "device_count" in os.environ.get("XLA_FLAGS", "")
+    chosen = jax.config.values["jax_num_cpu_devices"] >= 0 or "device_count" in os.environ.get(
+        "XLA_FLAGS", ""
+    )
     if not chosen:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         with contextlib.suppress(RuntimeError):

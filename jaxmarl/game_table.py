@@ -39,9 +39,13 @@ def learnt_table(game: StagedGame, algo: ValueBased, params: dict[str, Params]) 
     for index, stage in enumerate(game.stages):
         hidden = algo.initial_hidden(game.spec)
         for position, last_actions in game.route(index):
-            slot = Slot(game.observe(jnp.int32(position)), jnp.array(last_actions), actions[0], jnp.bool_(True))
+            slot = Slot(
+                game.observe(jnp.int32(position)), jnp.array(last_actions), actions[0], jnp.bool_(True)
+            )
             hidden, read = algo.read(game.spec, params, hidden, slot)
         team = read if isinstance(read, Team) else read[0]
-        values = jax.vmap(lambda u, team=team: algo.joint_value(params, team._replace(actions=u)).mean())(actions)
+        values = jax.vmap(lambda u, team=team: algo.joint_value(params, team._replace(actions=u)).mean())(
+            actions
+        )
         joint[stage], agents[stage] = np.array(values).reshape((a,) * n), np.array(team.all_q)
     return GameTable(joint, agents)

@@ -31,7 +31,9 @@ class MixerReport:
     greedy_agrees: bool  # no joint action beat that of each agent's own best (the IGM property)
 
 
-def check_mixer(mixer: nn.Module, map: Any = "3m", params: Params = None, hidden_dim: int = 64) -> MixerReport:
+def check_mixer(
+    mixer: nn.Module, map: Any = "3m", params: Params = None, hidden_dim: int = 64
+) -> MixerReport:
     """Raises `InputError` if the mixer's result has the wrong shape.
 
     Args:
@@ -40,7 +42,9 @@ def check_mixer(mixer: nn.Module, map: Any = "3m", params: Params = None, hidden
     """
     spec = (map if hasattr(map, "spec") else jaxmarl_envs.make(map)).spec
     blank = blank_team(spec, hidden_dim)
-    size = sum(x.size for x in jax.tree.leaves(jax.eval_shape(lambda: init_mixer(mixer, jax.random.key(0), blank))))
+    size = sum(
+        x.size for x in jax.tree.leaves(jax.eval_shape(lambda: init_mixer(mixer, jax.random.key(0), blank)))
+    )
 
     def case(key: Array) -> Array:
         init_key, team_key = jax.random.split(key)
@@ -60,7 +64,9 @@ def _random_team(blank: Team, key: Array) -> Team:
     n, a = all_q.shape
     alive = jax.random.bernoulli(keys[4], 0.8, (n,))
     actions = jax.random.randint(keys[5], (n,), 0, a) * alive
-    available = jax.random.bernoulli(keys[6], 0.7, (n, a)) & alive[:, None] | (actions[:, None] == jnp.arange(a))
+    available = jax.random.bernoulli(keys[6], 0.7, (n, a)) & alive[:, None] | (
+        actions[:, None] == jnp.arange(a)
+    )
     return Team(state, obs * alive[:, None], hidden, actions, 5 * all_q, available, alive)
 
 
@@ -70,7 +76,9 @@ def _joint_actions(spec: EnvSpec) -> np.ndarray:
     if a**n <= _RIVALS:
         return np.array(list(itertools.product(range(a), repeat=n)))
     random = np.random.default_rng(0)
-    return np.where(random.random((_RIVALS, n)) < random.random((_RIVALS, 1)), random.integers(a, size=(_RIVALS, n)), -1)
+    return np.where(
+        random.random((_RIVALS, n)) < random.random((_RIVALS, 1)), random.integers(a, size=(_RIVALS, n)), -1
+    )
 
 
 def _properties(mixer: nn.Module, params: Params, team: Team, rivals: np.ndarray) -> Array:
@@ -83,7 +91,9 @@ def _properties(mixer: nn.Module, params: Params, team: Team, rivals: np.ndarray
     total, agents = value(team), jnp.arange(len(team.actions))
     grads = jax.grad(lambda p, q: sum(mix(mixer, p, team._replace(all_q=q))), (0, 1))(params, team.all_q)
     finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((total, grads))]).all()
-    raised = jax.vmap(lambda i: value(team._replace(all_q=team.all_q.at[i, team.actions[i]].add(0.5))))(agents)
+    raised = jax.vmap(lambda i: value(team._replace(all_q=team.all_q.at[i, team.actions[i]].add(0.5))))(
+        agents
+    )
     best = greedy(team.all_q, team.avail_actions)
     joint = jnp.where((rivals >= 0) & team.avail_actions[agents, rivals], rivals, best)
     others = jax.vmap(lambda actions: value(team._replace(actions=actions)))(joint)

@@ -53,5 +53,7 @@ class Policy:
         hidden, actions = self._algo.agents(spec).initial_hidden(), np.zeros(spec.n_agents, np.int32)
         while not (step.terminated or step.truncated):
             states.append(state)
-            state, step, hidden, actions = advance(state, step, hidden, actions, random.random(spec.n_agents, np.float32))
+            state, step, hidden, actions = advance(
+                state, step, hidden, actions, random.random(spec.n_agents, np.float32)
+            )
         return jaxmarl_envs.render(env, [*states, state])  # type: ignore[arg-type]

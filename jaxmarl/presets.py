@@ -33,7 +33,12 @@ _PYMARL2 = {
 }
 _PYMARL2_MAPS: dict[str, dict[str, Any]] = {
     "6h_vs_8z": {"td_lambda": 0.3, "epsilon_anneal_time": 500_000},
-    "3s5z_vs_3s6z": {"batch_size_run": 4, "updates_per_episode": 1 / 4, "buffer_size": 2500, "batch_size": 64},
+    "3s5z_vs_3s6z": {
+        "batch_size_run": 4,
+        "updates_per_episode": 1 / 4,
+        "buffer_size": 2500,
+        "batch_size": 64,
+    },
 }
 
 PRESETS: dict[str, dict[str, Any]] = {"paper": {}, "fast": _FAST, "pymarl2": _PYMARL2}
@@ -46,5 +51,8 @@ def preset_settings(preset: str, algo: str, map_name: str) -> dict[str, Any]:
     if not ALGORITHMS[algo].learns:
         return {key: value for key, value in settings.items() if key == "t_max"}
     if settings:
-        require(issubclass(ALGORITHMS[algo], ValueBased), f"preset={preset} is for Q-learners, and {algo} is not one")
+        require(
+            issubclass(ALGORITHMS[algo], ValueBased),
+            f"preset={preset} is for Q-learners, and {algo} is not one",
+        )
     return {key: value for key, value in settings.items() if key == "t_max" or hasattr(ALGORITHMS[algo], key)}

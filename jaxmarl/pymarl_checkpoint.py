@@ -8,6 +8,7 @@ import jax
 
 from jaxmarl.algorithms import Algorithm
 from jaxmarl.networks.agents import Params
+from jaxmarl.networks.mixers import Independent
 from jaxmarl.networks.torch_layout import from_state_dict, to_state_dict
 from jaxmarl_envs.errors import InputError, require
 
@@ -16,7 +17,9 @@ def import_torch() -> Any:
     try:
         import torch
     except ImportError:
-        raise InputError('PyMARL\'s checkpoints need PyTorch: pip install ".[torch]" (the CPU build will do)') from None
+        raise InputError(
+            'PyMARL\'s checkpoints need PyTorch: pip install ".[torch]" (the CPU build will do)'
+        ) from None
     return torch
 
 
@@ -25,7 +28,9 @@ def find_step(path: Path, load_step: int) -> tuple[Path, int]:
     require(path.is_dir(), f"checkpoint_path {path} is not a folder")
     if (path / "agent.th").is_file():
         return path, int(path.name) if path.name.isdecimal() else 0
-    steps = {int(file.parent.name): file.parent for file in path.glob("*/agent.th") if file.parent.name.isdecimal()}
+    steps = {
+        int(file.parent.name): file.parent for file in path.glob("*/agent.th") if file.parent.name.isdecimal()
+    }
     require(steps, f"checkpoint_path {path} holds neither run.json, agent.th nor <step>/agent.th")
     step = min(sorted(steps), key=lambda step: abs(step - load_step)) if load_step else max(steps)
     return steps[step], step
@@ -41,8 +46,17 @@ def read(folder: Path, like: dict[str, Params]) -> dict[str, Params]:
         require(file.is_file(), f"{file} is missing; to test the agents alone, use algo=iql")
         try:
             state = {key: value.numpy() for key, value in torch.load(file, "cpu", weights_only=True).items()}
-        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, AttributeError, LookupError) as error:
-            raise InputError(f"{file} is damaged, or holds more than weights ({type(error).__name__})") from error
+        except (
+            pickle.UnpicklingError,
+            RuntimeError,
+            EOFError,
+            OSError,
+            AttributeError,
+            LookupError,
+        ) as error:
+            raise InputError(
+                f"{file} is damaged, or holds more than weights ({type(error).__name__})"
+            ) from error
         params[name] = from_state_dict(state, network, str(file))
     return params
 
@@ -56,6 +70,7 @@ def write(folder: Path, algo: Algorithm, params: dict[str, Params]) -> None:
     states = {
         name: {key: torch.tensor(array).contiguous() for key, array in to_state_dict(network).items()}
         for name, network in params.items()
+        if network or not isinstance(getattr(algo, "mixer_module", None), Independent)
     }
     for name, state in states.items():
         torch.save(state, folder / f"{name}.th")

@@ -32,7 +32,12 @@ class Result:
     """
 
     def __init__(
-        self, config: Config, env: Environment, metrics: list[Row], params: dict[str, Params], folder: Path | None
+        self,
+        config: Config,
+        env: Environment,
+        metrics: list[Row],
+        params: dict[str, Params],
+        folder: Path | None,
     ) -> None:
         self._config, self._env, self._params = config, env, params
         self.metrics, self.seeds, self.folder = metrics, list(config.seed_list), folder
@@ -84,7 +89,9 @@ class Result:
         wins = self.final()
         low, median, high = np.percentile(list(wins.values()), [25, 50, 75])
         diverged = {row["seed"] for row in self.metrics if row.get("diverged")}
-        each = [f"{seed}: {'diverged' if seed in diverged else format(win, '.0%')}" for seed, win in wins.items()]
+        each = [
+            f"{seed}: {'diverged' if seed in diverged else format(win, '.0%')}" for seed, win in wins.items()
+        ]
         returns = np.median(list(self.final("test_return_mean").values()))
         return (
             f"{self._label} on {self._place}, {max(row['t_env'] for row in self.metrics):,} steps"
@@ -126,8 +133,13 @@ def load(folder: str | os.PathLike[str], **settings: Any) -> Result:
     """
     run = RunFolder.open(Path(folder).expanduser())
     stored = run.settings()
-    require(stored["agent"] is None or "agent" in settings, f"this run needs agent=, which was {stored['agent']}")
-    require(not stored["map"].startswith("<") or "map" in settings, f"this run needs map=, which was {stored['map']}")
+    require(
+        stored["agent"] is None or "agent" in settings, f"this run needs agent=, which was {stored['agent']}"
+    )
+    require(
+        not stored["map"].startswith("<") or "map" in settings,
+        f"this run needs map=, which was {stored['map']}",
+    )
     if stored.get("mixer") is not None and "mixer" not in settings:
         stored["mixer"] = _AbsentMixer(stored["mixer"])
     config = resolve(stored | settings)

@@ -45,7 +45,14 @@ class Animation:
 
     def _gif(self) -> bytes:
         file, (first, *rest) = io.BytesIO(), self._frames
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=[_STEP_MS] * len(rest) + [_PAUSE_MS], loop=0)
+        first.save(
+            file,
+            "GIF",
+            save_all=True,
+            append_images=rest,
+            duration=[_STEP_MS] * len(rest) + [_PAUSE_MS],
+            loop=0,
+        )
         return file.getvalue()
 
 
@@ -73,7 +80,9 @@ def draw(env: SimEnv, state: SimState) -> Image.Image:
         kind, (x, y) = UNIT_TYPES[battle.kind[unit]], places[unit]
         r = kind.radius * _PIXELS
         fill = None if kind.flies or kind.strides else side[unit]  # others can pass beneath these
-        pen.ellipse([x - r, y - r, x + r, y + r], fill, _INK["wall"] if fill else side[unit], 1 if fill else 2)
+        pen.ellipse(
+            [x - r, y - r, x + r, y + r], fill, _INK["wall"] if fill else side[unit], 1 if fill else 2
+        )
         pen.text((x, y), kind.name[0].upper(), _INK["text"], anchor="mm")
     for unit in living:
         kind, (x, y) = UNIT_TYPES[battle.kind[unit]], places[unit]
@@ -81,7 +90,9 @@ def draw(env: SimEnv, state: SimState) -> Image.Image:
         bars = (("life", battle.health[unit], kind.life, 3), ("shield", battle.shield[unit], kind.shield, 6))
         for name, value, full, rise in bars:
             if value > 0:
-                pen.rectangle([x - r, y - r - rise, x - r + 2 * r * value / full, y - r - rise + 1], _INK[name])
+                pen.rectangle(
+                    [x - r, y - r - rise, x - r + 2 * r * value / full, y - r - rise + 1], _INK[name]
+                )
     pen.text((6, 4), f"{env.name}, simulated: step {state.last.snapshot.t}", _INK["text"])
     return image
 

@@ -2,9 +2,9 @@
 
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.baselines import Heuristic, Random
-from jaxmarl.algorithms.q_learning import IQL, QMIX, VDN
 from jaxmarl.algorithms.coma import COMA
 from jaxmarl.algorithms.ppo import IPPO, MAPPO
+from jaxmarl.algorithms.q_learning import IQL, QMIX, VDN
 from jaxmarl.algorithms.qplex import QPLEX
 from jaxmarl.algorithms.qtran import QTRAN
 from jaxmarl.algorithms.weighted_qmix import CWQMIX, OWQMIX

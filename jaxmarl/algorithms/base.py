@@ -105,7 +105,15 @@ class Algorithm:
 
     def check(self) -> None:
         """Refuses settings that are out of range."""
-        fractions = {"gamma", "optim_alpha", "epsilon_start", "epsilon_finish", "td_lambda", "w", "target_tau"}
+        fractions = {
+            "gamma",
+            "optim_alpha",
+            "epsilon_start",
+            "epsilon_finish",
+            "td_lambda",
+            "w",
+            "target_tau",
+        }
         may_be_zero = {"lr", "critic_lr", "entropy_coef", "opt_loss", "nopt_min_loss"}
         for name, value in vars(self).items():
             if name in fractions:
@@ -114,7 +122,9 @@ class Algorithm:
                 require(value >= 0, f"algo.{name} must not be negative, not {value}")
             elif type(value) in (int, float):
                 require(0 < value < 2**31, f"algo.{name} must be positive and below 2^31, not {value}")
-        require(self.agent is None or hasattr(self.agent, "hidden_dim"), "the agent module needs a hidden_dim")
+        require(
+            self.agent is None or hasattr(self.agent, "hidden_dim"), "the agent module needs a hidden_dim"
+        )
 
 
 def select(condition: Array, new: Any, old: Any) -> Any:

@@ -62,7 +62,9 @@ class COMA(ActorCritic):
 
     def targets(self, spec: EnvSpec, learner: Learner, batch: Batch) -> Array:
         """[S, B, N]."""
-        values = batch.map(lambda slot: chosen(self.criticise(spec, learner.target["critic"], slot), slot.actions))
+        values = batch.map(
+            lambda slot: chosen(self.criticise(spec, learner.target["critic"], slot), slot.actions)
+        )
         return lambda_returns(batch, values, self.gamma, self.td_lambda)
 
     def update(self, spec: EnvSpec, learner: Learner, batch: Batch, clock: Clock) -> tuple[Learner, Stats]:
@@ -74,7 +76,11 @@ class COMA(ActorCritic):
             log_pi = self.log_policy(logits, slot.view.avail_actions, epsilon)
             advantage = jax.lax.stop_gradient(chosen(q, slot.actions) - (jnp.exp(log_pi) * q).sum(-1))
             loss = -(advantage * chosen(log_pi, slot.actions)).mean()
-            return hidden, loss, {"coma_loss": loss, "advantage_mean": advantage, "pi_max": jnp.exp(log_pi.max(-1))}
+            return (
+                hidden,
+                loss,
+                {"coma_loss": loss, "advantage_mean": advantage, "pi_max": jnp.exp(log_pi.max(-1))},
+            )
 
         hidden = self.unroll_actor(spec, learner.params["agent"], batch)[0]
         grads, stats = batch.gradient(loss, learner.params["agent"], hidden, q)
@@ -102,7 +108,11 @@ class COMA(ActorCritic):
             (value, q), grads = jax.value_and_grad(loss, has_aux=True)(learner.params["critic"])
             trained, norm = self.train_network(learner, "critic", grads, self.critic_lr)
             taken = chosen(q, slots.actions)
-            stats = {"critic_loss": value, "critic_grad_norm": norm, "td_error_abs": mean(abs(taken - returns[t]))}
+            stats = {
+                "critic_loss": value,
+                "critic_grad_norm": norm,
+                "td_error_abs": mean(abs(taken - returns[t])),
+            }
             stats |= {"q_taken_mean": mean(taken), "target_mean": mean(returns[t])}
             return select(played[t], trained._replace(extra=learner.extra + 1), learner), (q, stats)
 

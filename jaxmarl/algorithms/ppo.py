@@ -83,7 +83,9 @@ class IPPO(ActorCritic):
             return n_step_returns(batch, reward, values, self.gamma, self.q_nstep)
         # Within n steps of the longest episode's end, every episode bootstraps from whatever is in that slot.
         longest = batch.episodes.length.max()
-        last = jnp.where((batch.episodes.length == longest)[:, None], values[longest], value(blank_slot(spec)))
+        last = jnp.where(
+            (batch.episodes.length == longest)[:, None], values[longest], value(blank_slot(spec))
+        )
         left = (longest - jnp.arange(len(reward)))[:, None, None]
         returns = n_step_returns(batch, reward, values * batch.mask[..., None], self.gamma, self.q_nstep)
         return returns + jnp.where(left <= self.q_nstep, self.gamma ** jnp.maximum(left, 0) * last, 0)
@@ -109,7 +111,9 @@ class IPPO(ActorCritic):
         learner = learner._replace(target={"critic": critic}, extra=learner.extra.merge(batch))
         return learner, jax.tree.map(lambda x: x[-1], stats)
 
-    def _loss(self, spec: EnvSpec, params: Params, hidden: Array, slot: Slot, data: tuple[Array, Array]) -> Any:
+    def _loss(
+        self, spec: EnvSpec, params: Params, hidden: Array, slot: Slot, data: tuple[Array, Array]
+    ) -> Any:
         returns, old_logits = data
         value = self.criticise(spec, params["critic"], slot)[:, 0]
         advantage, critic_loss = jax.lax.stop_gradient(returns - value), ((returns - value) ** 2).mean()
@@ -117,17 +121,23 @@ class IPPO(ActorCritic):
         hidden, logits = self.agents(spec)(params["agent"], hidden, slot.view, slot.last_actions)
         pi, old_pi = (jnp.exp(self.log_policy(x, slot.view.avail_actions, 0.0)) for x in (logits, old_logits))
         ratio = (chosen(pi, slot.actions) + 1e-10) / (chosen(old_pi, slot.actions) + 1e-10)
-        surrogate = jnp.minimum(ratio * advantage, ratio.clip(1 - self.eps_clip, 1 + self.eps_clip) * advantage)
+        surrogate = jnp.minimum(
+            ratio * advantage, ratio.clip(1 - self.eps_clip, 1 + self.eps_clip) * advantage
+        )
         pg_loss = -(surrogate - self.entropy_coef * (pi * jnp.log(pi + 1e-10)).sum(-1)).mean()
-        return hidden, critic_loss + pg_loss, {
-            "critic_loss": critic_loss,
-            "td_error_abs": abs(advantage),
-            "q_taken_mean": value,
-            "target_mean": returns,
-            "advantage_mean": advantage,
-            "pg_loss": pg_loss,
-            "pi_max": pi.max(-1),
-        }
+        return (
+            hidden,
+            critic_loss + pg_loss,
+            {
+                "critic_loss": critic_loss,
+                "td_error_abs": abs(advantage),
+                "q_taken_mean": value,
+                "target_mean": returns,
+                "advantage_mean": advantage,
+                "pg_loss": pg_loss,
+                "pi_max": pi.max(-1),
+            },
+        )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -135,4 +145,6 @@ class MAPPO(IPPO):
     """The critic sees the global state."""
 
     def critic_inputs(self, spec: EnvSpec, slot: Slot) -> Array:
-        return jnp.concatenate([jnp.tile(slot.view.state, (spec.n_agents, 1)), jnp.eye(spec.n_agents)], axis=-1)
+        return jnp.concatenate(
+            [jnp.tile(slot.view.state, (spec.n_agents, 1)), jnp.eye(spec.n_agents)], axis=-1
+        )

@@ -42,9 +42,14 @@ class ValueBased(Algorithm):
 
     def check(self) -> None:
         super().check()
-        require(1e-4 <= self.updates_per_episode <= 1e4, "algo.updates_per_episode must be from 0.0001 to 10000")
+        require(
+            1e-4 <= self.updates_per_episode <= 1e4, "algo.updates_per_episode must be from 0.0001 to 10000"
+        )
         for name, size in (("batch_size", self.batch_size), ("batch_size_run", self.batch_size_run)):
-            require(size <= self.buffer_size, f"algo.{name} ({size}) exceeds algo.buffer_size ({self.buffer_size})")
+            require(
+                size <= self.buffer_size,
+                f"algo.{name} ({size}) exceeds algo.buffer_size ({self.buffer_size})",
+            )
 
     def epsilon(self, t_env: Array) -> Array:
         return annealed(self.epsilon_start, self.epsilon_finish, self.epsilon_anneal_time, t_env)

@@ -56,7 +56,9 @@ class OWQMIX(QMIX):
         total, sown = mix(self.mixer_module, params["mixer"], team[0])
         weight = jnp.where(self.weighs_fully(team[0], total, returns, value), 1, self.w)
         qmix_loss = weight * (total - returns) ** 2
-        central_loss = self.td_loss_scale * (mix(self._central, params["central_mixer"], team[1])[0] - returns) ** 2
+        central_loss = (
+            self.td_loss_scale * (mix(self._central, params["central_mixer"], team[1])[0] - returns) ** 2
+        )
         stats = {"qmix_loss": qmix_loss, "central_loss": central_loss, "w_to_use": weight}
         return qmix_loss + central_loss + sown, stats | td_stats(total, returns, len(team[0].actions))
 

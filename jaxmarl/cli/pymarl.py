@@ -57,7 +57,12 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
         del settings["checkpoint_path"]
 
     own = getattr(ALGORITHMS.get(settings["algo"]), "__dataclass_fields__", {})
-    idle = {key: why for why, keys in _NO_EFFECT.items() for key in keys.split() if key in given and key not in own}
+    idle = {
+        key: why
+        for why, keys in _NO_EFFECT.items()
+        for key in keys.split()
+        if key in given and key not in own
+    }
     settings = {key: value for key, value in settings.items() if key not in idle}
     notes = [f"{key} has no effect: {why}" for key, why in idle.items()]
     games = settings.get("batch_size_run", 1)

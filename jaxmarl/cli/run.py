@@ -30,7 +30,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("settings", nargs="*", metavar="key=value")
     parser.add_argument("--show", action="store_true", help="print every setting with its value, and stop")
-    pymarl = parser.add_argument_group("PyMARL's form", "--config=qmix --env-config=sc2 with backend=sim key=value")
+    pymarl = parser.add_argument_group(
+        "PyMARL's form", "--config=qmix --env-config=sc2 with backend=sim key=value"
+    )
     pymarl.add_argument("--config", metavar="ALGORITHM")
     pymarl.add_argument("--env-config", metavar="sc2")
     return parser

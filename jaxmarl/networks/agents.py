@@ -59,7 +59,9 @@ class Agents:
         def one(key: Array) -> Params:
             result, variables = self.network.init_with_output(key, hidden, inputs, self.spec.n_actions)
             shapes, wanted = jax.tree.map(jnp.shape, result), (hidden.shape, (self.spec.n_actions,))
-            require(shapes == wanted, f"the agent must return (hidden, values) of shapes {wanted}, not {shapes}")
+            require(
+                shapes == wanted, f"the agent must return (hidden, values) of shapes {wanted}, not {shapes}"
+            )
             return variables["params"]
 
         return one(key) if self.share_weights else jax.vmap(one)(jax.random.split(key, n))
@@ -68,7 +70,7 @@ class Agents:
         """One step: returns the hidden states [N, H] and the outputs [N, A]."""
         hidden = jnp.where(view.is_first[:, None], 0, hidden)
         inputs = self._inputs(view.obs, jnp.where(view.is_first, -1, last_actions))
-        
+
         def apply(params: Params, hidden: Array, inputs: Array) -> Any:
             return self.network.apply({"params": params}, hidden, inputs, self.spec.n_actions)
 

@@ -50,7 +50,9 @@ def blank_team(spec: EnvSpec, hidden_dim: int) -> Team:
 def init_mixer(mixer: nn.Module, key: Array, team: Team) -> Params:
     result, variables = mixer.init_with_output(key, team.q, team)
     name, shape = type(mixer).__name__, jax.tree.map(jnp.shape, result)
-    require(shape == () or isinstance(mixer, Independent), f"mixer {name} must return a scalar, not shape {shape}")
+    require(
+        shape == () or isinstance(mixer, Independent), f"mixer {name} must return a scalar, not shape {shape}"
+    )
     extra = sorted(set(variables) - {"params", "losses", "intermediates"})
     require(not extra, f"mixer {name} uses the collections {extra}; only 'params' and 'losses' are trained")
     return variables.get("params", {})

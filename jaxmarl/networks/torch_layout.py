@@ -12,7 +12,12 @@ from jaxmarl.networks.agents import Params
 from jaxmarl_envs.errors import require
 
 # pymarl2 renamed the parts of QMIX's mixer.
-_PYMARL2_NAMES = {"hyper_w1.": "hyper_w_1.", "hyper_b1.0.": "hyper_b_1.", "hyper_w2.": "hyper_w_final.", "hyper_b2.": "V."}
+_PYMARL2_NAMES = {
+    "hyper_w1.": "hyper_w_1.",
+    "hyper_b1.0.": "hyper_b_1.",
+    "hyper_w2.": "hyper_w_final.",
+    "hyper_b2.": "V.",
+}
 
 
 def _name(path: tuple[str, ...]) -> str:
@@ -39,6 +44,9 @@ def from_state_dict(state: Mapping[str, Any], like: Params, source: str) -> Para
     require(not missing and not extra, f"{source} is another network: it lacks {missing} and adds {extra}")
     for name, array in wanted.items():
         shape = tuple(state[name].shape)
-        require(shape == array.shape, f"{source}: {name} has shape {shape}, and this map and these settings need {array.shape}")
+        require(
+            shape == array.shape,
+            f"{source}: {name} has shape {shape}, and this map and these settings need {array.shape}",
+        )
     paths = traverse_util.flatten_dict(like)
     return traverse_util.unflatten_dict({p: _flip(p, state[_name(p)]).astype(np.float32) for p in paths})

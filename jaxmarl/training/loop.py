@@ -54,17 +54,24 @@ class Loop:
             batch = Batch(episodes, self.env.observe, lanes=1)
             stats = self.algo.update(spec, learner, batch, Clock(zero, zero))[1] if self.algo.learns else {}
             replay = Replay(episodes, zero)
-            return TrainState(key, learner, replay, zero, zero, zero, jnp.bool_(False), summed(outcomes), stats)
+            return TrainState(
+                key, learner, replay, zero, zero, zero, jnp.bool_(False), summed(outcomes), stats
+            )
 
         def resized(tree: Any, drop: int, *axes: int) -> Any:
             return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*axes, *x.shape[drop:]), x.dtype), tree)
 
         keys = jax.ShapeDtypeStruct((1, 2), jnp.uint32)
         state = resized(jax.eval_shape(jax.vmap(example, axis_name=SEEDS), keys), drop=1)
-        return state._replace(replay=state.replay._replace(episodes=resized(state.replay.episodes, 1, capacity)))
+        return state._replace(
+            replay=state.replay._replace(episodes=resized(state.replay.episodes, 1, capacity))
+        )
 
     def init(self, seed: Array) -> TrainState:
-        key, zeros = jax.random.PRNGKey(seed), jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self.shapes)
+        key, zeros = (
+            jax.random.PRNGKey(seed),
+            jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self.shapes),
+        )
         return zeros._replace(key=key, learner=self.algo.init(self.env.spec, jax.random.fold_in(key, _INIT)))
 
     def advance(self, state: TrainState, until: Array, rollouts: Array) -> TrainState:
@@ -99,7 +106,9 @@ class Loop:
         if not self.algo.learns:
             return state
         state = state._replace(replay=state.replay.add(episodes, jnp.full(count, active)))
-        due = (self._earned(state.episode) - self._earned(clock.episode)) * (state.replay.added >= self.algo.batch_size)
+        due = (self._earned(state.episode) - self._earned(clock.episode)) * (
+            state.replay.added >= self.algo.batch_size
+        )
         replay = state.replay
 
         def update(i: Array, small: TrainState) -> TrainState:

@@ -15,7 +15,9 @@ def episode_stats(sums: Mapping[str, Any], prefix: str = "") -> Row:
         return {}
     means = {name: float(total) / float(sums["count"]) for name, total in sums.items() if name != "count"}
     variance = max(means.pop("return_squared") - means["return"] ** 2, 0)
-    return {f"{prefix}{name}_mean": mean for name, mean in means.items()} | {f"{prefix}return_std": variance**0.5}
+    return {f"{prefix}{name}_mean": mean for name, mean in means.items()} | {
+        f"{prefix}return_std": variance**0.5
+    }
 
 
 def by_seed(rows: Iterable[Row], key: str) -> dict[int, np.ndarray]:

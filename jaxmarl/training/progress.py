@@ -29,7 +29,9 @@ class Meter:
             rate = (steps - self._origin[0]) / (now - self._origin[1])
             left = datetime.timedelta(seconds=round(max(self._t_max - steps, 0) / rate))
             status += f"  {rate * len(t_env):,.0f} steps/s  {left} left"
-        self._show(min(steps / max(self._t_max, 1), 1), f"{status}  median test win {self.win_rate:.0%}", tested)
+        self._show(
+            min(steps / max(self._t_max, 1), 1), f"{status}  median test win {self.win_rate:.0%}", tested
+        )
 
 
 @contextlib.contextmanager
@@ -53,4 +55,6 @@ def _notebook_bar() -> Show:
     from IPython.display import HTML, display
 
     handle = display(HTML("compiling"), display_id=True)
-    return lambda done, status, _: handle.update(HTML(f"<progress value={done}></progress> {html.escape(status)}"))
+    return lambda done, status, _: handle.update(
+        HTML(f"<progress value={done}></progress> {html.escape(status)}")
+    )

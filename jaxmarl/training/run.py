@@ -43,7 +43,9 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
     start = warm_start(config, loop.shapes.learner.params) if config.checkpoint_path else None
     points = _test_points(config, 0 if start is None else int(start.t_env.max()))
     program = Program(loop, config.seed_list, config.deterministic)
-    folder = None if config.out is None and results_dir is None else RunFolder.create(config, env, results_dir)
+    folder = (
+        None if config.out is None and results_dir is None else RunFolder.create(config, env, results_dir)
+    )
     if progress:
         print(_headline(config, program), flush=True)
 
@@ -79,7 +81,9 @@ def _test_points(config: Config, start: int) -> Iterable[int]:
         return [0]
     require(start < config.t_max, f"the checkpoint is at step {start:,}: raise t_max, or add evaluate=true")
     interval = config.test_interval
-    return itertools.chain([0], range((start // interval + 1) * interval, config.t_max, interval), [config.t_max])
+    return itertools.chain(
+        [0], range((start // interval + 1) * interval, config.t_max, interval), [config.t_max]
+    )
 
 
 def _headline(config: Config, program: Program) -> str:
@@ -111,7 +115,9 @@ class _Stretches:
         return state
 
 
-def _report(program: Program, state: TrainState, started: float, earlier: list[Row]) -> tuple[TrainState, list[Row]]:
+def _report(
+    program: Program, state: TrainState, started: float, earlier: list[Row]
+) -> tuple[TrainState, list[Row]]:
     """Tests every seed that is still going, returns a row for each, and starts the sums afresh."""
     algo, rows = program.loop.algo, []
     stopped = {row["seed"] for row in earlier if row.get("diverged")}
@@ -151,7 +157,9 @@ def _stop_requests() -> Iterator[threading.Event]:
         restore()
 
     if threading.current_thread() is threading.main_thread():
-        previous.update({number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)})
+        previous.update(
+            {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
+        )
     try:
         yield stop
     finally:

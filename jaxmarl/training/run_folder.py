@@ -65,7 +65,10 @@ class RunFolder:
     def open(cls, path: Path) -> "RunFolder":
         require((path / "run.json").is_file(), f"{path} is not a run folder: it has no run.json")
         version = json.loads((path / "run.json").read_bytes())["format_version"]
-        require(version <= FORMAT_VERSION, f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}")
+        require(
+            version <= FORMAT_VERSION,
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}",
+        )
         return cls(path)
 
     def append(self, rows: list[Row]) -> None:
@@ -116,8 +119,12 @@ def _plain(config: Config, env: Environment) -> dict[str, Any]:
 def _describe(module: nn.Module) -> str:
     """The import path of a module's class, followed by any attributes that differ from their defaults."""
     fields = [field for field in dataclasses.fields(module) if field.name not in ("parent", "name")]
-    changed = [f"{f.name}={getattr(module, f.name)!r}" for f in fields if getattr(module, f.name) is not f.default]
-    return f"{type(module).__module__}.{type(module).__qualname__}" + (f"({', '.join(changed)})" if changed else "")
+    changed = [
+        f"{f.name}={getattr(module, f.name)!r}" for f in fields if getattr(module, f.name) is not f.default
+    ]
+    return f"{type(module).__module__}.{type(module).__qualname__}" + (
+        f"({', '.join(changed)})" if changed else ""
+    )
 
 
 def _provenance(config: Config, env: Environment) -> dict[str, Any]:

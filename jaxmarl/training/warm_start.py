@@ -27,10 +27,16 @@ def warm_start(config: Config, like: dict[str, Params]) -> WarmStart:
         params = jax.tree.map(lambda x: np.stack([x] * config.seeds), pymarl_checkpoint.read(folder, like))
         return WarmStart(params, np.full(config.seeds, step, np.int32))
 
-    require(not config.load_step, "load_step is for PyMARL's checkpoints; a run folder has its final weights alone")
+    require(
+        not config.load_step,
+        "load_step is for PyMARL's checkpoints; a run folder has its final weights alone",
+    )
     run = RunFolder.open(path)
     weights, steps = run.weights(), by_seed(run.rows(), "t_env")
-    require(set(config.seed_list) <= set(steps), f"{path} has the seeds {sorted(steps)}; choose seed= and seeds= among them")
+    require(
+        set(config.seed_list) <= set(steps),
+        f"{path} has the seeds {sorted(steps)}; choose seed= and seeds= among them",
+    )
     index = [sorted(steps).index(seed) for seed in config.seed_list]
     params = {name: jax.tree.map(lambda x: x[np.array(index)], weights.get(name, {})) for name in like}
     for name, network in like.items():

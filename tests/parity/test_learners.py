@@ -30,10 +30,16 @@ def algorithm_of(config):
         "q_learner": (config.get("mixer") or "iql", {}),
         "nq_learner": (config.get("mixer"), {"td_loss_scale": 0.5}),
         "qtran_learner": ("qtran", {}),
-        "coma_learner": ("coma", {"epsilon_start": config.get("epsilon"), "epsilon_finish": config.get("epsilon")}),
+        "coma_learner": (
+            "coma",
+            {"epsilon_start": config.get("epsilon"), "epsilon_finish": config.get("epsilon")},
+        ),
         "dmaq_qatten_learner": ("qplex", {}),
         "max_q_learner": ("ow_qmix" if config.get("hysteretic_qmix") else "cw_qmix", {}),
-        "ppo_learner": ("mappo" if config.get("critic_type") == "cv_critic" else "ippo", {"epymarl_returns": True}),
+        "ppo_learner": (
+            "mappo" if config.get("critic_type") == "cv_critic" else "ippo",
+            {"epymarl_returns": True},
+        ),
     }[config["learner"]]
     fields = {field.name for field in dataclasses.fields(ALGORITHMS[name])} - {"mixer", "agent"}
     given = {RENAMED.get(key, key): value for key, value in config.items()}
@@ -110,13 +116,17 @@ def forward_values(algo, spec, learner, batch):
 
 
 def expected_stats(recording, config, algo):
-    stats = {key.removeprefix("stats/"): value for key, value in recording.items() if key.startswith("stats/")}
+    stats = {
+        key.removeprefix("stats/"): value for key, value in recording.items() if key.startswith("stats/")
+    }
     if config["learner"] == "nq_learner":  # it logs its loss under two other names
         stats["loss"] = stats.pop("loss_td")
         del stats["td_error_abs"]
     if isinstance(algo, QTRAN):  # PyMARL's include padding, or are not what they are called
         del stats["td_targets"], stats["td_chosen_qs"], stats["v_mean"]
-    if config["learner"] == "max_q_learner":  # the norm's two parts, which the gradients check; a mean over padding
+    if (
+        config["learner"] == "max_q_learner"
+    ):  # the norm's two parts, which the gradients check; a mean over padding
         del stats["mixer_norm"], stats["agent_norm"], stats["w_to_use"]
     return stats
 
@@ -133,8 +143,14 @@ def test_recording(path):
     def three_updates(episodes):
         def one_seed(_):
             learner = algo.init(spec, jax.random.key(0))
-            params, target = weights(recording, "init", learner.params), weights(recording, "init_target", learner.target)
-            learner, batch = learner._replace(params=params, target=target), Batch(episodes, lambda view: view, lanes)
+            params, target = (
+                weights(recording, "init", learner.params),
+                weights(recording, "init_target", learner.target),
+            )
+            learner, batch = (
+                learner._replace(params=params, target=target),
+                Batch(episodes, lambda view: view, lanes),
+            )
 
             def update(learner, episode):
                 learner, stats = algo.update(spec, learner, batch, Clock(0, episode))
@@ -153,7 +169,9 @@ def test_recording(path):
         theirs = recording[f"out/{name}"][episode[mask], t[mask]]
         np.testing.assert_allclose(ours[mask].ravel(), theirs.ravel(), rtol=1e-4, atol=2e-6, err_msg=name)
 
-    spied = {name: state[1] for name, state in first.optimiser.items()} if algo.on_policy else first.optimiser[1]
+    spied = (
+        {name: state[1] for name, state in first.optimiser.items()} if algo.on_policy else first.optimiser[1]
+    )
     gradients = weights(recording, "grad", first.params)
     assert_close(spied, gradients, atol=2e-6 * max(abs(g).max() for g in jax.tree.leaves(gradients)))
 

@@ -52,7 +52,9 @@ def test_recording(path):
     scenario = dataclasses.replace(load_scenario(str(recording["map_name"])), terrain=terrain)
     flags = Flags(**json.loads(str(recording["flags"])))
     tables = tables_of(recording, scenario.n_agents)
-    before, after = (jax.tree.map(lambda x, part=part: x[part], tables) for part in (slice(-1), slice(1, None)))
+    before, after = (
+        jax.tree.map(lambda x, part=part: x[part], tables) for part in (slice(-1), slice(1, None))
+    )
 
     check_features(recording, Features(scenario, flags), tables)
     check_outcomes(recording, scenario, flags, before, after)
@@ -102,7 +104,9 @@ def check_orders(recording, scenario, flags, before):
 
         actions, targets = jax.lax.scan(choose, np.full(n, -1), before)[1]
         np.testing.assert_array_equal(actions, recording["actions_out"])
-        np.testing.assert_array_equal(np.where(targets >= n, targets - n, targets), recording["heuristic_target"])
+        np.testing.assert_array_equal(
+            np.where(targets >= n, targets - n, targets), recording["heuristic_target"]
+        )
     orders = jax.jit(jax.vmap(lambda table, a: to_orders(scenario, flags, table, a)))(before, actions)
     np.testing.assert_array_equal(orders.ability, recording["cmd_ability"])
     np.testing.assert_array_equal(orders.target, recording["cmd_target_unit"])

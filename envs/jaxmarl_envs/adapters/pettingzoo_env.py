@@ -48,7 +48,9 @@ class SmacParallelEnv(ParallelEnv):
         reward, over, info = self._game.step([actions[agent] for agent in self.possible_agents])
         truncated, agents = info.get("episode_limit", False), self.agents
         self.agents = [] if over else agents
-        rewards, ends, cuts = (dict.fromkeys(agents, value) for value in (reward, over and not truncated, truncated))
+        rewards, ends, cuts = (
+            dict.fromkeys(agents, value) for value in (reward, over and not truncated, truncated)
+        )
         return self._observations(), rewards, ends, cuts, {agent: dict(info) for agent in agents}
 
     def state(self) -> np.ndarray:

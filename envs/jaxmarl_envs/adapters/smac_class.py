@@ -81,8 +81,16 @@ class StarCraft2Env:
         except InputError as error:
             raise _BadMap(str(error)) from None
         self._env = env = SimEnv(scenario, flags)
-        self.map_name, self.episode_limit, self.max_reward = map_name, env.spec.episode_limit, max_reward(scenario, flags)
-        self.n_agents, self.n_enemies, self.n_actions = env.spec.n_agents, scenario.n_enemies, env.spec.n_actions
+        self.map_name, self.episode_limit, self.max_reward = (
+            map_name,
+            env.spec.episode_limit,
+            max_reward(scenario, flags),
+        )
+        self.n_agents, self.n_enemies, self.n_actions = (
+            env.spec.n_agents,
+            scenario.n_enemies,
+            env.spec.n_actions,
+        )
         self.obs_names, self.state_names = env.obs_names, env.state_names
         self.replay_dir, self.replay_prefix, self.debug = replay_dir, replay_prefix, debug
         self.battles_won = self.battles_game = self.timeouts = self.force_restarts = 0
@@ -101,14 +109,18 @@ class StarCraft2Env:
 
     def reset(self) -> tuple[list[np.ndarray], np.ndarray]:
         self._states = []
-        self._record(*self._reset(jax.device_put(self._random.integers(2**32, size=2, dtype=np.uint32), self._cpu)))
+        self._record(
+            *self._reset(jax.device_put(self._random.integers(2**32, size=2, dtype=np.uint32), self._cpu))
+        )
         return self.get_obs(), self.get_state()
 
     def step(self, actions: Any) -> tuple[float, bool, dict[str, Any]]:
         """Returns the reward, whether the episode is over, and `battle_won`, `dead_allies`, `dead_enemies`."""
         if self._state.last.terminated.item() or self._state.last.truncated.item():
             raise RuntimeError("the episode is over; call reset()")
-        chosen = np.array([int(np.reshape(a, ()) if isinstance(a, np.ndarray) else a) for a in actions], np.int32)
+        chosen = np.array(
+            [int(np.reshape(a, ()) if isinstance(a, np.ndarray) else a) for a in actions], np.int32
+        )
         require(len(chosen) == self.n_agents, f"expected {self.n_agents} actions, not {len(chosen)}")
         for agent, action in enumerate([] if self._env.flags.heuristic_ai else chosen):
             if action < 0 or not self._view.avail_actions[agent, action]:

@@ -18,8 +18,6 @@ from jaxmarl_envs.smac.units import UnitType
 NOBODY = -1
 OFF = -1.0  # a timer that is not running
 FAR = 1e6
-import os, json
-K = json.loads(os.environ.get("K", "{}"))
 
 
 class Beams(NamedTuple):

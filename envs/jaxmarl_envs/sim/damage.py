@@ -54,7 +54,9 @@ def land_hits(units: Units, battle: Battle, instant: Array, delayed: Array) -> B
         same = victim[side, None] == victim[side]
         return jnp.where(same & np.tri(len(same), k=-1, dtype=bool)[..., None], certain[side], 0).sum(1)
 
-    needless = jnp.concatenate([dealt_before(slice(0, n)), dealt_before(slice(n, None))]) >= pick(points, victim)
+    needless = jnp.concatenate([dealt_before(slice(0, n)), dealt_before(slice(n, None))]) >= pick(
+        points, victim
+    )
     battle, draw = uniform(battle)
     too_late = (units.is_enemy == (draw[0] < 0.5)) & (_received(n, victim, certain) >= points)
     withheld = instant & (needless | too_late)
@@ -64,8 +66,12 @@ def land_hits(units: Units, battle: Battle, instant: Array, delayed: Array) -> B
         backswing=jnp.where(withheld, 0, battle.backswing),
     )
     sides = _on_target(n, victim)
-    source = jnp.concatenate([jnp.where(sides[0], everyone[n:], NOBODY).max(1), jnp.where(sides[1], everyone[:n], NOBODY).max(1)])
-    return take_hits(units, battle, Hits(_received(n, victim, damage), _received(n, victim, jnp.ones_like(damage)), source))
+    source = jnp.concatenate(
+        [jnp.where(sides[0], everyone[n:], NOBODY).max(1), jnp.where(sides[1], everyone[:n], NOBODY).max(1)]
+    )
+    return take_hits(
+        units, battle, Hits(_received(n, victim, damage), _received(n, victim, jnp.ones_like(damage)), source)
+    )
 
 
 def _on_target(n: int, victim: Array) -> tuple[Array, Array]:

@@ -64,7 +64,9 @@ class SimEnv:
 
         over = state.last.terminated | state.last.truncated
         frozen = state._replace(last=state.last._replace(reward=jnp.zeros(())))
-        state = jax.tree.map(functools.partial(jnp.where, over), frozen, SimState(battle, step, played, target))
+        state = jax.tree.map(
+            functools.partial(jnp.where, over), frozen, SimState(battle, step, played, target)
+        )
         return state, state.last
 
     def observe(self, snapshot: UnitTable) -> View:

@@ -10,10 +10,10 @@ import functools
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.sim.walls import nearest_wall
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.terrain import MAP_SIZE
 from jaxmarl_envs.smac.units import KIND, UNIT_TYPES, UnitType
-from jaxmarl_envs.sim.walls import nearest_wall
 
 _SLACK = 0.0615  # how far two new units overlap
 _REACH = 24  # lattice sites in each direction

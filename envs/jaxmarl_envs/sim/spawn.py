@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.sim.battle import K, NOBODY, OFF, Battle, Beams, length
+from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Beams, length
 from jaxmarl_envs.sim.targeting import SCAN_PERIOD
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import agent_order, stat
@@ -25,7 +25,6 @@ def spawn(scenario: Scenario, formations: np.ndarray, key: Array) -> Battle:
     # The game lists the enemies as if each, the last created first, had gone to the front or the back.
     rank = m - jnp.arange(m)
     listing = jnp.argsort(jnp.where(draws[2:] < 0.5, -rank, rank))
-    listing = jnp.stack([listing, jnp.arange(m), jnp.arange(m)[::-1], jnp.argsort(draws[2:])])[K.get("order", 0)]
     order = jnp.concatenate([agent_order(kind[:n], x[:n], y[:n]), n + listing])
     return new_battle(scenario, kind[order], x[order], y[order], battle_key)
 
@@ -44,7 +43,11 @@ def new_battle(scenario: Scenario, kind: Array, x: Array, y: Array, key: Array) 
     # Each side starts out facing the other.
     towards = jnp.where(jnp.arange(units) < n, 1, -1)
     aim_x, aim_y = (towards * (v[n:].mean() - v[:n].mean()) + 1e-4 for v in (x, y))
-    zero, off, nobody = jnp.zeros(units), jnp.full(units, OFF, jnp.float32), jnp.full(units, NOBODY, jnp.int32)
+    zero, off, nobody = (
+        jnp.zeros(units),
+        jnp.full(units, OFF, jnp.float32),
+        jnp.full(units, NOBODY, jnp.int32),
+    )
     sweep = jnp.zeros(sum(unit.beams for unit in scenario.ally_types + scenario.enemy_types))
     return Battle(
         kind=kind.astype(jnp.int32),
@@ -68,7 +71,7 @@ def new_battle(scenario: Scenario, kind: Array, x: Array, y: Array, key: Array) 
         hit_due=off,
         hit_target=nobody,
         beams=Beams(sweep + OFF, sweep, sweep, sweep, sweep, jnp.zeros((2, len(sweep), units))),
-        scan_wait=(scan % K.get("scan", SCAN_PERIOD)).astype(jnp.float32),
+        scan_wait=(scan % SCAN_PERIOD).astype(jnp.float32),
         call_wait=zero[n:],
         provoker=nobody[n:],
         random=bits[:units],

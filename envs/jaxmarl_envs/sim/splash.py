@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.sim.battle import K, NOBODY, OFF, Battle, Beams, Units, length, pick
+from jaxmarl_envs.sim.battle import OFF, Battle, Beams, Units, length, pick
 from jaxmarl_envs.sim.damage import area_hits, take_hits
 from jaxmarl_envs.sim.weapons import Bearing
 
@@ -14,7 +14,7 @@ BEAM_HALF_LENGTH = 1.25
 BEAM_RADIUS = 0.15
 BEAM_SPEED = 0.5  # per loop
 BEAM_DELAY = 4  # from touching a unit to hurting it
-TARGET_DELAY = 11  # from the sweep's start to hurting the target itself, if no beam has touched it
+TARGET_DELAY = 11  # from the sweep's start to hurting the target itself
 
 
 def explode(units: Units, battle: Battle, strikes: Array, was_alive: Array) -> Battle:
@@ -42,15 +42,20 @@ def sweep(units: Units, battle: Battle, bearing: Bearing, strikes: Array) -> Bat
     has_beams = units.stat(lambda u: u.beams)
     rank = jnp.arange(1, len(beams.age) + 1)[:, None, None]
     owner = jnp.where(has_beams & (has_beams.cumsum(0) == rank), index, 0).max(1)  # [C, G]
-    begins, target = pick(strikes, owner), pick(battle.target, owner)
+    begins, target = pick(strikes & has_beams, owner), pick(battle.target, owner)
 
-    # The sweep needs its owner to stand and keep at it. Damage that is already due arrives regardless.
-    keeps_on = (pick(battle.health, owner) > 0) & ~(pick(battle.has_goal, owner) & (target == NOBODY) & K.get("chan", True))
-    running = (beams.age != OFF) & (beams.age < 2 * BEAM_HALF_LENGTH / BEAM_SPEED) & keeps_on
+    # Once begun, a sweep runs to its end even if its owner walks on.
+    running = (
+        (beams.age != OFF)
+        & (beams.age < 2 * BEAM_HALF_LENGTH / BEAM_SPEED)
+        & (pick(battle.health, owner) > 0)
+    )
     age = jnp.where(begins, 0, jnp.where(running, beams.age + 1, OFF))
     x, y, along_x, along_y = (
         jnp.where(begins, pick(new, owner), old)
-        for new, old in zip((bearing.x, bearing.y, -bearing.towards_y, bearing.towards_x), beams[1:5], strict=True)
+        for new, old in zip(
+            (bearing.x, bearing.y, -bearing.towards_y, bearing.towards_x), beams[1:5], strict=True
+        )
     )
     due = jnp.where(begins[:, None], 0, beams.due)
 
@@ -64,6 +69,6 @@ def sweep(units: Units, battle: Battle, bearing: Bearing, strikes: Array) -> Bat
     primary = begins[:, None] & (index == target[:, None])
     lands = due == 1
     due = jnp.where(lands, OFF, jnp.where(due > 1, due - 1, due))
-    due = jnp.where(primary, K.get("tdelay", TARGET_DELAY), jnp.where(touched & (due == 0), K.get("bdelay", BEAM_DELAY), due))
+    due = jnp.where(primary, TARGET_DELAY, jnp.where(touched & (due == 0), BEAM_DELAY, due))
     battle = battle._replace(beams=Beams(age, x, y, along_x, along_y, due))
     return take_hits(units, battle, area_hits(units, owner, lands.sum(0)))

@@ -3,16 +3,19 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs.sim.battle import K, FAR, NOBODY, OFF, Battle, Units, length, pick
+from jaxmarl_envs.sim.battle import FAR, NOBODY, OFF, Battle, Units, length, pick
+from jaxmarl_envs.sim.weapons import mid_attack
 from jaxmarl_envs.smac.actions import ATTACK_ABILITY, HEAL_ABILITY, MOVE_ABILITY, STOP_ABILITY, Orders
 from jaxmarl_envs.smac.units import LOOPS_PER_SECOND
 
-SCAN_PERIOD = 6
+SCAN_PERIOD = 8  # with the margin, enemies then open fire up to 6 loops late, as recorded
+SCAN_MARGIN = 0.5  # beyond a weapon's range
 MIN_SCAN_RANGE = 5
 CALL_RADIUS = 4
 CALL_PERIOD = 2 * LOOPS_PER_SECOND
 AUTOCAST_RANGE = 6
 AUTOCAST_ENERGY = 5
+_RANK = 100  # more than any distance
 
 
 def give_orders(units: Units, battle: Battle, orders: Orders) -> Battle:
@@ -29,10 +32,8 @@ def give_orders(units: Units, battle: Battle, orders: Orders) -> Battle:
         goal_y=jnp.where(moves, y, battle.goal_y),
         has_goal=jnp.where(accepted, moves, battle.has_goal),
     )
-    new = jnp.where(accepted, target, battle.target)
-    renewed = accepted & ((new != battle.target) | K.get("renew", True))
-    battle = battle._replace(backswing=jnp.where(renewed, 0, battle.backswing))
-    return retarget(units, battle, new)
+    battle = battle._replace(backswing=jnp.where(accepted, 0, battle.backswing))
+    return retarget(units, battle, jnp.where(accepted, target, battle.target))
 
 
 def retarget(units: Units, battle: Battle, target: Array) -> Battle:
@@ -43,7 +44,7 @@ def retarget(units: Units, battle: Battle, target: Array) -> Battle:
         target=target,
         cooldown=jnp.where(abandoned, OFF, battle.cooldown),
         windup=jnp.where(abandoned, OFF, battle.windup),
-        hit_due=jnp.where(changed & K.get("blade", True) & units.stat(lambda u: u.second_hit > 0), OFF, battle.hit_due),
+        hit_due=jnp.where(changed & units.stat(lambda u: u.second_hit > 0), OFF, battle.hit_due),
     )
 
 
@@ -52,20 +53,21 @@ def choose_targets(units: Units, battle: Battle) -> Battle:
     n, alive = units.n, battle.health > 0
     target = jnp.where(alive & pick(alive, battle.target), battle.target, NOBODY)
     bereaved = (target != battle.target)[n:]
-    scans = (battle.scan_wait <= 0) | (bereaved & K.get("bereaved", True))
-    scans |= (battle.provoker >= 0) & K.get("hitscan", True)
+    scans = (battle.scan_wait <= 0) | bereaved | (battle.provoker != NOBODY)
     chosen = _choose_victim(units, battle, target[n:], scans)
     battle, chosen = _answer_calls(units, battle, chosen)
-    busy = (battle.windup != OFF) | ((battle.hit_due != OFF) & units.stat(lambda u: u.second_hit > 0))
-    chosen = jnp.where(busy[n:] & ~bereaved, target[n:], chosen)
+    chosen = jnp.where(mid_attack(units, battle)[n:] & ~bereaved, target[n:], chosen)
     if units.any(lambda u: u.heals):
         heals = units.stat(lambda u: u.heals)
         can_go_on = pick(_is_patient(units, battle), target) & (battle.energy > 0)
         target = jnp.where(heals & ~can_go_on, NOBODY, target)
         patient = jnp.where(target[n:] == NOBODY, _choose_patient(units, battle), target[n:])
         chosen = jnp.where(heals[n:], patient, chosen)
+    if any(unit.fires_unbidden for unit in units.scenario.ally_types):
+        idle = units.stat(lambda u: u.fires_unbidden) & alive & (target == NOBODY) & ~battle.has_goal
+        target = target.at[:n].set(jnp.where(idle[:n], _nearest_in_range(units, battle), target[:n]))
     target = jnp.concatenate([target[:n], jnp.where(alive[n:], chosen, NOBODY)])
-    scan_wait = jnp.where(battle.scan_wait <= 0, K.get("scan", SCAN_PERIOD), battle.scan_wait) - 1
+    scan_wait = jnp.where(battle.scan_wait <= 0, SCAN_PERIOD, battle.scan_wait) - 1
     return retarget(units, battle._replace(scan_wait=scan_wait), target)
 
 
@@ -77,7 +79,7 @@ def _gaps(units: Units, battle: Battle, others: slice) -> Array:
 
 
 def _best(score: Array) -> Array:
-    """int[M, G]: the lowest of [M, candidates, G], or NOBODY where all are FAR."""
+    """int[V, G]: the lowest of [V, candidates, G], or NOBODY where all are FAR."""
     return jnp.where(score.min(1) < FAR, score.argmin(1), NOBODY)
 
 
@@ -89,15 +91,26 @@ def _choose_victim(units: Units, battle: Battle, current: Array, scans: Array) -
     reach = units.stat(lambda u: u.range)[n:, None]
     hittable = (battle.health[:n] > 0) & (units.stat(lambda u: u.hits_air)[n:, None] | ~units.flies[:n])
     is_current = agents == current[:, None]
-    in_range, in_sight = gap <= reach, gap <= jnp.maximum(reach, MIN_SCAN_RANGE)
     attacks = battle.target[:n] == enemies
-    attacks &= (gap <= units.stat(lambda u: u.range)[:n] + K.get("areach", 99.0))
-    threat = attacks | (units.stat(lambda u: u.heals)[:n] & K.get("medthreat", True))
-    hunts = units.scenario.enemy_order == "hunt"
-    known = (gap <= jnp.maximum(reach + K.get("scanplus", 0.0), MIN_SCAN_RANGE)) | (attacks & K.get("knowatt", True)) | (is_current & (gap < K.get("drop", 99.0))) | (agents == battle.provoker[:, None]) | hunts
-    score = gap - K.get("w_cur", 100) * (is_current & (gap <= reach + K.get("curslop", 0.0))) - K.get("w_threat", 200) * threat * (gap <= jnp.maximum(reach + K.get("tsight", 9.0), MIN_SCAN_RANGE)) * (in_range | K.get("tmelee", True)) - K.get("w_range", 0) * in_range
-    best = _best(jnp.where(hittable & known, score, FAR))
-    return jnp.where(scans, best, current)
+    threat = attacks | units.stat(lambda u: u.heals)[:n]  # the agents' medivac is flagged as always being one
+    known = (
+        (gap <= jnp.maximum(reach + SCAN_MARGIN, MIN_SCAN_RANGE))
+        | attacks
+        | is_current
+        | (agents == battle.provoker[:, None])
+    )
+    known |= units.scenario.enemy_order == "hunt"
+    score = gap - _RANK * (2 * threat + (is_current & (gap <= reach)))
+    return jnp.where(scans, _best(jnp.where(hittable & known, score, FAR)), current)
+
+
+def _nearest_in_range(units: Units, battle: Battle) -> Array:
+    """int[N, G]: for each agent, an enemy on the ground."""
+    n = units.n
+    gap = _gaps(units, battle, slice(0, n)).swapaxes(0, 1)
+    in_range = (gap <= units.stat(lambda u: u.range)[:n, None]) & (battle.health[n:] > 0) & ~units.flies[n:]
+    best = _best(jnp.where(in_range, gap, FAR))
+    return jnp.where(best == NOBODY, NOBODY, best + n)
 
 
 def _answer_calls(units: Units, battle: Battle, chosen: Array) -> tuple[Battle, Array]:
@@ -105,7 +118,7 @@ def _answer_calls(units: Units, battle: Battle, chosen: Array) -> tuple[Battle, 
     n = units.n
     calls = (battle.provoker != NOBODY) & (battle.call_wait <= 0)
     gap = _gaps(units, battle, slice(n, None))
-    heard = jnp.where(calls & (gap <= CALL_RADIUS) & K.get("call", True), battle.provoker, NOBODY).max(1)
+    heard = jnp.where(calls & (gap <= CALL_RADIUS), battle.provoker, NOBODY).max(1)
     can_hit = units.stat(lambda u: u.damage > 0)[n:] & (pick(battle.health, heard) > 0)
     call_wait = jnp.where(calls, CALL_PERIOD, battle.call_wait - 1)
     return battle._replace(call_wait=call_wait), jnp.where((chosen == NOBODY) & can_hit, heard, chosen)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs.sim.battle import K, NOBODY, OFF, Battle, Units, length, pick, uniform
+from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Units, length, pick, uniform
 from jaxmarl_envs.smac.units import LOOPS_PER_SECOND
 
 ARC_SLOP = 11.25  # degrees
@@ -24,14 +24,17 @@ class Bearing(NamedTuple):
     engaged: Array  # bool: it is within range, or the unit is busy with an attack on it
 
 
+def mid_attack(units: Units, battle: Battle) -> Array:
+    """bool[U, G]: who is winding up, or between two blades."""
+    return (battle.windup != OFF) | ((battle.hit_due != OFF) & units.stat(lambda u: u.second_hit > 0))
+
+
 def take_bearings(units: Units, battle: Battle) -> Bearing:
     x, y = pick(battle.x, battle.target), pick(battle.y, battle.target)
     distance = length(x - battle.x, y - battle.y)
     gap = distance - units.radius - pick(units.radius, battle.target)
-    second_blade = (battle.hit_due != OFF) & units.stat(lambda u: u.second_hit > 0)
-    busy = (battle.windup != OFF) | second_blade | (battle.backswing > 0)
-    slop = K.get("holdslop", 0) * units.stat(lambda u: u.range_slop) * (battle.speed == 0) * (battle.cooldown > OFF)
-    engaged = (battle.target != NOBODY) & (busy | (gap <= units.stat(lambda u: u.range) + slop))
+    busy = mid_attack(units, battle) | (battle.backswing > 0)
+    engaged = (battle.target != NOBODY) & (busy | (gap <= units.stat(lambda u: u.range)))
     return Bearing(x, y, (x - battle.x) / distance, (y - battle.y) / distance, gap, engaged)
 
 
@@ -58,8 +61,7 @@ def attack(units: Units, battle: Battle, bearing: Bearing) -> tuple[Battle, Arra
     aim = battle.aim_x * bearing.towards_x + battle.aim_y * bearing.towards_y
     aimed = aim >= units.stat(lambda u: math.cos(math.radians(u.arc / 2 + ARC_SLOP)))
     armed = units.stat(lambda u: u.damage > 0) & (battle.target != NOBODY)
-    slop = K.get("holdslop", 0) * units.stat(lambda u: u.range_slop) * (battle.speed == 0) * (battle.cooldown > OFF)
-    begins = armed & aimed & (bearing.gap <= reach + slop) & (cooldown <= 0) & ~winding
+    begins = armed & aimed & (bearing.gap <= reach) & (cooldown <= 0) & ~winding
     battle, draw = uniform(battle)
     delay = RANDOM_DELAY[0] + (RANDOM_DELAY[1] - RANDOM_DELAY[0]) * draw
     remainder = jnp.where(cooldown > OFF, cooldown, 0)  # carries over in continuous fire
@@ -71,7 +73,7 @@ def attack(units: Units, battle: Battle, bearing: Bearing) -> tuple[Battle, Arra
     return battle._replace(
         cooldown=jnp.where(escaped, OFF, cooldown),
         windup=jnp.where(strikes, OFF, windup),
-        backswing=jnp.where(strikes, K.get("bs", 1) * units.stat(lambda u: u.backswing), battle.backswing - 1),
+        backswing=jnp.where(strikes, units.stat(lambda u: u.backswing), battle.backswing - 1),
     ), strikes
 
 
@@ -89,7 +91,9 @@ def deliver(units: Units, battle: Battle, bearing: Bearing, strikes: Array) -> t
     if not units.any(lambda u: u.missile_speed or u.second_hit):
         return battle, instant, jnp.full_like(battle.target, NOBODY)
     lands = battle.hit_due == 1
-    flight = jnp.ceil((bearing.gap + K.get("fl", 0.5)) / units.stat(lambda u: u.missile_speed or 1.0)).clip(min=1)
+    flight = jnp.ceil(
+        (bearing.gap + pick(units.radius, battle.target)) / units.stat(lambda u: u.missile_speed or 1.0)
+    ).clip(min=1)
     blade = units.stat(lambda u: float(math.ceil(u.second_hit)))
     launches = strikes & (missile | (blade > 0))
     waiting = jnp.where(battle.hit_due > 1, battle.hit_due - 1, OFF)

@@ -148,7 +148,10 @@ class Features:
         units, agents = jnp.zeros(self.n + self.scenario.n_enemies), jnp.zeros(self.n)
         table = UnitTable(units, units, units, units, units, agents, agents, jnp.zeros(()))
         obs = self._obs_blocks(table, jnp.zeros((self.n, self.n_actions), bool))
-        for layout, blocks, axis in ((self.obs_layout, obs, 1), (self.state_layout, self.state_blocks(table), 0)):
+        for layout, blocks, axis in (
+            (self.obs_layout, obs, 1),
+            (self.state_layout, self.state_blocks(table), 0),
+        ):
             for block, columns in blocks.items():
                 names = [name for name in columns if name != "last_action"]
                 names += [f"last_action_{a}" for a in range(self.n_actions) if "last_action" in columns]

@@ -126,7 +126,9 @@ def _group(where: str, fields: Any, terrain: Terrain) -> Group:
 def _order(order: Any) -> tuple[Any, tuple[Point, Point]]:
     if order in ("hunt", "hold"):
         return order, ((0.0, 0.0), (0.0, 0.0))
-    require(isinstance(order, dict), f"enemy_order must be hunt, hold or {{attack_move: [x, y]}}, not {order!r}")
+    require(
+        isinstance(order, dict), f"enemy_order must be hunt, hold or {{attack_move: [x, y]}}, not {order!r}"
+    )
     _check_fields("enemy_order", order, ("attack_move",))
     goal = order["attack_move"]
     is_segment = isinstance(goal, list) and len(goal) == 2 and isinstance(goal[0], list)

@@ -1,8 +1,11 @@
 """Statistics of the ten unit types on SMAC's maps.
 
-They are those of base Wings of Liberty in build 4.6.2.69232, the only data that the maps load (source:
-SC2Mapster/SC2GameData). They differ from ladder figures. Time is in game loops, 16 to the game second
-and 8 to a SMAC step. Lengths are in map cells, and ranges are gaps between edges.
+The figures come from the game's data (SC2Mapster/SC2GameData). The maps declare base Wings of Liberty, and
+the bodies follow it. But recordings show that the weapons of the Legacy of the Void ladder are in force: stalkers
+fire every 30 loops rather than 23, and colossi every 24 rather than 35. docs/fidelity.md has the evidence.
+
+Time is in game loops, 16 to the game second and 8 to a SMAC step. Lengths are in map cells, and ranges are
+gaps between edges.
 """
 
 import dataclasses
@@ -31,7 +34,7 @@ class UnitType:
     flies: bool = False
     strides: bool = False  # walks over cliffs and ground units; anti-air weapons reach it too
     radius: float
-    inner_radius: float = 0.375  # the size that walls see
+    inner_radius: float = 0.375  # the size that walls see. The zergling has none, and is given a token one.
     speed: float  # per game second
     acceleration: float = _INSTANT  # per game second squared
     turn_rate: float = 999.8437  # of whatever aims the weapon, in degrees per game second
@@ -52,6 +55,7 @@ class UnitType:
     second_hit: float = 0  # loops after the first; 0 for none
     melee_range: float = 0  # within it, a second weapon strikes with the same damage and no missile
     beams: bool = False
+    fires_unbidden: bool = False  # even an agent's shoots at what is in range, whenever it stands idle
     blast_radius: float = 0
     heals: bool = False
 
@@ -64,7 +68,7 @@ UNIT_TYPES = (
              blast_radius=2.2),
     UnitType(name="colossus", type_id=4, life=200, shield=150, armour=1, armored=True, strides=True, radius=1,
              inner_radius=0.5625, speed=2.25, turret=True, cooldown_scale=24, damage=10, bonus_light=5,
-             range=7, range_slop=0, arc=90, period=24, damage_point=1.331, beams=True),
+             range=7, range_slop=0, arc=90, period=24, damage_point=1.331, beams=True, fires_unbidden=True),
     UnitType(name="hydralisk", type_id=107, life=80, life_regen=_ZERG_REGEN, light=True, biological=True,
              radius=0.625, speed=2.25, cooldown_scale=10, damage=12, hits_air=True, range=5, period=13.2,
              damage_point=2.24, backswing=8.97, missile_speed=2.5, melee_range=0.5),

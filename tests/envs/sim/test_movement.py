@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+from tests.envs.sim.arena import E0, Arena
+
+
+def distances(history, a, b):
+    return np.hypot(history.x[:, a] - history.x[:, b], history.y[:, a] - history.y[:, b])
+
+
+@pytest.mark.parametrize(("unit", "covered"), [("marine", 1.125), ("stalker", 1.4766), ("medivac", 0.3252)])
+def test_distance_covered_in_the_first_step_is_as_recorded(unit, covered):
+    assert Arena([(unit, 10, 16)]).move(0, 8, 16).run(8).x[-1, 0] == pytest.approx(10 - covered, abs=1e-3)
+
+
+def test_stop_halts_at_once():
+    arena = Arena([("marine", 10, 16)]).move(0, 12, 16)
+    reached = arena.run(3).x[-1, 0]
+    assert arena.stop(0).run(5).x[-1, 0] == reached
+
+
+def test_a_move_into_a_wall_ends_at_the_recorded_distance():
+    assert Arena([("marine", 3, 16)]).move(0, 1, 16).run(16).x[-1, 0] == 2.3125
+
+
+def test_allies_that_meet_head_on_pass_on_their_right():
+    history = Arena([("marine", 9, 16), ("marine", 9.6885, 16)]).move(0, 11, 16).move(1, 7.7, 16).run(8)
+    assert history.x[-1, 0] > history.x[-1, 1] and history.y[-1, 0] < 16 < history.y[-1, 1]
+
+
+def test_a_mover_pushes_an_idle_ally_aside():
+    history = Arena([("marine", 10, 16), ("marine", 11, 16.2)]).move(0, 14, 16).run(32)
+    assert history.x[-1, 0] == pytest.approx(14) and history.y[-1, 1] > 16.6
+
+
+def test_a_mover_goes_round_a_firing_ally():
+    arena = Arena([("marine", 10, 16), ("marine", 11.5, 16)], [("marauder", 11.5, 21)], passive=True)
+    history = arena.attack(1, E0).move(0, 14, 16).run(40)
+    assert (history.x[-1, 1], history.y[-1, 1]) == (11.5, 16) and history.x[-1, 0] == pytest.approx(14)
+    assert distances(history, 0, 1).min() > 0.68
+
+
+def test_opponents_block_without_pushing():
+    history = Arena([("stalker", 10, 16)], [("marine", 12, 16)], passive=True).move(0, 12, 16).run(16)
+    assert history.x[-1, E0] == 12 and distances(history, 0, E0).min() == pytest.approx(0.9375, abs=0.01)
+
+
+@pytest.mark.parametrize("unit", ["colossus", "medivac"])
+def test_colossi_and_fliers_pass_over_ground_units(unit):
+    history = Arena([(unit, 10, 16), ("marine", 12, 16)]).move(0, 14, 16).run(60)
+    assert history.x[-1, 0] == pytest.approx(14) and history.x[-1, 1] == 12
+
+
+def test_stacked_units_part():
+    history = Arena([("marine", 10, 16)] * 3).run(16)
+    assert min(distances(history, a, b)[-1] for a, b in ((0, 1), (1, 2), (0, 2))) > 0.6
+
+
+def on_plateau(allies, enemies=()):
+    return Arena(allies, enemies, terrain="plateau", order="hunt")
+
+
+@pytest.mark.parametrize("unit", ["colossus", "medivac"])
+def test_colossi_and_fliers_cross_cliffs(unit):
+    history = on_plateau([(unit, 16, 15)]).move(0, 16, 10).run(60)
+    assert history.y[-1, 0] == pytest.approx(10) and np.ptp(history.x[:, 0]) < 1e-3
+
+
+def test_a_colossus_stays_out_of_pits():
+    assert on_plateau([("colossus", 16, 19)]).move(0, 16, 25).run(40).y[-1, 0] == pytest.approx(
+        20.5, abs=0.01
+    )
+
+
+def test_a_hunter_goes_round_by_the_nearer_ramp():
+    history = on_plateau([("marine", 18, 16)], [("zergling", 18, 9)]).run(150)
+    assert 28 < history.x[:, E0].max() < 29.5 and history.health[-1, 0] < 45

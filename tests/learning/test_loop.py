@@ -1,0 +1,103 @@
+import dataclasses
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxmarl
+import jaxmarl_envs
+from jaxmarl.algorithms import QMIX, VDN
+from jaxmarl.batch import SEEDS, Batch
+from jaxmarl.training.loop import Loop
+from jaxmarl.training.program import Program
+from jaxmarl.training.rollout import play
+from tests.learning.probes import Recall
+
+
+def test_seeds_repeat_differ_and_ignore_their_neighbours():
+    loop = Loop(jaxmarl_envs.make("3m"), QMIX(batch_size=4, buffer_size=16, rnn_hidden_dim=16), 4)
+    three, one = Program(loop, [5, 6, 7]), Program(loop, [6])
+    assert (len(three.devices), three.per_device) == (2, 2)
+
+    def run(program, rollouts):
+        state = program.init()
+        while program.gather(state.t_env).min() < 200:
+            state = program.advance(state, 200, rollouts)
+        return program.gather(state)
+
+    together, again, alone = run(three, 99), run(three, 1), run(one, 99)
+    jax.tree.map(np.testing.assert_array_equal, together, again)
+    assert len({float(loss) for loss in together.stats["loss"]}) == 3 and alone.updates[0] >= 3
+    assert len(set(together.episode.tolist())) > 1  # so one seed has waited for another
+    for state in (together, alone):
+        assert (state.replay.episodes.length.sum(1) == state.t_env).all()
+    small = [state._replace(replay=state.replay.episodes.length) for state in (together, alone)]
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a[1], b[0], rtol=1e-3, atol=1e-4), *small)
+
+    # The replay is updated in place: the compiled program neither returns nor makes a second one.
+    large = Program(
+        dataclasses.replace(loop, algo=dataclasses.replace(loop.algo, buffer_size=5000)), [0, 1, 2, 3]
+    )
+    memory = large._advance.lower(large.init(), large._deadlines(1), 1).compile().memory_analysis()
+    assert memory.alias_size_in_bytes > 0.99 * memory.output_size_in_bytes > 20 * memory.temp_size_in_bytes
+
+
+class Counter(nn.Module):
+    """Its state depends on every input so far, and its greedy action gives that state away."""
+
+    hidden_dim: int = 1
+
+    @nn.compact
+    def __call__(self, hidden, inputs, n_actions):
+        weights = self.param("weights", lambda _: jnp.arange(1.0, len(inputs) + 1))
+        hidden = (3 * hidden + (jnp.round(4 * inputs) * weights).sum()) % 101
+        return hidden, (hidden + 7 * jnp.arange(n_actions)) % 11
+
+
+def test_the_hidden_state_when_learning_is_the_one_when_acting():
+    env, algo = jaxmarl_envs.make("3m"), VDN(agent=Counter())
+
+    def replayed(key):
+        learner = algo.init(env.spec, key)
+        batch = Batch(play(env, algo, learner.params["agent"], key, 6, None)[0], env.observe, lanes=2)
+        hidden = algo.targets(env.spec, learner, batch)[0]
+
+        def greedy_again(_, s):
+            teams = jax.vmap(lambda h, slot: algo.read(env.spec, learner.params, h, slot)[1])(
+                hidden[s], batch.row(s)
+            )
+            return (), (algo.best_actions(teams, teams), teams.actions)
+
+        return *batch.loop(greedy_again, ())[1], batch.mask
+
+    learnt, acted, mask = jax.jit(jax.vmap(replayed, axis_name=SEEDS))(jax.random.key(0)[None])
+    np.testing.assert_array_equal(learnt[mask], acted[mask])
+    assert mask.sum() > 100 and len(np.unique(acted[mask])) > 5
+
+
+@pytest.mark.parametrize(("games", "ratio", "updates"), [(1, 1, 64 - 7), (8, 1, 64), (8, 1 / 16, 4)])
+def test_updates_follow_episodes_however_many_games_run_at_once(games, ratio, updates):
+    algo = VDN(batch_size=8, batch_size_run=games, updates_per_episode=ratio, target_update_interval=24)
+    program = Program(Loop(Recall(), algo, 1), [0])
+    state = program.advance(program.init(), 128, 999)
+    assert (state.episode[0], state.updates[0], state.learner.last_sync[0]) == (64, updates, 48)
+
+
+def test_a_seed_that_turns_nan_is_named_and_leaves_the_others_alone(capsys):
+    # Each seed plays one episode, and only some draw the poisoned cue.
+    settings = {"algo": "vdn", "seeds": 6, "t_max": 2, "batch_size": 1, "test_nepisode": 1, "progress": False}
+    clean, poisoned = (jaxmarl.train(Recall(poisoned), **settings) for poisoned in (False, True))
+    failed = [row["seed"] for row in poisoned.metrics if row.get("diverged")]
+    printed = capsys.readouterr().out
+    assert 0 < len(failed) < 6
+    for seed in range(6):
+        assert (
+            (f"seed {seed} diverged" in printed)
+            == (f"{seed}: diverged" in repr(poisoned))
+            == (seed in failed)
+        )
+        same = jax.tree.leaves(jax.tree.map(np.array_equal, clean.params(seed), poisoned.params(seed)))
+        assert all(same) == (seed not in failed)
+        assert all(np.isfinite(x).all() for x in jax.tree.leaves(poisoned.params(seed)))
