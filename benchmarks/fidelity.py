@@ -101,8 +101,8 @@ def orders(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
     for name, path, read in sorted(sources, key=lambda source: source[1].name):
         if name in maps:
             recording = read(path, make(name))
-            simulated = jax.jit(functools.partial(recordings.simulate, make(name), recording))()
-            drift = recordings.drift(recording, *jax.device_get(simulated), list(WINDOWS.values()))
+            places, deaths = jax.jit(functools.partial(recordings.simulate, make(name), recording))()
+            drift = recordings.drift(recording, np.array(places), np.array(deaths), list(WINDOWS.values()))
             yield row(
                 path.stem,
                 *(f"{x:.2f}" for x in drift["position"]),

@@ -5,7 +5,7 @@ Shapes: E episodes, T steps, U units, of which the first N are agents.
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -72,8 +72,8 @@ def read_replay(path: Path, env: SimEnv) -> Recording:
     orders = _orders(kind, actions, points)
     places = np.full((*shape, len(kind), 2), np.nan)
     places[:, :, :n] = points - _strides(actions)
-    e, t, agent = np.nonzero(actions >= smac.FIRST_TARGET)
-    places[e, t, np.asarray(orders.target)[e, t, agent]] = points[e, t, agent]
+    aimed = np.nonzero(actions >= smac.FIRST_TARGET)
+    places[aimed[0], aimed[1], np.asarray(orders.target)[aimed]] = points[aimed]
     return Recording(kind, start, orders, places, deaths)
 
 
@@ -113,7 +113,7 @@ def simulate(env: SimEnv, recording: Recording) -> tuple[jax.Array, jax.Array]:
     """The simulator's own `places` and `deaths` under the recorded orders."""
 
     def episode(key: jax.Array, start: jax.Array, orders: smac.Orders) -> tuple[jax.Array, jax.Array]:
-        def loop(battle: Battle, due: smac.Orders) -> tuple[Battle, tuple[jax.Array, jax.Array]]:
+        def loop(battle: Battle, due: smac.Orders) -> tuple[Battle, Any]:
             return env.run_loops(battle, due, 1), (jnp.stack([battle.x, battle.y], -1), battle.health > 0)
 
         # One loop passes before the first order, and each order comes in its step's first loop.
@@ -121,12 +121,13 @@ def simulate(env: SimEnv, recording: Recording) -> tuple[jax.Array, jax.Array]:
             lambda x: jnp.zeros((1 + LOOPS * len(x), x.shape[1]), x.dtype).at[1::LOOPS].set(x), orders
         )
         battle = new_battle(env.scenario, jnp.asarray(recording.kind), start[:, 0], start[:, 1], key)
-        battle, (places, alive) = jax.lax.scan(loop, battle, due)
+        battle, history = jax.lax.scan(loop, battle, due)
+        places, alive = history
         places = jnp.where(alive[..., None], places, jnp.nan)[1::LOOPS]
         return places, jnp.where(battle.health > 0, jnp.inf, alive.sum(0) - 2)
 
     keys = jax.random.split(jax.random.key(0), len(recording.start))
-    return jax.vmap(episode)(keys, recording.start.astype(np.float32), recording.orders)
+    return jax.vmap(episode)(keys, jnp.asarray(recording.start), recording.orders)
 
 
 def drift(

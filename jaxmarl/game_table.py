@@ -25,8 +25,9 @@ class GameTable:
         def text(values: np.ndarray) -> str:
             return np.array2string(values, formatter={"float_kind": "{:7.2f}".format})
 
+        best = {stage: tuple(values.argmax(1).tolist()) for stage, values in self.agents.items()}
         return "\n".join(
-            f"stage {stage}: greedy joint action {tuple(self.agents[stage].argmax(1).tolist())}\n{text(joint)}"
+            f"stage {stage}: greedy joint action {best[stage]}\n{text(joint)}"
             for stage, joint in self.joint.items()
         )
 

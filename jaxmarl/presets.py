@@ -8,7 +8,7 @@ from jaxmarl_envs.errors import require, unknown_name
 
 # The most wins for each minute on a CPU.
 _FAST = {
-    "t_max": 200_000,
+    "t_max": 250_000,
     "optimizer": "adam",
     "lr": 1e-3,
     "td_lambda": 0.6,

@@ -56,21 +56,21 @@ class Result:
         return Policy(self._env, self._config.algo, self.params(seed)["agent"])
 
     def table(self, seed: int | None = None) -> GameTable:
-        """What a Q-learner has learnt of each joint action, on "matrix" or "two_step". It prints as a table."""
+        """A Q-learner's value of each joint action, on "matrix" or "two_step". It prints as a table."""
         env, algo = self._env, self._config.algo
         if not (isinstance(env, StagedGame) and isinstance(algo, ValueBased)):
             raise InputError('a table needs a Q-learner, trained on "matrix" or "two_step"')
         return learnt_table(env, algo, self.params(seed))
 
     def export_pymarl(self, folder: str | os.PathLike[str], seed: int | None = None) -> Path:
-        """Writes `<folder>/<step>/agent.th` and the rest, so that `folder` is a `checkpoint_path` for PyMARL."""
+        """Writes `<folder>/<step>/agent.th` and the rest: a `checkpoint_path` for PyMARL."""
         params, step = self.params(seed), self.final("t_env")[self.seeds[0] if seed is None else seed]
         path = Path(folder).expanduser() / str(int(step))
         pymarl_checkpoint.write(path, self._config.algo, params)
         return path
 
     def plot(self, *others: "Result", metric: str = WIN_RATE, ax: Any = None) -> Any:
-        """Draws the median over seeds with its 25–75% band, beside any `others`. Returns the Matplotlib axes."""
+        """Draws the median over seeds and its 25–75% band, beside any `others`. Returns the axes."""
         from jaxmarl.plotting import draw_curves
 
         results = (self, *others)
@@ -96,7 +96,8 @@ class Result:
         return (
             f"{self._label} on {self._place}, {max(row['t_env'] for row in self.metrics):,} steps"
             f" in {self.metrics[-1]['wall_s']:.0f} s\n"
-            f"median test win rate {median:.0%} (25-75%: {low:.0%} to {high:.0%}), median test return {returns:.2f}\n"
+            f"median test win rate {median:.0%} (25-75%: {low:.0%} to {high:.0%}), "
+            f"median test return {returns:.2f}\n"
             f"by seed: {', '.join(each)}"
         )
 

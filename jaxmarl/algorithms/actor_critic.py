@@ -71,8 +71,8 @@ class ActorCritic(Algorithm):
         super().check()
         require(
             self.batch_size % self.batch_size_run == 0,
-            f"algo.batch_size ({self.batch_size}) must be a multiple of algo.batch_size_run ({self.batch_size_run}),"
-            " since an on-policy update takes whole, fresh rollouts",
+            f"algo.batch_size ({self.batch_size}) must be a multiple of algo.batch_size_run "
+            f"({self.batch_size_run}), since an on-policy update takes whole, fresh rollouts",
         )
 
     @property

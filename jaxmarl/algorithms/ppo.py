@@ -26,16 +26,16 @@ class Moments(NamedTuple):
 
     mean: Array
     variance: Array
-    count: Array
+    seen: Array
 
     def merge(self, batch: Batch) -> "Moments":
         """Like EPyMARL, it counts a zero for each step by which an episode falls short of the longest."""
         count = batch.mask.any(1).sum() * batch.mask.shape[1]
         mean = batch.reward.sum() / count
         squares = ((batch.reward - mean) ** 2).sum(where=batch.mask.any(1, keepdims=True))
-        shift, total = mean - self.mean, self.count + count
-        spread = self.variance * self.count + squares / jnp.maximum(count - 1, 1) * count
-        spread += shift**2 * self.count * count / total
+        shift, total = mean - self.mean, self.seen + count
+        spread = self.variance * self.seen + squares / jnp.maximum(count - 1, 1) * count
+        spread += shift**2 * self.seen * count / total
         return Moments(self.mean + shift * count / total, spread / total, total)
 
 

@@ -21,7 +21,7 @@ from jaxmarl_envs.errors import require
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ValueBased(Algorithm):
-    """Regresses on λ-returns of a bootstrap value. A subclass says, for one slot, what that value and the loss are."""
+    """Regresses on λ-returns of a bootstrap value. A subclass gives that value and the loss, for one slot."""
 
     buffer_size: int = 5000
     updates_per_episode: float = 1
@@ -68,7 +68,7 @@ class ValueBased(Algorithm):
         return self.agents(spec).initial_hidden()
 
     def read(self, spec: EnvSpec, params: Params, hidden: Any, slot: Slot) -> tuple[Any, Any]:
-        """Runs the recurrent networks over a slot. Returns their new state, and what `bootstrap` and `loss` need."""
+        """Runs the recurrent networks over a slot. Returns their new state, and the team that they give."""
         hidden, q = self.agents(spec)(params["agent"], hidden, slot.view, slot.last_actions)
         view = slot.view
         return hidden, Team(view.state, view.obs, hidden, slot.actions, q, view.avail_actions, view.alive)

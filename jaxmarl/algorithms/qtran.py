@@ -35,7 +35,7 @@ class JointValues(nn.Module):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class QTRAN(ValueBased):
-    """Qj learns by TD. Σ Q + V is pulled to Qj at the greedy joint action, and kept above it at the others."""
+    """Qj learns by TD. Σ Q + V is pulled to Qj at the greedy joint action, and kept above it elsewhere."""
 
     mixing_embed_dim: int = 64
     qtran_arch: Literal["qtran_paper", "coma_critic"] = "qtran_paper"

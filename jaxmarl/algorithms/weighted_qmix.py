@@ -69,7 +69,7 @@ class OWQMIX(QMIX):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class CWQMIX(OWQMIX):
-    """The same, but ω is 1 for the greedy joint action and for any whose return beats Q* at the greedy one."""
+    """The same, but ω is 1 for the greedy joint action, and for any whose return beats its Q*."""
 
     def weighs_fully(self, team: Team, total: Array, returns: Array, value: Array) -> Array:
         return (team.actions == greedy(team.all_q, team.avail_actions)).all() | (returns > value)

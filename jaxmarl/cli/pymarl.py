@@ -24,8 +24,8 @@ _NO_EFFECT = {
     "batch_size_run alone decides how many games run at once": "runner",
     "metrics go to metrics.jsonl": "use_tensorboard",
     "weights are saved when the run ends": "save_model_interval",
-    "it has none in PyMARL either": "label repeat_id env_args.seed critic_q_fn critic_baseline_fn critic_train_mode"
-    " critic_train_reps q_nstep test_greedy",
+    "it has none in PyMARL either": "label repeat_id env_args.seed critic_q_fn critic_baseline_fn"
+    " critic_train_mode critic_train_reps q_nstep test_greedy",
     "the simulator has no such setting": "env_args.difficulty env_args.game_version env_args.replay_dir"
     " env_args.replay_prefix env_args.window_size_x env_args.window_size_y env_args.debug",
     "Policy.watch() draws an episode": "save_replay",
@@ -66,10 +66,10 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
     settings = {key: value for key, value in settings.items() if key not in idle}
     notes = [f"{key} has no effect: {why}" for key, why in idle.items()]
     games = settings.get("batch_size_run", 1)
-    if "updates_per_episode" in own and isinstance(games, int) and games > 1:
-        if not {"updates_per_episode", "algo.updates_per_episode"} & settings.keys():
-            settings["updates_per_episode"] = 1 / games
-            notes.append(f"updates_per_episode=1/{games}, since PyMARL makes one update for each rollout")
+    has_ratio = {"updates_per_episode", "algo.updates_per_episode"} & settings.keys()
+    if "updates_per_episode" in own and not has_ratio and isinstance(games, int) and games > 1:
+        settings["updates_per_episode"] = 1 / games
+        notes.append(f"updates_per_episode=1/{games}, since PyMARL makes one update for each rollout")
     results_dir = str(settings.pop("local_results_path", "results"))
     return Translation(settings, notes, results_dir)
 

@@ -24,7 +24,7 @@ _DIVERGED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog=f"""Example: %(prog)s map=2s3z algo=qmix seeds=8 t_max=2e6 algo.lr=1e-3 env_args.reward_sparse=true.
+        epilog=f"""Example: %(prog)s map=2s3z algo=qmix seeds=8 t_max=2e6 algo.lr=1e-3.
             Maps: {", ".join([*map_names(), *GAMES])}, or a scenario's .yaml file.
             Algorithms: {", ".join(ALGORITHMS)}. Presets: {", ".join(PRESETS)}.""",
     )

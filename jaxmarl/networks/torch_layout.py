@@ -34,7 +34,7 @@ def to_state_dict(params: Params) -> dict[str, np.ndarray]:
 
 
 def from_state_dict(state: Mapping[str, Any], like: Params, source: str) -> Params:
-    """Fills the structure of `like`, whose names and shapes `state` must match. `source` names it in errors."""
+    """Fills `like`, whose names and shapes `state` must match. `source` names it in errors."""
     like = jax.tree.map(lambda x: np.empty(x.shape, np.float32), like)
     wanted = to_state_dict(like)
     if state.keys() != wanted.keys():

@@ -19,6 +19,7 @@ class Program:
         self.per_device = -(-len(seeds) // jax.local_device_count())
         self.devices = jax.local_devices()[: -(-len(seeds) // self.per_device)]
         self._mesh = Mesh(np.array(self.devices), ("devices",))
+        self._by_seed = NamedSharding(self._mesh, PartitionSpec("devices"))
         self._options = {"xla_gpu_deterministic_ops": True} if deterministic else {}
         self._init = self._compile(loop.init, (0,))
         self._advance = self._compile(loop.advance, (0, 0, None), donate_argnums=0)
@@ -44,7 +45,7 @@ class Program:
         """Pads a pytree with one entry for each seed, and puts it on the devices."""
         padding = self.per_device * len(self.devices) - len(self.seeds)
         padded = jax.tree.map(lambda x: np.pad(x, [(0, padding)] + [(0, 0)] * (x.ndim - 1)), values)
-        return jax.device_put(padded, NamedSharding(self._mesh, PartitionSpec("devices")))
+        return jax.device_put(padded, self._by_seed)
 
     def gather(self, values: Any) -> Any:
         """Copies a pytree to the host, without the padding."""
@@ -61,4 +62,4 @@ class Program:
             out_specs=PartitionSpec("devices"),
             check_vma=False,
         )
-        return jax.jit(sharded, compiler_options=self._options, **options)
+        return jax.jit(sharded, out_shardings=self._by_seed, compiler_options=self._options, **options)

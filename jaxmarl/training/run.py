@@ -90,8 +90,8 @@ def _headline(config: Config, program: Program) -> str:
     replay = memory.size_in_bytes(program.loop.shapes.replay)
     seeds = f"seed {config.seed}" if config.seeds == 1 else f"seeds {config.seed}-{config.seed_list[-1]}"
     return (
-        f"map {program.loop.env.name} | algo {config.label} ({config.preset}) | {seeds} | backend {config.backend}"
-        f" | device {len(program.devices)} x {program.devices[0].device_kind}"
+        f"map {program.loop.env.name} | algo {config.label} ({config.preset}) | {seeds}"
+        f" | backend {config.backend} | device {len(program.devices)} x {program.devices[0].device_kind}"
         f" | replay {memory.pretty(replay * config.seeds)} ({memory.pretty(replay)} a seed)"
     )
 

@@ -35,7 +35,8 @@ def test_the_defaults_are_the_papers():
 
 def test_values_are_typed_and_the_user_outranks_the_preset():
     run = config(
-        "t_max=2e6 preset=pymarl2 map=6h_vs_8z algo.lr=3e-4 batch_size=64 env_args.reward_sparse=true out=a,é(1)"
+        "t_max=2e6 preset=pymarl2 map=6h_vs_8z algo.lr=3e-4 batch_size=64"
+        " env_args.reward_sparse=true out=a,é(1)"
     )
     assert (run.t_max, type(run.t_max), run.out, run.env_args) == (
         2_000_000,

@@ -20,7 +20,7 @@ class SmacParallelEnv(ParallelEnv):
     def __init__(self, map_name: str, render_mode: str | None, **smac_args: Any) -> None:
         self._game, self.render_mode = StarCraft2Env(map_name, **smac_args), render_mode
         game = self._game
-        self.possible_agents, self.agents = [f"agent_{i}" for i in range(game.n_agents)], []
+        self.possible_agents, self.agents = [f"agent_{i}" for i in range(game.n_agents)], list[str]()
         self.state_space = spaces.Box(-np.inf, np.inf, (game.get_state_size(),), np.float32)
         self.action_spaces = {agent: spaces.Discrete(game.n_actions) for agent in self.possible_agents}
         self.observation_spaces = {

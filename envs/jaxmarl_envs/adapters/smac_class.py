@@ -115,7 +115,7 @@ class StarCraft2Env:
         return self.get_obs(), self.get_state()
 
     def step(self, actions: Any) -> tuple[float, bool, dict[str, Any]]:
-        """Returns the reward, whether the episode is over, and `battle_won`, `dead_allies`, `dead_enemies`."""
+        """Returns the reward, whether the episode is over, and SMAC's info."""
         if self._state.last.terminated.item() or self._state.last.truncated.item():
             raise RuntimeError("the episode is over; call reset()")
         chosen = np.array(
@@ -143,17 +143,21 @@ class StarCraft2Env:
 
     def _record(self, state: SimState, view: View) -> None:
         self._states.append(state)
-        self._latest_view = View(*map(np.asarray, view))
+        self._latest_view = jax.tree.map(np.asarray, view)
+
+    def _require_reset(self) -> None:
+        if not self._states:
+            raise RuntimeError("call reset() first")
 
     @property
     def _state(self) -> SimState:
-        if not self._states:
-            raise RuntimeError("call reset() first")
+        self._require_reset()
         return self._states[-1]
 
     @property
     def _view(self) -> View:
-        return self._state and self._latest_view
+        self._require_reset()
+        return self._latest_view
 
     def get_obs(self) -> list[np.ndarray]:
         return list(np.array(self._view.obs))
@@ -268,7 +272,7 @@ class StarCraft2Env:
         return self._seed
 
     def render(self, mode: str = "human") -> np.ndarray | None:
-        """ "rgb_array" returns the picture, and "human" shows it in a Matplotlib window."""
+        """Mode "rgb_array" returns the picture, and "human" shows it in a Matplotlib window."""
         from jaxmarl_envs.rendering import draw
 
         picture = np.array(draw(self._env, jax.device_get(self._state)).convert("RGB"))

@@ -28,7 +28,7 @@ class Crowd(NamedTuple):
 def steer(
     units: Units, battle: Battle, crowd: Crowd, way_x: Array, way_y: Array, to_walk: Array
 ) -> tuple[Array, Array, Array]:
-    """Bends each unit's way to the nearest gap between the allies ahead that hold their ground or come at it.
+    """Bends each unit's way to the nearest gap between the allies that hold their ground or come at it.
 
     Returns the new way, and the side that it takes: 1 left, -1 right, 0 straight on.
     """
@@ -38,7 +38,7 @@ def steer(
     obstacle = crowd.solid & (units.is_enemy[:, None] == units.is_enemy) & (crowd.holds | oncoming)
     obstacle &= (distance - apart < LOOK_AHEAD) & ~units.flies[:, None]
 
-    # Each obstacle hides a range of directions. Angles from the way are ±(1 - cos), which needs no trigonometry.
+    # Each obstacle hides a range of directions. Angles from the way are ±(1 - cos).
     ahead = (dx * way_x[:, None] + dy * way_y[:, None]) / distance
     left = (dy * way_x[:, None] - dx * way_y[:, None]) / distance
     sin = jnp.minimum(apart / distance, 1)

@@ -17,7 +17,7 @@ class Hits(NamedTuple):
     """What each unit receives in one loop. All fields are [U, G]."""
 
     damage: Array  # in all, before armour
-    count: Array
+    number: Array
     source: Array  # int: one of the attackers, or NOBODY
 
 
@@ -89,7 +89,7 @@ def _received(n: int, victim: Array, amount: Array) -> Array:
 def take_hits(units: Units, battle: Battle, hits: Hits) -> Battle:
     """Shields absorb first. Armour is taken off each hit, or part of a hit, that gets through them."""
     absorbed = jnp.minimum(battle.shield, hits.damage)
-    each = jnp.maximum(hits.damage / jnp.maximum(hits.count, 1), 1)
+    each = jnp.maximum(hits.damage / jnp.maximum(hits.number, 1), 1)
     through = hits.damage - absorbed
     whole = jnp.floor(through / each + 1e-4)
     armour = units.stat(lambda u: u.armour)
@@ -99,7 +99,7 @@ def take_hits(units: Units, battle: Battle, hits: Hits) -> Battle:
     return battle._replace(
         shield=battle.shield - absorbed,
         health=jnp.maximum(battle.health - loss, 0),
-        shield_wait=jnp.where(hits.count > 0, SHIELD_DELAY, battle.shield_wait),
+        shield_wait=jnp.where(hits.number > 0, SHIELD_DELAY, battle.shield_wait),
         provoker=jnp.where(source == NOBODY, battle.provoker, source),
     )
 

@@ -1,8 +1,8 @@
 """Statistics of the ten unit types on SMAC's maps.
 
 The figures come from the game's data (SC2Mapster/SC2GameData). The maps declare base Wings of Liberty, and
-the bodies follow it. But recordings show that the weapons of the Legacy of the Void ladder are in force: stalkers
-fire every 30 loops rather than 23, and colossi every 24 rather than 35. docs/fidelity.md has the evidence.
+the bodies follow it. But recordings show that the weapons of the Legacy of the Void ladder are in force:
+stalkers fire every 30 loops rather than 23, and colossi every 24 rather than 35 (see docs/fidelity.md).
 
 Time is in game loops, 16 to the game second and 8 to a SMAC step. Lengths are in map cells, and ranges are
 gaps between edges.
@@ -68,7 +68,8 @@ UNIT_TYPES = (
              blast_radius=2.2),
     UnitType(name="colossus", type_id=4, life=200, shield=150, armour=1, armored=True, strides=True, radius=1,
              inner_radius=0.5625, speed=2.25, turret=True, cooldown_scale=24, damage=10, bonus_light=5,
-             range=7, range_slop=0, arc=90, period=24, damage_point=1.331, beams=True, fires_unbidden=True),
+             range=7, range_slop=0, arc=90, period=24, damage_point=1.331, beams=True,
+             fires_unbidden=True),
     UnitType(name="hydralisk", type_id=107, life=80, life_regen=_ZERG_REGEN, light=True, biological=True,
              radius=0.625, speed=2.25, cooldown_scale=10, damage=12, hits_air=True, range=5, period=13.2,
              damage_point=2.24, backswing=8.97, missile_speed=2.5, melee_range=0.5),
@@ -89,8 +90,8 @@ UNIT_TYPES = (
     UnitType(name="zealot", type_id=73, life=100, shield=50, armour=1, light=True, biological=True,
              radius=0.5, speed=2.25, cooldown_scale=22, damage=8, range=0.1, period=19.2, second_hit=4.48),
     UnitType(name="zergling", type_id=105, life=35, life_regen=_ZERG_REGEN, light=True, biological=True,
-             radius=0.375, inner_radius=0.125, speed=2.9531, cooldown_scale=11, damage=5, range=0.1, period=11.136,
-             damage_point=2.672),
+             radius=0.375, inner_radius=0.125, speed=2.9531, cooldown_scale=11, damage=5, range=0.1,
+             period=11.136, damage_point=2.672),
 )
 # fmt: on
 

@@ -62,5 +62,6 @@ def test_an_unknown_map_is_a_key_error():
 
 
 def test_the_package_imports_without_jax_and_never_imports_the_learners():
-    code = "import sys, jaxmarl_envs as e; a = 'jax' in sys.modules; e.StarCraft2Env; print(a, 'jaxmarl' in sys.modules)"
+    code = "from sys import modules as m; import jaxmarl_envs as e; print('jax' in m)\n"
+    code += "e.make; print('jaxmarl' in m)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False", "False"]

@@ -1,4 +1,4 @@
-"""Sets up a position by hand. Unit types are data, so one compiled loop for each terrain serves every test."""
+"""Sets up a position by hand. Unit types are data, so one compiled loop serves many tests."""
 
 import functools
 

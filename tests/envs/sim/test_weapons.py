@@ -30,7 +30,7 @@ def test_damage_of_one_attack(attacker, victim, distance, loss):
 
 def test_shields_absorb_without_armour_and_the_rest_spills_over():
     arena = duel("marine", "zealot", 4)
-    arena.shield[E0] = 8
+    arena.shield[E0], arena.shield_wait[E0] = 8, 99
     history = arena.run(20)
     assert (history.shield[1, E0], history.health[1, E0]) == (2, 100)
     assert (history.shield[-1, E0], history.health[-1, E0]) == (0, 97)
@@ -166,9 +166,9 @@ def test_a_medivac_heals_for_energy_until_the_patient_is_full():
     assert history.energy[15, 0] == pytest.approx(50 - 9 * 0.33 + 0.5625, abs=1e-3)
 
 
-def test_a_medivac_without_energy_or_orders_heals_nothing():
+def test_a_medivac_heals_only_on_orders_and_as_far_as_its_energy_goes():
     arena = Arena([("medivac", 10, 16), ("marine", 13, 16)])
     arena.health[1] = 30
     assert arena.run(16).health[-1, 1] == 30
     arena.energy[0] = 0
-    assert arena.heal(0, 1).run(16).health[-1, 1] < 31
+    assert arena.heal(0, 1).run(16).health[-1, 1] == pytest.approx(30 + 0.5625 / 0.33, abs=1e-3)
