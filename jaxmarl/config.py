@@ -9,14 +9,19 @@ from typing import Any
 import flax.linen as nn
 
 import jaxmarl_envs
-from jaxmarl.algorithms import ALGORITHMS, Algorithm
+from jaxmarl.algorithms import ALGORITHMS, IPPO, Algorithm
 from jaxmarl.presets import preset_settings
 from jaxmarl_envs.contract import Environment
 from jaxmarl_envs.errors import InputError, from_mapping, require, typed, unknown_name
 from jaxmarl_envs.games import GAMES
+from jaxmarl_envs.sim.env import SimEnv
 
 MAX_STEPS = 2_000_000_000  # counters are 32-bit
 MODULE_KEYS = ("agent", "mixer")
+_BUILT_IN_SIZES = {
+    "agent": ("rnn_hidden_dim",),  # PPO's critic uses it too
+    "mixer": ("mixing_embed_dim", "hypernet_layers", "hypernet_embed", "adv_hypernet_embed", "num_kernel"),
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -85,24 +90,39 @@ def resolve(settings: Mapping[str, Any]) -> Config:
         raise unknown_name("algo", algo_name, ALGORITHMS)
     cls, map_name = ALGORITHMS[algo_name], given.get("map", Config.map)
     require(isinstance(map_name, str) or hasattr(map_name, "spec"), f"map must be a name, not {map_name!r}")
-    preset = preset_settings(typed("preset", given.get("preset", "paper"), str), algo_name, str(map_name))
+    preset_name = typed("preset", given.get("preset", "paper"), str)
+    preset = preset_settings(preset_name, algo_name, getattr(map_name, "name", map_name))
     run, algo, env_args = _sort_keys(given, cls, algo_name)
     preset_run, preset_algo, _ = _sort_keys(preset, cls, algo_name)
-
-    if isinstance(map_name, str) and map_name not in GAMES:
-        env_args = cls.env_defaults | env_args
-    else:
-        require("heuristic_ai" not in cls.env_defaults, "algo=heuristic needs the name of a SMAC map")
-    require(
-        not (cls.learns and env_args.get("heuristic_ai")),
-        "env_args.heuristic_ai ignores the agents; use algo=heuristic",
-    )
+    env_args = _complete_env_args(map_name, env_args, algo_name)
     modules = {key: _module(key, algo[key]) for key in MODULE_KEYS if algo.get(key) is not None}
+    for module in modules:
+        for key in _BUILT_IN_SIZES[module]:
+            unused = key in algo and algo[key] != getattr(cls, key) and not issubclass(cls, IPPO)
+            require(not unused, f"algo.{key} sizes the built-in {module}; set the size on your own module")
     algorithm = from_mapping(cls, preset_algo | algo | modules, "algo.")
     defaults = {"t_max": cls.default_t_max} | preset_run
     return from_mapping(
         Config, defaults | run | {"algo": algorithm, "algo_name": algo_name, "env_args": env_args}
     )
+
+
+def _complete_env_args(map: Any, env_args: dict[str, Any], algo_name: str) -> dict[str, Any]:
+    """Adds the SMAC flags that an algorithm sets by default. An environment object must have them already."""
+    defaults = ALGORITHMS[algo_name].env_defaults
+    if isinstance(map, str) and map not in GAMES:
+        flags = env_args = defaults | env_args
+    else:
+        flags = vars(map.flags) if isinstance(map, SimEnv) else {}
+        for key in defaults.keys() & flags.keys():
+            advice = f"make the environment with {key}={defaults[key]}, or give the map's name"
+            require(flags[key] == defaults[key], f"algo={algo_name} sets {key}: {advice}")
+    scripted = bool(flags.get("heuristic_ai"))
+    require(
+        scripted or algo_name != "heuristic", "algo=heuristic needs a SMAC map, with heuristic_ai left on"
+    )
+    require(algo_name == "heuristic" or not scripted, "heuristic_ai ignores the agents; use algo=heuristic")
+    return env_args
 
 
 def _sort_keys(

@@ -40,6 +40,7 @@ class Result:
         folder: Path | None,
     ) -> None:
         self._config, self._env, self._params = config, env, params
+        self._place = _place(env, env.name, env.version)
         self.metrics, self.seeds, self.folder = metrics, list(config.seed_list), folder
 
     def final(self, metric: str = WIN_RATE) -> dict[int, float]:
@@ -105,15 +106,15 @@ class Result:
     def _label(self) -> str:
         return f"{self._config.label} ({len(self.seeds)} seed{'s' * (len(self.seeds) > 1)})"
 
-    @property
-    def _place(self) -> str:
-        name = Path(self._config.map).stem if isinstance(self._config.map, str) else self._env.name
-        return f"{name} (simulator)" if isinstance(self._env, SimEnv) else name
-
     def _require_metric(self, metric: str) -> None:
         known = sorted({key for row in self.metrics for key in row})
         if metric not in known:
             raise unknown_name("metric", metric, known)
+
+
+def _place(env: Environment, name: str, version: int) -> str:
+    """Where metrics were measured. Plots label each curve with it as soon as two differ."""
+    return f"{name} (simulator v{version})" if isinstance(env, SimEnv) else name
 
 
 class _AbsentMixer(nn.Module):
@@ -144,4 +145,6 @@ def load(folder: str | os.PathLike[str], **settings: Any) -> Result:
     if stored.get("mixer") is not None and "mixer" not in settings:
         stored["mixer"] = _AbsentMixer(stored["mixer"])
     config = resolve(stored | settings)
-    return Result(config, config.make_env(), run.rows(), run.weights(), run.path)
+    result, origin = Result(config, config.make_env(), run.rows(), run.weights(), run.path), run.provenance()
+    result._place = _place(result._env, origin["map"], origin["simulator_version"])
+    return result

@@ -7,17 +7,29 @@ from jaxmarl_envs.errors import InputError
 
 if TYPE_CHECKING:
     from jaxmarl_envs.adapters.pettingzoo_env import parallel_env as parallel_env
+    from jaxmarl_envs.adapters.smac_base import MultiAgentEnv
     from jaxmarl_envs.adapters.smac_class import StarCraft2Env
     from jaxmarl_envs.contract import EnvSpec, Step, View
     from jaxmarl_envs.registry import make
     from jaxmarl_envs.rendering import render
     from jaxmarl_envs.smac.scenario_file import map_names
 
-__all__ = ["EnvSpec", "InputError", "StarCraft2Env", "Step", "View", "make", "map_names", "render"]
+__all__ = [
+    "EnvSpec",
+    "InputError",
+    "MultiAgentEnv",
+    "StarCraft2Env",
+    "Step",
+    "View",
+    "make",
+    "map_names",
+    "render",
+]
 
 # Imported on first use, so that importing this package loads neither JAX nor an optional extra.
 _HOMES = {
     "EnvSpec": "contract",
+    "MultiAgentEnv": "adapters.smac_base",
     "StarCraft2Env": "adapters.smac_class",
     "Step": "contract",
     "View": "contract",

@@ -19,7 +19,7 @@ def parse_overrides(arguments: Sequence[str]) -> dict[str, Any]:
         key, _, text = argument.lstrip("+").partition("=")
         require(key and text, f"{argument!r} is not of the form key=value")
         if key in _TEXT_KEYS:
-            settings[key] = text
+            settings[key] = None if text == "null" else text
             continue
         try:
             override = parser.parse_override(f"{key}={text}")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl_envs.errors import require, unknown_name
+from jaxmarl_envs.errors import require, typed, unknown_name
 
 _PARALLEL = {"batch_size_run": 8}
 _CONFIGS: dict[str, dict[str, Any]] = {name: {"algo": name} for name in ALGORITHMS} | {
@@ -28,9 +28,15 @@ _NO_EFFECT = {
     " critic_train_mode critic_train_reps q_nstep test_greedy",
     "the simulator has no such setting": "env_args.difficulty env_args.game_version env_args.replay_dir"
     " env_args.replay_prefix env_args.window_size_x env_args.window_size_y env_args.debug",
-    "Policy.watch() draws an episode": "save_replay",
 }
-_MIXERS = {None: "iql", "vdn": "vdn", "qmix": "qmix"}
+_MIXERS = {None: "iql", "vdn": "vdn", "qmix": "qmix", "qtran_base": "qtran"}
+# Keys that name PyMARL's classes. Each algorithm has one choice here, so they may only repeat it.
+_Q_PARTS = {"learner": "q_learner", "action_selector": "epsilon_greedy", "agent_output_type": "q"}
+_PARTS = dict.fromkeys(("iql", "vdn", "qmix"), _Q_PARTS) | {
+    "qtran": _Q_PARTS | {"learner": "qtran_learner"},
+    "coma": {"learner": "coma_learner", "action_selector": "multinomial", "agent_output_type": "pi_logits"},
+}
+_COMMON_PARTS = {"agent": "rnn", "mac": "basic_mac", "env": "sc2"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +44,7 @@ class Translation:
     settings: dict[str, Any]
     notes: list[str]  # a line for each key that has no effect here
     results_dir: str
+    save_replay: bool = False
 
 
 def translate(config: str | None, env_config: str | None, arguments: Sequence[str]) -> Translation:
@@ -48,35 +55,69 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
     given = dict(_parse(argument) for argument in arguments if argument != "with")
     if isinstance(given.get("env_args"), dict):
         given = {f"env_args.{key}": value for key, value in given.pop("env_args").items()} | given
-    settings = {"backend": "sc2"} | _ENV_CONFIGS[str(env_config)] | _CONFIGS[str(config)] | given
-    if settings["algo"] in _MIXERS.values() and "mixer" in given and given["mixer"] in tuple(_MIXERS):
-        settings["algo"] = _MIXERS[settings.pop("mixer")]
-    if "env_args.map_name" in settings:
-        settings["map"] = settings.pop("env_args.map_name")
-    if settings.get("checkpoint_path") == "":
-        del settings["checkpoint_path"]
+    if "env_args.map_name" in given:
+        given["map"] = given.pop("env_args.map_name")
+    base = _ENV_CONFIGS[str(env_config)] | _CONFIGS[str(config)]
+    algo = str(given.pop("algo", base["algo"]))
+    if algo in _MIXERS.values() and given.get("mixer", "") in tuple(_MIXERS):
+        algo = _MIXERS[given.pop("mixer")]
+    if algo not in ALGORITHMS:
+        raise unknown_name("algo", algo, ALGORITHMS)
+    if algo != "qmix":
+        base.pop("hypernet_layers", None)
 
-    own = getattr(ALGORITHMS.get(settings["algo"]), "__dataclass_fields__", {})
-    idle = {
-        key: why
-        for why, keys in _NO_EFFECT.items()
-        for key in keys.split()
-        if key in given and key not in own
-    }
-    settings = {key: value for key, value in settings.items() if key not in idle}
-    notes = [f"{key} has no effect: {why}" for key, why in idle.items()]
-    games = settings.get("batch_size_run", 1)
-    has_ratio = {"updates_per_episode", "algo.updates_per_episode"} & settings.keys()
-    if "updates_per_episode" in own and not has_ratio and isinstance(games, int) and games > 1:
-        settings["updates_per_episode"] = 1 / games
-        notes.append(f"updates_per_episode=1/{games}, since PyMARL makes one update for each rollout")
+    idle = _idle_keys(algo, given)
+    settings = {"backend": "sc2", **base, "algo": algo} | {k: v for k, v in given.items() if k not in idle}
+    notes = [f"{key} has no effect: {why}" for key, why in idle.items()] + _one_update_a_rollout(settings)
+    settings["checkpoint_path"] = settings.get("checkpoint_path") or None
+    save_replay = bool(settings.pop("save_replay", False))
+    require(settings["checkpoint_path"] or not save_replay, "save_replay needs a checkpoint_path")
+    if save_replay:
+        settings["evaluate"] = True
     results_dir = str(settings.pop("local_results_path", "results"))
-    return Translation(settings, notes, results_dir)
+    return Translation(settings, notes, results_dir, save_replay)
+
+
+def _idle_keys(algo: str, given: dict[str, Any]) -> dict[str, str]:
+    """The given keys that PyMARL knows and that change nothing here, each with the reason."""
+    own = ALGORITHMS[algo].__dataclass_fields__
+    idle = {key: why for why, keys in _NO_EFFECT.items() for key in keys.split() if key not in own}
+    for key, value in (_COMMON_PARTS | _PARTS.get(algo, {})).items():
+        if given.get(key) == value:
+            idle[key] = f"{algo} uses {value} anyway"
+        else:
+            require(key not in given or key == "agent", f"{key} can only be {value} for {algo}")
+    if "critic_lr" not in own:
+        idle["critic_lr"] = f"{algo} has no critic with a rate of its own"
+    if ALGORITHMS[algo].on_policy and "buffer_size" in given:
+        size = given.get("batch_size", ALGORITHMS[algo].batch_size)
+        require(
+            given["buffer_size"] == size,
+            f"{algo} is on-policy, so buffer_size must equal batch_size ({size})",
+        )
+        idle["buffer_size"] = "an on-policy learner keeps one batch"
+    return {key: why for key, why in idle.items() if key in given}
+
+
+def _one_update_a_rollout(settings: dict[str, Any]) -> list[str]:
+    """Keeps PyMARL's schedule, and returns a note if that takes a setting."""
+    algo = ALGORITHMS[settings["algo"]]
+    games = typed("batch_size_run", settings.get("batch_size_run", algo.batch_size_run), int)
+    if algo.on_policy:
+        size = settings.get("batch_size", algo.batch_size)
+        require(
+            games == size,
+            f"PyMARL updates after each rollout, so batch_size_run must equal batch_size ({size})",
+        )
+    elif algo.learns and games > 1 and "updates_per_episode" not in settings:
+        settings["updates_per_episode"] = 1 / games
+        return [f"updates_per_episode=1/{games}, since PyMARL makes one update for each rollout"]
+    return []
 
 
 def _parse(argument: str) -> tuple[str, Any]:
     """Sacred's rule: a Python literal if it is one, and otherwise text."""
-    key, equals, text = argument.partition("=")
+    key, equals, text = argument.removeprefix("algo.").partition("=")
     require(key and equals, f"{argument!r} is not of the form key=value")
     try:
         value = ast.literal_eval(text)

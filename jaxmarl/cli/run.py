@@ -50,9 +50,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for note in command.notes:
             print(f"note: {note}", file=sys.stderr)
         if options.show:
+            config.make_env()
             _show(config)
             return 0
         result = run(config, psutil.Process().create_time(), progress=True, results_dir=command.results_dir)
+        if command.save_replay:
+            result.policy().watch().save(f"{result.folder}/replay.gif")
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return _BAD_INPUT

@@ -43,7 +43,11 @@ def free_bytes() -> int:
     return free - _BASE
 
 
-def require_room(per_seed: int, seeds: int) -> None:
+def require_room(loop: Loop, seeds: int) -> None:
+    per_seed, size = (
+        bytes_per_seed(loop, loop.shapes),
+        "buffer_size" if hasattr(loop.algo, "buffer_size") else "batch_size",
+    )
     devices, free = jax.local_device_count(), max(free_bytes(), 0)
     fit = free // per_seed
     if jax.default_backend() != "cpu":
@@ -54,5 +58,5 @@ def require_room(per_seed: int, seeds: int) -> None:
         advice = "use fewer seeds or" if fit else "use"
         raise InputError(
             f"{seeds} seeds need {pretty(seeds * per_seed)} and {pretty(free)} is free: "
-            f"{fit} would fit; {advice} a smaller algo.buffer_size"
+            f"{fit} would fit; {advice} a smaller algo.{size}"
         )

@@ -32,11 +32,14 @@ def by_seed(rows: Iterable[Row], key: str) -> dict[int, np.ndarray]:
 def quartile_curve(rows: Iterable[Row], key: str) -> tuple[np.ndarray, np.ndarray]:
     """The steps [points], and the 25th, 50th and 75th percentile over seeds [3, points].
 
-    Seeds are matched by test, since each reaches it at a slightly different step. One that stopped early
-    counts up to there.
+    Each seed reaches a test at a slightly different step, and gives its nearest one. A seed that stopped
+    early counts up to there.
     """
     curves = list(by_seed(rows, key).values())
-    table = np.full((len(curves), max(map(len, curves)), 2), np.nan)
-    for index, curve in enumerate(curves):
-        table[index, : len(curve)] = curve
-    return np.nanmedian(table[..., 0], axis=0), np.nanpercentile(table[..., 1], [25, 50, 75], axis=0)
+    steps = max(curves, key=len)[:, 0]
+    since = (steps + np.append(-np.inf, steps[:-1])) / 2
+    values = [
+        np.where(curve[-1, 0] >= since, curve[abs(curve[:, :1] - steps).argmin(0), 1], np.nan)
+        for curve in curves
+    ]
+    return steps, np.nanpercentile(values, [25, 50, 75], axis=0)

@@ -39,7 +39,7 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
     if config.save_model:
         import_torch()
     loop = Loop(env, config.algo, config.test_nepisode)
-    memory.require_room(memory.bytes_per_seed(loop, loop.shapes), config.seeds)
+    memory.require_room(loop, config.seeds)
     start = warm_start(config, loop.shapes.learner.params) if config.checkpoint_path else None
     points = _test_points(config, 0 if start is None else int(start.t_env.max()))
     program = Program(loop, config.seed_list, config.deterministic)
@@ -64,7 +64,7 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
                 if sound:
                     meter.win_rate = float(np.median([row[WIN_RATE] for row in sound]))
                     meter.update([row["t_env"] for row in sound], tested=True)
-                if stop.is_set() or not sound:
+                if stop.is_set() or program.gather(state.diverged).all():
                     break
             params = program.gather(state.learner.params)
             if folder:
@@ -118,14 +118,16 @@ class _Stretches:
 def _report(
     program: Program, state: TrainState, started: float, earlier: list[Row]
 ) -> tuple[TrainState, list[Row]]:
-    """Tests every seed that is still going, returns a row for each, and starts the sums afresh."""
+    """Tests the seeds, returns a row for each that has moved on, and starts the sums afresh."""
     algo, rows = program.loop.algo, []
-    stopped = {row["seed"] for row in earlier if row.get("diverged")}
+    latest = {row["seed"]: row for row in earlier}
     tests, small = program.test(state), program.gather(state._replace(learner=None, replay=None))  # type: ignore[arg-type]
     for index, seed in enumerate(program.seeds):
-        if seed in stopped:
-            continue
         test, own = jax.tree.map(lambda x, index=index: x[index], (tests, small))
+        if (
+            seed in latest and latest[seed]["t_env"] == own.t_env
+        ):  # it has stopped, or passed this point already
+            continue
         row: Row = {"seed": seed, "t_env": int(own.t_env), "episode": int(own.episode)}
         row["wall_s"] = round(time.time() - started, 2)
         if own.diverged:

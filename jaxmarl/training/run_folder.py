@@ -64,12 +64,19 @@ class RunFolder:
     @classmethod
     def open(cls, path: Path) -> "RunFolder":
         require((path / "run.json").is_file(), f"{path} is not a run folder: it has no run.json")
-        version = json.loads((path / "run.json").read_bytes())["format_version"]
+        try:
+            version = cls(path).provenance()["format_version"]
+        except (ValueError, LookupError, TypeError):
+            hint = "if it is Sacred's, PyMARL's weights are in results/models/<token>"
+            raise InputError(f"{path / 'run.json'} is damaged, or is not ours; {hint}") from None
         require(
             version <= FORMAT_VERSION,
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}",
         )
         return cls(path)
+
+    def provenance(self) -> dict[str, Any]:
+        return json.loads((self.path / "run.json").read_bytes())
 
     def append(self, rows: list[Row]) -> None:
         with open(self.path / "metrics.jsonl", "a") as file:
@@ -132,6 +139,7 @@ def _provenance(config: Config, env: Environment) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "started": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        "map": env.name,
         "backend": config.backend,
         "simulator_version": env.version,
         "device": jax.local_devices()[0].device_kind,

@@ -63,6 +63,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
     assert {"loss", "return_mean", "epsilon", "test_battle_won_mean", "test_dead_allies_mean"} < set(
         result.metrics[-1]
     )
+    assert "on my map (simulator v1)" in repr(result)
     assert result.params(9)["mixer"]["Dense_0"]["kernel"].shape == (30, 1)
     result.policy(8).watch().save(tmp_path / "episode.gif")
     assert Image.open(tmp_path / "episode.gif").n_frames > 3
@@ -95,15 +96,16 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_keeps_the_weights(tmp_path):
         ("seeds=1e6", r"is free: \d+ would fit"),
         ("out=taken", "no run overwrites another"),
         ("map=matrix checkpoint_path=taken", "holds neither"),
+        ("map=matrix checkpoint_path=taken/sacred", "results/models"),
     ],
 )
 def test_a_refusal_is_one_line_and_leaves_nothing(arguments, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "taken").mkdir()
-    (tmp_path / "taken" / "notes").touch()
+    (tmp_path / "taken" / "sacred").mkdir(parents=True)
+    (tmp_path / "taken" / "sacred" / "run.json").write_text("{}")
     assert main(arguments.split()) == 2
     assert re.fullmatch(f"error: .*{message}.*\n", capsys.readouterr().err)
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["notes", "taken"]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["run.json", "sacred", "taken"]
 
 
 def test_the_baselines_get_the_same_metrics(tmp_path):

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import jaxmarl_envs
 from jaxmarl import InputError
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.pymarl import translate
@@ -76,7 +77,10 @@ def test_values_are_typed_and_the_user_outranks_the_preset():
         ("buffer_size=8", "algo.batch_size (32) exceeds algo.buffer_size (8)"),
         ("algo=coma batch_size_run=16", "must be a multiple of algo.batch_size_run"),
         ("algo=coma preset=fast", "is for Q-learners"),
-        ("algo=heuristic map=matrix", "needs the name of a SMAC map"),
+        ("algo=heuristic map=matrix", "needs a SMAC map"),
+        ("algo=heuristic env_args.heuristic_ai=false", "with heuristic_ai left on"),
+        ("algo=random env_args.heuristic_ai=true", "use algo=heuristic"),
+        ("mixer=jaxmarl.networks.mixers.VDN hypernet_embed=8", "sizes the built-in mixer"),
         ("algo.mixer=no.such.Mixer", "cannot be loaded: No module named 'no'"),
         ("algo.mixer=os.getcwd", "must be a Flax module"),
         ("evaluate=true", "need a checkpoint_path"),
@@ -108,3 +112,38 @@ def test_pymarls_command_line_means_the_real_game_and_drops_no_key():
     assert translate("qmix", "sc2", ["with", "t_max=5"]).settings["backend"] == "sc2"
     with pytest.raises(InputError, match="unknown key 'frobnicate'"):
         resolve(translate("qmix", "sc2", ["with", "backend=sim", "frobnicate=1"]).settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "expected"),
+    [
+        ("qmix", "agent=rnn mac=basic_mac learner=q_learner critic_lr=1e-3", {"algo_name": "qmix"}),
+        ("qtran", "mixer=qtran_base", {"algo_name": "qtran"}),
+        ("qmix_beta", "mixer=None", {"algo_name": "iql", "update_ratio": 1 / 8}),
+        ("qmix", "algo.batch_size_run=4", {"update_ratio": 1 / 4}),
+        ("coma", "buffer_size=4 batch_size=4 batch_size_run=4", {"update_ratio": 1 / 4}),
+        ("qmix", "checkpoint_path=models save_replay=True", {"evaluate": True}),
+    ],
+)
+def test_pymarls_keys_keep_their_meaning(name, words, expected):
+    run = resolve(translate(name, "sc2", ["with", "backend=sim", *words.split()]).settings)
+    assert {key: getattr(run if hasattr(run, key) else run.algo, key) for key in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "word"), [("coma", "batch_size_run=4"), ("coma", "buffer_size=64"), ("qmix", "mac=other")]
+)
+def test_what_pymarl_would_do_differently_is_refused(name, word):
+    with pytest.raises(InputError, match=word.partition("=")[0]):
+        translate(name, "sc2", ["with", word])
+
+
+def test_null_is_no_value():
+    assert config("out=null name=null").out is None
+
+
+def test_an_environment_object_is_the_same_experiment_as_its_name():
+    env = jaxmarl_envs.make("6h_vs_8z")
+    assert resolve({"map": env, "preset": "pymarl2"}).algo.td_lambda == 0.3
+    with pytest.raises(InputError, match="state_last_action=False"):
+        resolve({"map": env, "algo": "coma"})

@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxmarl_envs.adapters.smac_base import MultiAgentEnv
 from jaxmarl_envs.contract import View
 from jaxmarl_envs.errors import InputError, from_mapping, require, unknown_name
 from jaxmarl_envs.sim.env import SimEnv, SimState
@@ -28,7 +29,7 @@ class _BadMap(InputError, KeyError):
     """SMAC raises KeyError."""
 
 
-class StarCraft2Env:
+class StarCraft2Env(MultiAgentEnv):
     """One game, NumPy in and out, with SMAC's arguments and methods. It runs on the CPU.
 
     `difficulty`, `game_version` and the window's size are accepted and change nothing: SMAC's maps start
@@ -216,11 +217,7 @@ class StarCraft2Env:
 
     def get_env_info(self) -> dict[str, Any]:
         return {
-            "state_shape": self.get_state_size(),
-            "obs_shape": self.get_obs_size(),
-            "n_actions": self.n_actions,
-            "n_agents": self.n_agents,
-            "episode_limit": self.episode_limit,
+            **super().get_env_info(),
             "agent_features": list(self._env.features.state_layout["ally"][1]),
             "enemy_features": list(self._env.features.state_layout["enemy"][1]),
         }

@@ -12,6 +12,8 @@ from jaxmarl_envs.smac.scenario import Scenario
 
 def play(scenario: Scenario, ground: Ground, loops: int, battle: Battle, orders: Orders) -> Battle:
     """Gives the agents their orders, and runs `loops` game loops. Arrays end in the games axis."""
+    # A new battle is mostly constants, and XLA would spend seconds on its first loop while compiling.
+    battle = jax.lax.optimization_barrier(battle)
     units = Units(scenario, battle.kind)
     battle = targeting.give_orders(units, battle, orders)
     return jax.lax.fori_loop(0, loops, lambda _, battle: _loop(units, ground, battle), battle)

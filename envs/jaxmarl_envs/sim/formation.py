@@ -57,6 +57,9 @@ def _sites(scenario: Scenario, unit: UnitType, point: np.ndarray) -> tuple[np.nd
     inside = ((points >= 0) & (points < MAP_SIZE)).all(1)
     room = nearest_wall(scenario.terrain.walkable, points)[0]
     fits = inside & (room >= unit.inner_radius - _SLACK)
+    # An army spreads over open ground from its point, and does not jump a wall.
+    line = point + (points - point)[:, None] * np.linspace(0, 1, 4 * _REACH)[:, None]
+    fits &= scenario.terrain.walkable[tuple(line.astype(int).clip(0, MAP_SIZE - 1).T)].all(0)
     # A nudge moves a unit by less than its radius, and must not end in a wall.
     inner = (abs(_lattice()).max(1) == 1) & (room >= unit.radius + unit.inner_radius - _SLACK)
     return points[fits], inner[fits]

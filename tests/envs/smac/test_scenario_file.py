@@ -104,3 +104,8 @@ def test_a_mistake_is_named_in_one_line(tmp_path, old, new, message):
     with pytest.raises(InputError, match=re.escape(message)) as error:
         jaxmarl_envs.make(write(tmp_path, FILE.replace(old, new)))
     assert "\n" not in str(error.value) and "mine.yaml" in str(error.value)
+
+
+def test_an_army_does_not_spawn_beyond_a_wall(tmp_path):
+    text = FILE.replace("[15, 10, 17, 20]", "[15, 2, 16, 30]").replace("4, at: [9, 16]", "40, at: [14, 16]")
+    assert jaxmarl_envs.make(write(tmp_path, text)).formations[:, :40, 0].max() < 15
