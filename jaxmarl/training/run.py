@@ -147,14 +147,18 @@ def _report(
 
 @contextlib.contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """Turns Ctrl-C and SIGTERM into a request to test, save and stop. A second signal acts as usual."""
-    stop, previous = threading.Event(), dict[signal.Signals, Any]()
+    """Turns Ctrl-C and SIGTERM into a request to test, save and stop. A second signal acts as usual.
+
+    SIGTERM is passed on afterwards: it asked the whole program to end, not only this run.
+    """
+    stop, previous, received = threading.Event(), dict[signal.Signals, Any](), set[int]()
 
     def restore() -> None:
         for number, handler in previous.items():
             signal.signal(number, handler)
 
-    def request(*_: Any) -> None:
+    def request(number: int, _: Any) -> None:
+        received.add(number)
         stop.set()
         restore()
 
@@ -166,3 +170,7 @@ def _stop_requests() -> Iterator[threading.Event]:
         yield stop
     finally:
         restore()
+    if received:
+        print("interrupted: the run has stopped early", flush=True)
+    if signal.SIGTERM in received:
+        signal.raise_signal(signal.SIGTERM)

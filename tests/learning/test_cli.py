@@ -114,3 +114,14 @@ def test_the_baselines_get_the_same_metrics(tmp_path):
         assert main([f"algo={name}", "t_max=500", "test_nepisode=8", f"out={tmp_path / name}"]) == 0
         returns[name] = jaxmarl.load(tmp_path / name).final("return_mean")[0]
     assert 1 < returns["random"] < 2.5 and returns["heuristic"] > 5
+
+
+def test_sigterm_saves_and_ends_a_script(tmp_path):
+    code = "import jaxmarl; jaxmarl.train('matrix', 'random', t_max=1e9, out='run'); print('went on')"
+    with subprocess.Popen(
+        [sys.executable, "-c", code], cwd=tmp_path, env=QUICK, stdout=-1, text=True
+    ) as process:
+        next(line for line in process.stdout if line.startswith("step"))
+        process.terminate()
+        assert "went on" not in process.stdout.read()
+    assert process.returncode == -signal.SIGTERM and jaxmarl.load(tmp_path / "run").params()
