@@ -7,7 +7,7 @@ run: .venv/core
 	$(BIN)/python experiments/run.py map=2s3z algo=qmix preset=fast seeds=2 $(ARGS)
 
 test: install
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/python -m pytest -n auto --dist worksteal --maxprocesses 4 $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -136,10 +136,12 @@ def test_a_time_limit_is_bootstrapped_only_when_it_truncates(name, truncates, va
     ("name", "finds_it"),
     [("qtran", True), ("qplex", True), ("ow_qmix", True), ("cw_qmix", True), ("vdn", False), ("qmix", False)],
 )
+@pytest.mark.usefixtures("optimised")
 def test_only_the_expressive_find_the_optimum_of_the_non_monotonic_game(name, finds_it):
     steps = 16_000 if name == "qplex" else 6000
-    settings = {"epsilon_finish": 1, "t_max": steps, "test_interval": steps, "lr": 3e-3, "rnn_hidden_dim": 16}
+    settings = {"epsilon_finish": 1, "t_max": steps, "test_interval": steps, "rnn_hidden_dim": 16}
     settings |= {"batch_size_run": 8, "updates_per_episode": 0.25}
+    settings |= {"lr": 3e-3} if name in ("qplex", "qtran") else {}  # these two are the slowest to get there
     settings |= {"central_mixing_embed_dim": 32} if name.endswith("w_qmix") else {}
     result = jaxmarl.train("matrix", name, seeds=2, progress=False, **settings)
     assert result.final("test_return_mean") == dict.fromkeys((0, 1), 8 if finds_it else 0)

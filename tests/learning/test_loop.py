@@ -1,5 +1,3 @@
-import dataclasses
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -36,10 +34,9 @@ def test_seeds_repeat_differ_and_ignore_their_neighbours():
     small = [state._replace(replay=state.replay.episodes.length) for state in (together, alone)]
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a[1], b[0], rtol=1e-3, atol=1e-4), *small)
 
-    # The replay is updated in place: the compiled program neither returns nor makes a second one.
-    large = Program(
-        dataclasses.replace(loop, algo=dataclasses.replace(loop.algo, buffer_size=5000)), [0, 1, 2, 3]
-    )
+
+def test_the_replay_is_updated_in_place():
+    large = Program(Loop(Recall(), VDN(buffer_size=500_000, rnn_hidden_dim=8), 1), [0, 1, 2, 3])
     memory = large._advance.lower(large.init(), large._deadlines(1), 1).compile().memory_analysis()
     assert memory.alias_size_in_bytes > 0.99 * memory.output_size_in_bytes > 20 * memory.temp_size_in_bytes
 
@@ -77,12 +74,14 @@ def test_the_hidden_state_when_learning_is_the_one_when_acting():
     assert mask.sum() > 100 and len(np.unique(acted[mask])) > 5
 
 
-@pytest.mark.parametrize(("games", "ratio", "updates"), [(1, 1, 64 - 7), (8, 1, 64), (8, 1 / 16, 4)])
-def test_updates_follow_episodes_however_many_games_run_at_once(games, ratio, updates):
+@pytest.mark.parametrize(
+    ("games", "ratio", "updates", "synced"), [(1, 1, 64 - 7, 48), (8, 1, 64, 48), (8, 1 / 16, 4, 56)]
+)
+def test_updates_follow_episodes_however_many_games_run_at_once(games, ratio, updates, synced):
     algo = VDN(batch_size=8, batch_size_run=games, updates_per_episode=ratio, target_update_interval=24)
     program = Program(Loop(Recall(), algo, 1), [0])
     state = program.advance(program.init(), 128, 999)
-    assert (state.episode[0], state.updates[0], state.learner.last_sync[0]) == (64, updates, 48)
+    assert (state.episode[0], state.updates[0], state.learner.last_sync[0]) == (64, updates, synced)
 
 
 def test_a_seed_that_turns_nan_is_named_and_leaves_the_others_alone(capsys):

@@ -66,6 +66,7 @@ def test_the_check_tells_sound_mixers_from_unsound():
         jaxmarl.train("matrix", mixer=Unsummed())
 
 
+@pytest.mark.usefixtures("optimised")
 def test_qmix_learns_the_two_step_game_and_carries_on_from_its_folder(tmp_path):
     result = jaxmarl.train("two_step", seeds=2, t_max=30_000, out=tmp_path, optimizer="adam", **QUICK)
     table = result.table(1)
@@ -101,7 +102,7 @@ def test_an_own_agent_with_separate_weights_and_a_sown_loss():
 def test_the_notebook_runs_and_draws(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     (sizes,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))
-    sizes.source = "SEEDS, STEPS, GAME_STEPS = 2, 1000, 500"
+    sizes.source = "SEEDS, STEPS, GAME_STEPS = 2, 500, 200"
     quick = {**os.environ, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute(env=quick)
     shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())]

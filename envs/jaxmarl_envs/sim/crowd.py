@@ -13,7 +13,7 @@ from jax import Array
 from jaxmarl_envs.sim.battle import Battle, Units, length
 
 SLACK = 0.0625  # how far units may overlap each other, or a wall
-LOOK_AHEAD = 2.0  # the gap at which a unit begins to steer round another
+LOOK_AHEAD = 1.5  # the gap at which a unit begins to steer round another
 ONCOMING = -0.7  # the cosine between two ways that makes them opposite
 PERSISTENCE = 1.0  # how much shorter the other way round must be for a unit to change sides, as 1 - cos
 MAX_PUSH = 0.2  # in one loop
@@ -69,8 +69,9 @@ def steer(
 def collide(units: Units, battle: Battle, crowd: Crowd, step_x: Array, step_y: Array) -> tuple[Array, Array]:
     """Takes the steps, and parts the units that then overlap.
 
-    Each gives way as far as it ran into the other, except that an idle unit makes room for an ally, and
-    one that holds its ground never moves.
+    Each gives way as far as it ran into the other, but of two walkers the one that was run into takes a
+    quarter. An idle unit makes room for an ally, and one that holds its ground never moves. No push
+    makes a walker faster than it is.
     """
     x, y, index = battle.x + step_x, battle.y + step_y, np.arange(len(step_x), dtype=np.float32)
     tie = (index[:, None] - index)[..., None] * 1e-5  # parts units that stand on one spot
@@ -84,8 +85,12 @@ def collide(units: Units, battle: Battle, crowd: Crowd, step_x: Array, step_y: A
     own_approach = jnp.maximum(-(step_x[:, None] * dx + step_y[:, None] * dy), 0) + 1e-3
     other_approach = jnp.maximum(step_x * dx + step_y * dy, 0) + 1e-3
     shoved = (units.is_enemy[:, None] == units.is_enemy) & (crowd.walks[:, None] != crowd.walks)
-    share = jnp.where(shoved, crowd.walks, own_approach / (own_approach + other_approach))
+    share = own_approach / (own_approach + other_approach)
+    share = jnp.where(crowd.walks[:, None] & crowd.walks, 0.25 + share / 2, share)
+    share = jnp.where(shoved, crowd.walks, share)
     share = jnp.where(crowd.holds[:, None], 0, jnp.where(crowd.holds, 1, share))
     push_x, push_y = (dx * overlap * share).sum(1), (dy * overlap * share).sum(1)
     scale = jnp.minimum(1, MAX_PUSH / length(push_x, push_y))
-    return x + push_x * scale, y + push_y * scale
+    moved_x, moved_y = step_x + push_x * scale, step_y + push_y * scale
+    scale = jnp.where(crowd.walks, jnp.minimum(1, length(step_x, step_y) / length(moved_x, moved_y)), 1)
+    return battle.x + moved_x * scale, battle.y + moved_y * scale
