@@ -6,8 +6,8 @@ from jaxmarl.mixer_check import check_mixer
 from jaxmarl.networks.mixers import Team
 from jaxmarl.policy import Policy
 from jaxmarl.result import Result, load
-from jaxmarl_envs import InputError
+from jaxmarl_envs import InputError, PoolError
 
-__all__ = ["InputError", "Policy", "Result", "Team", "check_mixer", "load", "train"]
+__all__ = ["InputError", "Policy", "PoolError", "Result", "Team", "check_mixer", "load", "train"]
 
 one_device_per_core()

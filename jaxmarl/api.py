@@ -21,5 +21,8 @@ def train(map: Any = "3m", algo: str = "qmix", *, progress: bool = True, **setti
             Nothing is written unless `out` names a folder.
     """
     config = resolve({"map": map, "algo": algo, **settings})
-    require(config.out or not config.save_model, "save_model needs out= to name a folder")
+    require(
+        config.out or not (config.save_model or config.save_replay),
+        "save_model and save_replay need out= to name a folder",
+    )
     return run(config, time.time(), progress)

@@ -8,12 +8,12 @@ from typing import Any
 
 import flax.linen as nn
 
-import jaxmarl_envs
 from jaxmarl.algorithms import ALGORITHMS, IPPO, Algorithm
 from jaxmarl.presets import preset_settings
-from jaxmarl_envs.contract import Environment
+from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, from_mapping, require, typed, unknown_name
-from jaxmarl_envs.games import GAMES
+from jaxmarl_envs.pool.settings import PoolSettings
+from jaxmarl_envs.registry import build, choose_backend, is_smac
 from jaxmarl_envs.sim.env import SimEnv
 
 MAX_STEPS = 2_000_000_000  # counters are 32-bit
@@ -32,6 +32,7 @@ class Config:
     preset: str = "paper"
     backend: str = "sim"
     env_args: dict[str, Any] = dataclasses.field(default_factory=dict)
+    pool: PoolSettings = dataclasses.field(default_factory=PoolSettings)
     seeds: int = 1
     seed: int = 0
     t_max: int = 2_050_000
@@ -44,18 +45,26 @@ class Config:
     load_step: int = 0
     evaluate: bool = False
     save_model: bool = False
+    save_replay: bool = False
 
     def __post_init__(self) -> None:
         lowest = {"seeds": 1, "seed": 0, "t_max": 0, "test_interval": 1, "test_nepisode": 1, "load_step": 0}
         for key, low in lowest.items():
             value = getattr(self, key)
             require(low <= value <= MAX_STEPS, f"{key} must be from {low} to {MAX_STEPS:,}, not {value}")
+        changed = [key for key, value in vars(self.pool).items() if value != getattr(PoolSettings, key)]
         require(
-            self.backend != "sc2",
-            "this release cannot drive the real game; add backend=sim to use the simulator",
+            self.backend != "sim" or not changed, f"backend=sim has no pool, so no pool.{', '.join(changed)}"
         )
-        if self.backend != "sim":
-            raise unknown_name("backend", self.backend, ["sim"])
+        require(
+            self.strict or not self.algo.on_policy, f"{self.algo_name} is on-policy: it needs pool.strict"
+        )
+        require(
+            not self.save_replay
+            or self.backend == "sc2"
+            or (self.backend == "sim" and is_smac(str(self.map))),
+            "save_replay needs a SMAC map",
+        )
         require(
             self.checkpoint_path or not (self.evaluate or self.load_step),
             "evaluate and load_step need a checkpoint_path",
@@ -71,15 +80,20 @@ class Config:
         return range(self.seed, self.seed + self.seeds)
 
     @property
+    def strict(self) -> bool:
+        """Whether a pool's games wait while the seeds learn."""
+        return self.preset == "paper" if self.pool.strict is None else self.pool.strict
+
+    @property
     def label(self) -> str:
         mixer = getattr(self.algo, "mixer", None)
         return self.name or (self.algo_name if mixer is None else type(mixer).__name__)
 
-    def make_env(self) -> Environment:
+    def make_env(self) -> AnyEnvironment:
         if not isinstance(self.map, str):
             require(not self.env_args, "env_args need a map's name; give them to jaxmarl_envs.make instead")
             return self.map
-        return jaxmarl_envs.make(self.map, **self.env_args)
+        return build(self.map, self.backend, self.env_args, self.pool.episode_limit)
 
 
 def resolve(settings: Mapping[str, Any]) -> Config:
@@ -92,8 +106,14 @@ def resolve(settings: Mapping[str, Any]) -> Config:
     require(isinstance(map_name, str) or hasattr(map_name, "spec"), f"map must be a name, not {map_name!r}")
     preset_name = typed("preset", given.get("preset", "paper"), str)
     preset = preset_settings(preset_name, algo_name, getattr(map_name, "name", map_name))
-    run, algo, env_args = _sort_keys(given, cls, algo_name)
-    preset_run, preset_algo, _ = _sort_keys(preset, cls, algo_name)
+    env_args, pool = _take_group(given, "env_args"), _take_group(given, "pool")
+    (run, algo), (preset_run, preset_algo) = (_sort_keys(keys, cls, algo_name) for keys in (given, preset))
+    backend = typed("backend", run.get("backend"), str | None)
+    if isinstance(map_name, str):
+        run["backend"] = choose_backend(map_name, backend)
+    else:
+        require(backend in (None, "sim"), f"backend={backend} needs a map's name, not an environment")
+    run["pool"] = from_mapping(PoolSettings, pool, "pool.")
     env_args = _complete_env_args(map_name, env_args, algo_name)
     modules = {key: _module(key, algo[key]) for key in MODULE_KEYS if algo.get(key) is not None}
     for module in modules:
@@ -110,7 +130,7 @@ def resolve(settings: Mapping[str, Any]) -> Config:
 def _complete_env_args(map: Any, env_args: dict[str, Any], algo_name: str) -> dict[str, Any]:
     """Adds the SMAC flags that an algorithm sets by default. An environment object must have them already."""
     defaults = ALGORITHMS[algo_name].env_defaults
-    if isinstance(map, str) and map not in GAMES:
+    if isinstance(map, str) and is_smac(map):
         flags = env_args = defaults | env_args
     else:
         flags = vars(map.flags) if isinstance(map, SimEnv) else {}
@@ -125,21 +145,25 @@ def _complete_env_args(map: Any, env_args: dict[str, Any], algo_name: str) -> di
     return env_args
 
 
+def _take_group(settings: dict[str, Any], group: str) -> dict[str, Any]:
+    """Removes and returns the settings of a group, given whole or as `group.key`."""
+    whole, prefix = settings.pop(group, {}), f"{group}."
+    require(isinstance(whole, Mapping), f"{group} must be a mapping, not {whole!r}")
+    keys = [key for key in settings if key.startswith(prefix)]
+    return {**whole, **{key.removeprefix(prefix): settings.pop(key) for key in keys}}
+
+
 def _sort_keys(
     settings: Mapping[str, Any], cls: type[Algorithm], algo_name: str
 ) -> tuple[dict[str, Any], ...]:
-    """Splits settings into those of the run, the algorithm and the environment."""
+    """Splits settings into those of the run and those of the algorithm."""
     run_keys = [field.name for field in dataclasses.fields(Config) if field.name != "algo_name"]
     algo_keys = [field.name for field in dataclasses.fields(cls)]
-    run, algo, env_args = {}, {}, {}
+    pool_keys = [f"pool.{field.name}" for field in dataclasses.fields(PoolSettings)]
+    run, algo = {}, {}
     for key, value in settings.items():
         short = key.removeprefix("algo.")
-        if key == "env_args":
-            require(isinstance(value, Mapping), f"env_args must be a mapping, not {value!r}")
-            env_args.update(value)
-        elif key.startswith("env_args."):
-            env_args[key.removeprefix("env_args.")] = value
-        elif key in run_keys:
+        if key in run_keys:
             run[key] = value
         elif short in algo_keys:
             require(short not in algo, f"algo.{short} is given twice")
@@ -147,8 +171,8 @@ def _sort_keys(
         elif owners := [name for name, other in ALGORITHMS.items() if short in other.__dataclass_fields__]:
             raise InputError(f"{key} is not a setting of {algo_name}; it belongs to {', '.join(owners)}")
         else:
-            raise unknown_name("key", key, run_keys + [f"algo.{name}" for name in algo_keys])
-    return run, algo, env_args
+            raise unknown_name("key", key, run_keys + pool_keys + [f"algo.{name}" for name in algo_keys])
+    return run, algo
 
 
 def _module(key: str, value: Any) -> nn.Module:

@@ -6,6 +6,10 @@ import os
 import jax
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def one_device_per_core() -> None:
     """Splits the CPU into devices, since XLA's threads gain nothing at these sizes and separate seeds do.
 
@@ -15,6 +19,5 @@ def one_device_per_core() -> None:
         "XLA_FLAGS", ""
     )
     if not chosen:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", cores or 1)
+            jax.config.update("jax_num_cpu_devices", core_count())

@@ -1,6 +1,7 @@
 """One seed's trained agents."""
 
 import dataclasses
+import operator
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -9,12 +10,16 @@ import numpy as np
 import jaxmarl_envs
 from jaxmarl.algorithms import Algorithm
 from jaxmarl.batch import SEEDS
+from jaxmarl.hosted.collector import TEST, Collector, Finished, Job
+from jaxmarl.hosted.launch import open_pool
+from jaxmarl.hosted.trainer import stacked
 from jaxmarl.networks.agents import Params
 from jaxmarl.training.loop import summed
 from jaxmarl.training.metrics import episode_stats
 from jaxmarl.training.rollout import act, play
-from jaxmarl_envs.contract import Environment, Step
+from jaxmarl_envs.contract import HostEnvironment, Step
 from jaxmarl_envs.errors import require
+from jaxmarl_envs.pool.settings import PoolSettings
 
 if TYPE_CHECKING:
     from jaxmarl_envs.rendering import Animation
@@ -24,13 +29,16 @@ if TYPE_CHECKING:
 class Policy:
     """Acts as in a run's tests. Made by `Result.policy`."""
 
-    _env: Environment
+    _env: Any
     _algo: Algorithm
     _params: Params = dataclasses.field(repr=False)
+    _pool: PoolSettings = dataclasses.field(default_factory=PoolSettings)
 
     def evaluate(self, episodes: int = 32, seed: int = 0) -> dict[str, float]:
         """The means over some episodes: `battle_won_mean`, `return_mean` and the rest."""
         require(episodes >= 1, f"episodes must be at least 1, not {episodes}")
+        if isinstance(self._env, HostEnvironment):
+            return episode_stats(summed(stacked([x.outcomes for x in self._play_on_host(episodes, seed)])))
 
         def one_seed(key: jax.Array) -> dict[str, jax.Array]:
             return summed(play(self._env, self._algo, self._params, key, episodes, None)[1])
@@ -40,6 +48,15 @@ class Policy:
 
     def watch(self, seed: int = 0) -> "Animation":
         """Plays one episode. The result shows itself in a notebook, and its `save` writes a GIF."""
+        if isinstance(self._env, HostEnvironment):
+            from jaxmarl_envs.rendering import Animation
+
+            require(hasattr(self._env, "draw"), f"{self._env.name} cannot be drawn")
+            episode, draw = self._play_on_host(1, seed)[0].episode, self._env.draw  # type: ignore[attr-defined]
+            snapshots = (
+                jax.tree.map(operator.itemgetter(t), episode.snapshot) for t in range(episode.length + 1)
+            )
+            return Animation([draw(snapshot) for snapshot in snapshots])
         env, spec = self._env, self._env.spec
 
         @jax.jit
@@ -56,4 +73,15 @@ class Policy:
             state, step, hidden, actions = advance(
                 state, step, hidden, actions, random.random(spec.n_agents, np.float32)
             )
-        return jaxmarl_envs.render(env, [*states, state])  # type: ignore[arg-type]
+        return jaxmarl_envs.render(env, [*states, state])
+
+    def _play_on_host(self, episodes: int, seed: int) -> list[Finished]:
+        params = jax.tree.map(lambda x: x[None], self._params)
+        with open_pool(self._env, self._pool, min(episodes, 32), [seed]) as pool:
+            collector = Collector(self._env, self._algo, pool, seeds=1, repeatable=True)
+            collector.actor.use(params)
+            collector.submit([Job(0, TEST, (seed, i), i) for i in range(episodes)])
+            finished = list[Finished]()
+            while len(finished) < episodes:
+                finished += collector.poll()
+        return sorted(finished, key=lambda x: x.job.number)

@@ -15,11 +15,12 @@ from jaxmarl.game_table import GameTable, learnt_table
 from jaxmarl.networks.agents import Params
 from jaxmarl.policy import Policy
 from jaxmarl.training.metrics import WIN_RATE, Row, by_seed
+from jaxmarl.training.provenance import origin_of, place_of
 from jaxmarl.training.run_folder import RunFolder
-from jaxmarl_envs.contract import Environment
+from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, require, unknown_name
 from jaxmarl_envs.games import StagedGame
-from jaxmarl_envs.sim.env import SimEnv
+from jaxmarl_envs.registry import GAME_OPTIONS
 
 
 class Result:
@@ -34,13 +35,13 @@ class Result:
     def __init__(
         self,
         config: Config,
-        env: Environment,
+        env: AnyEnvironment,
         metrics: list[Row],
         params: dict[str, Params],
         folder: Path | None,
     ) -> None:
         self._config, self._env, self._params = config, env, params
-        self._place = _place(env, env.name, env.version)
+        self._place = place_of(origin_of(config, env))
         self.metrics, self.seeds, self.folder = metrics, list(config.seed_list), folder
 
     def final(self, metric: str = WIN_RATE) -> dict[int, float]:
@@ -54,7 +55,7 @@ class Result:
         return jax.tree.map(lambda x: x[0 if seed is None else self.seeds.index(seed)], self._params)
 
     def policy(self, seed: int | None = None) -> Policy:
-        return Policy(self._env, self._config.algo, self.params(seed)["agent"])
+        return Policy(self._env, self._config.algo, self.params(seed)["agent"], self._config.pool)
 
     def table(self, seed: int | None = None) -> GameTable:
         """A Q-learner's value of each joint action, on "matrix" or "two_step". It prints as a table."""
@@ -112,11 +113,6 @@ class Result:
             raise unknown_name("metric", metric, known)
 
 
-def _place(env: Environment, name: str, version: int) -> str:
-    """Where metrics were measured. Plots label each curve with it as soon as two differ."""
-    return f"{name} (simulator v{version})" if isinstance(env, SimEnv) else name
-
-
 class _AbsentMixer(nn.Module):
     """Holds the place of a user's mixer in a loaded run. Acting and plotting do not need it."""
 
@@ -131,7 +127,8 @@ def load(folder: str | os.PathLike[str], **settings: Any) -> Result:
 
     Args:
         settings: what the folder can only name: an `agent` or `mixer` module of your own, or a `map` that
-            was given as an object. Nothing is imported on a folder's word.
+            was an object or an import path. Nothing is imported on a folder's word. Also where its policies
+            are to play: `backend` and `pool`.
     """
     run = RunFolder.open(Path(folder).expanduser())
     stored = run.settings()
@@ -139,12 +136,15 @@ def load(folder: str | os.PathLike[str], **settings: Any) -> Result:
         stored["agent"] is None or "agent" in settings, f"this run needs agent=, which was {stored['agent']}"
     )
     require(
-        not stored["map"].startswith("<") or "map" in settings,
+        not (stored["map"].startswith("<") or stored["backend"] == "host") or "map" in settings,
         f"this run needs map=, which was {stored['map']}",
     )
     if stored.get("mixer") is not None and "mixer" not in settings:
         stored["mixer"] = _AbsentMixer(stored["mixer"])
+    if stored["backend"] == "sc2" and settings.get("backend") == "sim":
+        flags = {key: value for key, value in stored["env_args"].items() if key not in GAME_OPTIONS}
+        stored |= {"env_args": flags, "pool": {}}
     config = resolve(stored | settings)
-    result, origin = Result(config, config.make_env(), run.rows(), run.weights(), run.path), run.provenance()
-    result._place = _place(result._env, origin["map"], origin["simulator_version"])
+    result = Result(config, config.make_env(), run.rows(), run.weights(), run.path)
+    result._place = place_of(run.provenance())
     return result

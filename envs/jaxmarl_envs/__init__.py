@@ -1,9 +1,9 @@
-"""Cooperative multi-agent environments: SMAC's maps on a JAX simulator, and small games."""
+"""Cooperative multi-agent environments: SMAC on a JAX simulator or the real game, and small games."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.errors import InputError, PoolError
 
 if TYPE_CHECKING:
     from jaxmarl_envs.adapters.pettingzoo_env import parallel_env as parallel_env
@@ -18,6 +18,7 @@ __all__ = [
     "EnvSpec",
     "InputError",
     "MultiAgentEnv",
+    "PoolError",
     "StarCraft2Env",
     "Step",
     "View",

@@ -1,9 +1,12 @@
 """What every environment provides. Shapes: N agents, A actions."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
-from jax import Array
+from jax import Array, ShapeDtypeStruct
+
+from jaxmarl_envs.pool.games import Description, Launcher
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,3 +52,36 @@ class Environment(Protocol):
         """Plays `actions` (int32[N]). A finished episode stays as it is and pays nothing."""
 
     def observe(self, snapshot: Any) -> View: ...
+
+
+class HostEnvironment:
+    """The parent's side of games that run in a pool. Its methods of arrays are pure, and of one episode."""
+
+    name: str
+    backend: str
+    spec: EnvSpec
+    launcher: Launcher
+    provenance: Mapping[str, Any] = {}  # for `run.json`: which engine this is
+
+    def adopt(self, description: Description) -> None:
+        """Takes in what a launched game says of itself. This comes before anything is compiled."""
+        kind = description.record_type
+        self.record_shapes = {n: ShapeDtypeStruct(kind[n].shape, kind[n].base) for n in kind.names or ()}
+
+    def begin(self, record: dict[str, Array]) -> tuple[Any, Step]:
+        """From the record that a game gave on a reset."""
+        raise NotImplementedError
+
+    def command(self, state: Any, actions: Array) -> tuple[Any, dict[str, Array]]:
+        """What to send the game for `actions` (int32[N])."""
+        raise NotImplementedError
+
+    def follow(self, state: Any, record: dict[str, Array]) -> tuple[Any, Step]:
+        """From the record that answered a command. The episode must end by `spec.episode_limit`."""
+        raise NotImplementedError
+
+    def observe(self, snapshot: Any) -> View:
+        raise NotImplementedError
+
+
+AnyEnvironment = Environment | HostEnvironment

@@ -1,7 +1,8 @@
-"""The error for mistakes in what a user supplied, and the checks that raise it."""
+"""The errors that a user is shown in one line, and the checks of what a user supplied."""
 
 import dataclasses
 import difflib
+import importlib.util
 import math
 import numbers
 import types
@@ -16,6 +17,10 @@ class InputError(ValueError):
     """A name, setting or file is wrong. The message is one line and names the cause."""
 
 
+class PoolError(RuntimeError):
+    """Games on the host keep failing. The message is one line and names the last cause."""
+
+
 def unknown_name(what: str, name: object, valid: Iterable[str]) -> InputError:
     """The error for a misspelt name, listing the nearest valid ones."""
     by_lower = {option.lower(): option for option in valid}
@@ -28,6 +33,12 @@ def unknown_name(what: str, name: object, valid: Iterable[str]) -> InputError:
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    for module in modules:
+        advice = f'run pip install ".[{extra}]" in this project\'s folder'
+        require(importlib.util.find_spec(module), f"the module {module} is not installed: {advice}")
 
 
 def typed(name: str, value: Any, kind: Any) -> Any:

@@ -1,13 +1,59 @@
 """Environments by name."""
 
 import os
+import re
+from collections.abc import Mapping
 from typing import Any
 
-from jaxmarl_envs.errors import from_mapping, unknown_name
+from jaxmarl_envs.contract import AnyEnvironment
+from jaxmarl_envs.errors import from_mapping, require, unknown_name
 from jaxmarl_envs.games import GAMES
+from jaxmarl_envs.imported_env import ImportedEnv
+from jaxmarl_envs.sc2.env import Sc2Env
+from jaxmarl_envs.sc2.launcher import GameOptions
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario_file import is_scenario_path, load_scenario, map_names
+
+GAME_OPTIONS = tuple(GameOptions.__dataclass_fields__)
+_IMPORT_PATH = re.compile(r"[^\W\d]\w*([.:][^\W\d]\w*)+")
+
+
+def is_smac(name: str) -> bool:
+    return name in map_names() or is_scenario_path(name)
+
+
+def choose_backend(name: str, backend: str | None) -> str:
+    """Checks that `backend` can play the map, or gives the map's default."""
+    if is_smac(name):
+        able = ["sim", "sc2"]
+    elif name in GAMES:
+        able = ["sim"]
+    elif _IMPORT_PATH.fullmatch(name):
+        able = ["host"]
+    else:
+        raise unknown_name("map", name, [*map_names(), *GAMES])
+    if backend not in (None, *able):
+        raise unknown_name(f"backend for {name}:", backend, able)
+    return backend or able[0]
+
+
+def build(
+    name: str, backend: str | None, arguments: Mapping[str, Any], episode_limit: int | None = None
+) -> AnyEnvironment:
+    """Any environment. Nothing is launched, and no code of the user's is imported."""
+    backend = choose_backend(name, backend)
+    if backend == "host":
+        return ImportedEnv(name, dict(arguments), episode_limit)
+    require(episode_limit is None, f"pool.episode_limit is for PettingZoo environments; {name} has its own")
+    if name in GAMES:
+        return from_mapping(GAMES[name], arguments, "env_args.")
+    options = {key: value for key, value in arguments.items() if key in GAME_OPTIONS}
+    flags = from_mapping(Flags, {k: v for k, v in arguments.items() if k not in options}, "env_args.")
+    if backend == "sc2":
+        return Sc2Env(load_scenario(name), flags, from_mapping(GameOptions, options, "env_args."))
+    require(not options, f"only backend=sc2 has env_args.{', env_args.'.join(options)}")
+    return SimEnv(load_scenario(name), flags)
 
 
 def make(name: str | os.PathLike[str], /, **flags: Any) -> Any:
@@ -18,9 +64,5 @@ def make(name: str | os.PathLike[str], /, **flags: Any) -> Any:
         flags: SMAC's flags, or the arguments of a small game.
     """
     name = os.fspath(name)
-    if name in GAMES:
-        return from_mapping(GAMES[name], flags, "env_args.")
-    if name not in map_names() and not is_scenario_path(name):
-        raise unknown_name("map", name, [*map_names(), *GAMES])
-    checked = from_mapping(Flags, flags, "env_args.")
-    return SimEnv(load_scenario(name), checked)
+    require(choose_backend(name, None) == "sim", f"{name} runs on the host, so it has no pure functions")
+    return build(name, "sim", flags)

@@ -8,8 +8,9 @@ from hydra.errors import HydraException
 
 from jaxmarl_envs.errors import InputError, require
 
-# These are taken as typed, since a path or a label may hold anything.
-_TEXT_KEYS = ("map", "out", "name", "checkpoint_path")
+# These are taken as typed, since a path or a label may hold anything, and version 4.10 is not 4.1.
+TEXT_KEYS: tuple[str, ...] = ("map", "out", "name", "checkpoint_path", "pool.ray_address")
+TEXT_KEYS += tuple(f"env_args.{key}" for key in ("game_version", "map_file", "replay_dir", "replay_prefix"))
 
 
 def parse_overrides(arguments: Sequence[str]) -> dict[str, Any]:
@@ -18,7 +19,7 @@ def parse_overrides(arguments: Sequence[str]) -> dict[str, Any]:
     for argument in arguments:
         key, _, text = argument.lstrip("+").partition("=")
         require(key and text, f"{argument!r} is not of the form key=value")
-        if key in _TEXT_KEYS:
+        if key in TEXT_KEYS:
             settings[key] = None if text == "null" else text
             continue
         try:

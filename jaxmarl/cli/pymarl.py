@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.cli.overrides import TEXT_KEYS
 from jaxmarl_envs.errors import require, typed, unknown_name
+from jaxmarl_envs.registry import GAME_OPTIONS
 
 _PARALLEL = {"batch_size_run": 8}
 _CONFIGS: dict[str, dict[str, Any]] = {name: {"algo": name} for name in ALGORITHMS} | {
@@ -26,8 +28,7 @@ _NO_EFFECT = {
     "weights are saved when the run ends": "save_model_interval",
     "it has none in PyMARL either": "label repeat_id env_args.seed critic_q_fn critic_baseline_fn"
     " critic_train_mode critic_train_reps q_nstep test_greedy",
-    "the simulator has no such setting": "env_args.difficulty env_args.game_version env_args.replay_dir"
-    " env_args.replay_prefix env_args.window_size_x env_args.window_size_y env_args.debug",
+    "only StarCraft2Env logs its steps": "env_args.debug",
 }
 _MIXERS = {None: "iql", "vdn": "vdn", "qmix": "qmix", "qtran_base": "qtran"}
 # Keys that name PyMARL's classes. Each algorithm has one choice here, so they may only repeat it.
@@ -44,7 +45,6 @@ class Translation:
     settings: dict[str, Any]
     notes: list[str]  # a line for each key that has no effect here
     results_dir: str
-    save_replay: bool = False
 
 
 def translate(config: str | None, env_config: str | None, arguments: Sequence[str]) -> Translation:
@@ -70,12 +70,12 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
     settings = {"backend": "sc2", **base, "algo": algo} | {k: v for k, v in given.items() if k not in idle}
     notes = [f"{key} has no effect: {why}" for key, why in idle.items()] + _one_update_a_rollout(settings)
     settings["checkpoint_path"] = settings.get("checkpoint_path") or None
-    save_replay = bool(settings.pop("save_replay", False))
+    save_replay = bool(settings.get("save_replay"))
     require(settings["checkpoint_path"] or not save_replay, "save_replay needs a checkpoint_path")
     if save_replay:
         settings["evaluate"] = True
     results_dir = str(settings.pop("local_results_path", "results"))
-    return Translation(settings, notes, results_dir, save_replay)
+    return Translation(settings, notes, results_dir)
 
 
 def _idle_keys(algo: str, given: dict[str, Any]) -> dict[str, str]:
@@ -87,6 +87,8 @@ def _idle_keys(algo: str, given: dict[str, Any]) -> dict[str, str]:
             idle[key] = f"{algo} uses {value} anyway"
         else:
             require(key not in given or key == "agent", f"{key} can only be {value} for {algo}")
+    if given.get("backend") == "sim":
+        idle |= {f"env_args.{key}": "the simulator has no such setting" for key in GAME_OPTIONS}
     if "critic_lr" not in own:
         idle["critic_lr"] = f"{algo} has no critic with a rate of its own"
     if ALGORITHMS[algo].on_policy and "buffer_size" in given:
@@ -123,5 +125,5 @@ def _parse(argument: str) -> tuple[str, Any]:
         value = ast.literal_eval(text)
     except (ValueError, SyntaxError):
         return key, {"true": True, "false": False}.get(text, text)
-    is_text = key in ("name", "out", "checkpoint_path", "local_results_path")
-    return key, text if is_text and not isinstance(value, str) else value
+    is_text = key in ("local_results_path", *TEXT_KEYS)
+    return key, text if is_text and not isinstance(value, str | None) else value

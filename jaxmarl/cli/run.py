@@ -15,10 +15,10 @@ from jaxmarl.config import Config, resolve
 from jaxmarl.presets import PRESETS
 from jaxmarl.result import Result
 from jaxmarl.training.run import run
-from jaxmarl_envs import InputError, map_names
+from jaxmarl_envs import InputError, PoolError, map_names
 from jaxmarl_envs.games import GAMES
 
-_DIVERGED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -54,23 +54,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _show(config)
             return 0
         result = run(config, psutil.Process().create_time(), progress=True, results_dir=command.results_dir)
-        if command.save_replay:
-            result.policy().watch().save(f"{result.folder}/replay.gif")
-    except InputError as error:
+    except (InputError, PoolError) as error:
         print(f"error: {error}", file=sys.stderr)
-        return _BAD_INPUT
+        return _BAD_INPUT if isinstance(error, InputError) else _FAILED
     except KeyboardInterrupt:
+        return _INTERRUPTED
+    if not result.metrics:
         return _INTERRUPTED
     _conclude(result)
     if any(row.get("diverged") for row in result.metrics):
-        return _DIVERGED
+        return _FAILED
     return _INTERRUPTED if min(result.final("t_env").values()) < config.t_max and not config.evaluate else 0
 
 
 def _show(config: Config) -> None:
     settings = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
     settings["algo"] = settings.pop("algo_name")
-    for key, value in (settings | {f"algo.{key}": value for key, value in vars(config.algo).items()}).items():
+    settings |= {f"algo.{key}": value for key, value in vars(config.algo).items()}
+    pool = settings.pop("pool")
+    settings |= {f"pool.{key}": value for key, value in vars(pool).items() if config.backend != "sim"}
+    for key, value in settings.items():
         print(f"{key}={'null' if value is None else value}")
 
 

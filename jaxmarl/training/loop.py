@@ -13,8 +13,8 @@ from jaxmarl.algorithms.base import Algorithm, Clock, Learner, Stats, select
 from jaxmarl.batch import SEEDS, Batch, Episodes, most_of_any_seed
 from jaxmarl.networks.agents import Params
 from jaxmarl.training.replay import Replay
-from jaxmarl.training.rollout import Outcomes, play
-from jaxmarl_envs.contract import Environment
+from jaxmarl.training.rollout import Outcomes, outcomes_of, play
+from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, Step
 
 _INIT, _COLLECT, _SAMPLE, _TEST = range(4)  # each seed's random streams
 _CPU_ROWS = 80  # agents to a row of slots: fewer waste a core's matrix units, and more waste padding
@@ -39,18 +39,25 @@ def summed(outcomes: Outcomes) -> dict[str, Array]:
 
 @dataclasses.dataclass(frozen=True)
 class Loop:
-    env: Environment
+    env: AnyEnvironment
     algo: Algorithm
     test_nepisode: int
 
     @functools.cached_property
     def shapes(self) -> TrainState:
         """The shapes and types of one seed's state, known without allocating it."""
-        spec, capacity = self.env.spec, self.algo.capacity
+        spec, capacity, first = self.env.spec, self.algo.capacity, self._step_shapes()
 
         def example(key: Array) -> TrainState:
             learner, zero = self.algo.init(spec, key), jnp.int32(0)
-            episodes, outcomes = play(self.env, self.algo, learner.params["agent"], key, 1, None)
+            step, slots = (
+                jax.tree.map(lambda x: jnp.zeros((1, *x.shape), x.dtype), first),
+                (1, spec.episode_limit + 1),
+            )
+            snapshots = jax.tree.map(lambda x: jnp.zeros((*slots, *x.shape), x.dtype), first.snapshot)
+            actions, length = jnp.zeros((*slots, spec.n_agents), jnp.int16), zero[None]
+            episodes = Episodes(snapshots, actions, jnp.zeros(slots), length, step.terminated)
+            outcomes = outcomes_of(step, step.reward, length)
             batch = Batch(episodes, self.env.observe, lanes=1)
             stats = self.algo.update(spec, learner, batch, Clock(zero, zero))[1] if self.algo.learns else {}
             replay = Replay(episodes, zero)
@@ -120,6 +127,11 @@ class Loop:
     def test(self, key: Array, params: Params, t_env: Array) -> dict[str, Array]:
         key = jax.random.fold_in(jax.random.fold_in(key, _TEST), t_env)
         return summed(play(self.env, self.algo, params, key, self.test_nepisode, None)[1])
+
+    def _step_shapes(self) -> Step:
+        if isinstance(self.env, HostEnvironment):
+            return jax.eval_shape(self.env.begin, self.env.record_shapes)[1]
+        return jax.eval_shape(self.env.reset, jax.random.PRNGKey(0))[1]
 
     def _update(self, state: TrainState, replay: Replay, clock: Clock) -> TrainState:
         episodes = replay.sample(_stream(state, _SAMPLE, state.updates), self.algo.batch_size)

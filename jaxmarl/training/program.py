@@ -7,8 +7,9 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxmarl.batch import SEEDS
+from jaxmarl.batch import SEEDS, Episodes
 from jaxmarl.training.loop import Loop, TrainState
+from jaxmarl.training.rollout import Outcomes
 
 
 class Program:
@@ -23,6 +24,7 @@ class Program:
         self._options = {"xla_gpu_deterministic_ops": True} if deterministic else {}
         self._init = self._compile(loop.init, (0,))
         self._advance = self._compile(loop.advance, (0, 0, None), donate_argnums=0)
+        self._absorb = self._compile(loop.absorb, (0, 0, 0, 0), donate_argnums=0)
         self._test = self._compile(loop.test, (0, 0, 0))
 
     def init(self) -> TrainState:
@@ -37,6 +39,12 @@ class Program:
     def advance(self, state: TrainState, until: int, rollouts: int) -> TrainState:
         """Consumes `state`, so that the replay is updated in place."""
         return self._advance(state, self._deadlines(until), np.int32(rollouts))
+
+    def absorb(
+        self, state: TrainState, episodes: Episodes, outcomes: Outcomes, active: np.ndarray
+    ) -> TrainState:
+        """Learns from episodes that were played on the host. It consumes `state` too."""
+        return self._absorb(state, *self.spread((episodes, outcomes, active)))
 
     def test(self, state: TrainState) -> dict[str, np.ndarray]:
         return self.gather(self._test(state.key, state.learner.params["agent"], state.t_env))

@@ -11,7 +11,6 @@ from jaxmarl.algorithms.exploration import sample
 from jaxmarl.batch import Episodes, most_of_any_seed
 from jaxmarl.networks.agents import Params
 from jaxmarl_envs import EnvSpec, Step, View
-from jaxmarl_envs.contract import Environment
 
 Outcomes = dict[str, Array]  # each [E]: return, ep_length, battle_won, and the environment's info
 
@@ -43,8 +42,13 @@ def act(
     return hidden, sample(probabilities, view.avail_actions, draws)
 
 
+def outcomes_of(last: Step, total: Array, length: Array) -> Outcomes:
+    outcomes = {"return": total, "ep_length": length, "battle_won": last.won, **last.info}
+    return {name: value.astype(jnp.float32) for name, value in outcomes.items()}
+
+
 def play(
-    env: Environment, algo: Algorithm, params: Params, key: Array, count: int, epsilon: Array | None
+    env: Any, algo: Algorithm, params: Params, key: Array, count: int, epsilon: Array | None
 ) -> tuple[Episodes, Outcomes]:
     """Plays `count` episodes side by side, until the last one ends. `epsilon` is None for a test.
 
@@ -78,7 +82,6 @@ def play(
     games = jax.lax.while_loop(unfinished, advance, games)
 
     length = jnp.minimum(games.length, spec.episode_limit)
-    outcomes = {"return": games.total, "ep_length": length, "battle_won": games.step.won, **games.step.info}
     snapshots, actions, rewards = games.record
     episodes = Episodes(snapshots, actions, rewards, length, games.step.terminated)
-    return episodes, {name: value.astype(jnp.float32) for name, value in outcomes.items()}
+    return episodes, outcomes_of(games.step, games.total, length)

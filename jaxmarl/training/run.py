@@ -6,24 +6,28 @@ import signal
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxmarl.config import Config
+from jaxmarl.hosted.launch import open_pool
+from jaxmarl.hosted.trainer import HostTrainer
 from jaxmarl.pymarl_checkpoint import import_torch
 from jaxmarl.result import Result
 from jaxmarl.training import memory
-from jaxmarl.training.loop import Loop, TrainState
+from jaxmarl.training.loop import Loop
 from jaxmarl.training.metrics import WIN_RATE, Row, episode_stats
 from jaxmarl.training.program import Program
 from jaxmarl.training.progress import Meter, progress_display
 from jaxmarl.training.run_folder import RunFolder, check_free
+from jaxmarl.training.trainer import Trainer
 from jaxmarl.training.warm_start import warm_start
+from jaxmarl_envs.contract import HostEnvironment
 from jaxmarl_envs.errors import require
-
-_STRETCH_S = 2.0  # between returns to the host. It has no effect on results.
+from jaxmarl_envs.sc2.replays import save_replays
 
 
 def run(config: Config, started: float, progress: bool, results_dir: str | None = None) -> Result:
@@ -38,25 +42,31 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         check_free(config.out)
     if config.save_model:
         import_torch()
-    loop = Loop(env, config.algo, config.test_nepisode)
-    memory.require_room(loop, config.seeds)
-    start = warm_start(config, loop.shapes.learner.params) if config.checkpoint_path else None
-    points = _test_points(config, 0 if start is None else int(start.t_env.max()))
-    program = Program(loop, config.seed_list, config.deterministic)
-    folder = (
-        None if config.out is None and results_dir is None else RunFolder.create(config, env, results_dir)
-    )
-    if progress:
-        print(_headline(config, program), flush=True)
-
-    rows: list[Row] = []
-    with progress_display(progress) as show:
-        state, meter = program.init(), Meter(show, config.t_max)
-        state = state if start is None else program.restore(state, *start)
-        with _stop_requests() as stop:
-            stretches = _Stretches(program, meter, stop)
+    with contextlib.ExitStack() as stack:
+        pool = None
+        if isinstance(env, HostEnvironment):
+            wanted = config.seeds * config.algo.batch_size_run
+            pool = stack.enter_context(open_pool(env, config.pool, wanted, [config.seed]))
+        loop = Loop(env, config.algo, config.test_nepisode)
+        memory.require_room(loop, config.seeds)
+        start = warm_start(config, loop.shapes.learner.params) if config.checkpoint_path else None
+        points = _test_points(config, 0 if start is None else int(start.t_env.max()))
+        program = Program(loop, config.seed_list, config.deterministic)
+        folder = (
+            None if config.out is None and results_dir is None else RunFolder.create(config, env, results_dir)
+        )
+        if progress:
+            print(_headline(config, program), flush=True)
+        meter = Meter(stack.enter_context(progress_display(progress)), config.t_max)
+        state = program.init() if start is None else program.restore(program.init(), *start)
+        stop, rows = stack.enter_context(_stop_requests()), list[Row]()
+        trainer = (
+            HostTrainer(program, state, stop, pool, config.strict) if pool else Trainer(program, state, stop)
+        )
+        try:
             for until in points:
-                state, new = _report(program, stretches.train(state, until), started, rows)
+                _train(trainer, until, meter)
+                new = _report(trainer, started, rows)
                 rows += new
                 if folder:
                     folder.append(new)
@@ -64,12 +74,19 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
                 if sound:
                     meter.win_rate = float(np.median([row[WIN_RATE] for row in sound]))
                     meter.update([row["t_env"] for row in sound], tested=True)
-                if stop.is_set() or program.gather(state.diverged).all():
+                if stop.is_set() or program.gather(trainer.state.diverged).all():
                     break
-            params = program.gather(state.learner.params)
+        finally:
+            trainer.close()
+            params = program.gather(trainer.state.learner.params)
             if folder:
                 folder.save_weights(params)
-    result = Result(config, env, rows, params, folder.path if folder else None)
+        result = Result(config, env, rows, params, folder.path if folder else None)
+        if folder and config.save_replay and pool:
+            place = folder.path / "replays" / Path(config.env_args.get("replay_dir", "")).expanduser()
+            save_replays(pool, place, config.env_args.get("replay_prefix") or env.name)
+        elif folder and config.save_replay:
+            result.policy().watch().save(folder.path / "replay.gif")
     for seed in result.seeds if folder and config.save_model else ():
         result.export_pymarl(f"{result.folder}/models/seed_{seed}", seed)
     return result
@@ -96,32 +113,22 @@ def _headline(config: Config, program: Program) -> str:
     )
 
 
-class _Stretches:
-    """Sizes each call of the compiled loop so that the bar moves and Ctrl-C is heard."""
-
-    def __init__(self, program: Program, meter: Meter, stop: threading.Event) -> None:
-        self._program, self._meter, self._stop, self._rollouts = program, meter, stop, 1
-
-    def train(self, state: TrainState, until: int) -> TrainState:
-        t_env, diverged = self._program.gather((state.t_env, state.diverged))
-        while ((t_env < until) & ~diverged).any() and not self._stop.is_set():
-            begun = time.perf_counter()
-            state = self._program.advance(state, until, self._rollouts)
-            t_env, diverged = self._program.gather((state.t_env, state.diverged))
-            fits = self._rollouts * _STRETCH_S / (time.perf_counter() - begun)
-            self._rollouts = int(np.clip(fits, 1, min(2 * self._rollouts, 2**20)))
-            if not diverged.all():
-                self._meter.update(t_env[~diverged].tolist(), tested=False)
-        return state
+def _train(trainer: Trainer, until: int, meter: Meter) -> None:
+    while not trainer.stop.is_set():
+        t_env, diverged = trainer.program.gather((trainer.state.t_env, trainer.state.diverged))
+        if ((t_env >= until) | diverged).all():
+            return
+        trainer.advance(until)
+        meter.update(trainer.program.gather(trainer.state.t_env)[~diverged].tolist(), tested=False)
 
 
-def _report(
-    program: Program, state: TrainState, started: float, earlier: list[Row]
-) -> tuple[TrainState, list[Row]]:
+def _report(trainer: Trainer, started: float, earlier: list[Row]) -> list[Row]:
     """Tests the seeds, returns a row for each that has moved on, and starts the sums afresh."""
-    algo, rows = program.loop.algo, []
-    latest = {row["seed"]: row for row in earlier}
-    tests, small = program.test(state), program.gather(state._replace(learner=None, replay=None))  # type: ignore[arg-type]
+    program, state, rows = trainer.program, trainer.state, []
+    algo, latest = program.loop.algo, {row["seed"]: row for row in earlier}
+    tests, small = trainer.test(), program.gather(state._replace(learner=None, replay=None))  # type: ignore[arg-type]
+    if tests is None:
+        return []
     for index, seed in enumerate(program.seeds):
         test, own = jax.tree.map(lambda x, index=index: x[index], (tests, small))
         if (
@@ -140,9 +147,10 @@ def _report(
                 row["epsilon"] = float(algo.epsilon(own.t_env))
             if own.updates:
                 row |= {name: float(value) for name, value in own.stats.items()}
-            row |= episode_stats(own.sums) | episode_stats(test, "test_")
+            row |= episode_stats(own.sums) | episode_stats(test, "test_") | trainer.counts(index)
         rows.append(row)
-    return state._replace(sums=program.spread(jax.tree.map(np.zeros_like, small.sums))), rows
+    trainer.state = state._replace(sums=program.spread(jax.tree.map(np.zeros_like, small.sums)))
+    return rows
 
 
 @contextlib.contextmanager

@@ -2,30 +2,26 @@
 
 import dataclasses
 import datetime
-import importlib.metadata
 import json
-import platform
 import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
-import jax
 import numpy as np
 import yaml
 
 from jaxmarl.config import MODULE_KEYS, Config
 from jaxmarl.networks.agents import Params
 from jaxmarl.training.metrics import Row
-from jaxmarl_envs.contract import Environment
+from jaxmarl.training.provenance import provenance
+from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.smac.scenario_file import is_scenario_path
 
 FORMAT_VERSION = 1
-_PACKAGES = ("jaxmarl-smac", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 
 
 def check_free(path: str) -> None:
@@ -39,7 +35,7 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def create(cls, config: Config, env: Environment, parent: str | None) -> "RunFolder":
+    def create(cls, config: Config, env: AnyEnvironment, parent: str | None) -> "RunFolder":
         """Makes `config.out`, or else a folder with a new name in `parent`."""
         try:
             if config.out is None:
@@ -52,7 +48,7 @@ class RunFolder:
                 path = Path(config.out).expanduser()
                 path.mkdir(parents=True, exist_ok=True)
             with open(path / "run.json", "x") as file:  # claims the folder
-                json.dump(_provenance(config, env), file, indent=2)
+                json.dump({"format_version": FORMAT_VERSION, **provenance(config, env)}, file, indent=2)
         except OSError as error:
             raise InputError(f"cannot make the run folder: {error}") from None
         (path / "config.yaml").write_text(yaml.safe_dump(_plain(config, env), sort_keys=False))
@@ -113,11 +109,17 @@ class RunFolder:
         return (self.path / "checkpoints" / "final").absolute()
 
 
-def _plain(config: Config, env: Environment) -> dict[str, Any]:
+def _plain(config: Config, env: AnyEnvironment) -> dict[str, Any]:
     algo = {"name": config.algo_name, **vars(config.algo)}
     algo |= {key: _describe(algo[key]) for key in MODULE_KEYS if algo.get(key) is not None}
     env_args = {key: np.asarray(value).tolist() for key, value in config.env_args.items()}
-    settings = {**vars(config), "algo": algo, "name": config.label, "env_args": env_args}
+    settings = {
+        **vars(config),
+        "algo": algo,
+        "name": config.label,
+        "env_args": env_args,
+        "pool": vars(config.pool),
+    }
     settings["map"] = config.map if isinstance(config.map, str) else f"<{env.name}>"
     del settings["algo_name"]
     return settings
@@ -132,28 +134,3 @@ def _describe(module: nn.Module) -> str:
     return f"{type(module).__module__}.{type(module).__qualname__}" + (
         f"({', '.join(changed)})" if changed else ""
     )
-
-
-def _provenance(config: Config, env: Environment) -> dict[str, Any]:
-    installed = {package.name.replace("_", "-"): package for package in importlib.metadata.distributions()}
-    return {
-        "format_version": FORMAT_VERSION,
-        "started": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
-        "map": env.name,
-        "backend": config.backend,
-        "simulator_version": env.version,
-        "device": jax.local_devices()[0].device_kind,
-        "device_count": jax.local_device_count(),
-        "commit": _commit(),
-        "python": platform.python_version(),
-        "packages": {name: installed[name].version for name in _PACKAGES if name in installed},
-    }
-
-
-def _commit() -> str | None:
-    """Of this package's own checkout, if it runs from one."""
-    root = Path(__file__).parents[2]
-    if not (root / ".git").exists() or not shutil.which("git"):
-        return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip() or None

@@ -8,15 +8,21 @@ import jax
 import numpy as np
 import pytest
 
-from jaxmarl_envs.smac.actions import MOVE_ABILITY, to_orders
+from jaxmarl_envs.sc2.protocol import load_messages
+from jaxmarl_envs.smac.actions import to_orders
 from jaxmarl_envs.smac.features import Features
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.heuristic import heuristic_actions
 from jaxmarl_envs.smac.outcome import judge, max_reward
 from jaxmarl_envs.smac.scenario_file import load_scenario
 from jaxmarl_envs.smac.table import UnitTable, agent_order
-from jaxmarl_envs.smac.terrain import Terrain
-from jaxmarl_envs.smac.units import KIND
+from jaxmarl_envs.smac.units import KIND, MOVE_ABILITY
+
+load_messages()
+from s2clientprotocol import raw_pb2  # noqa: E402
+
+from jaxmarl_envs.sc2.armies import Armies  # noqa: E402
+from jaxmarl_envs.sc2.game import read_terrain  # noqa: E402
 
 FILES = sorted((Path(__file__).parents[1] / "data" / "smac_interface").glob("*.npz"))
 assert FILES
@@ -37,16 +43,41 @@ def tables_of(recording, n):
     )
 
 
+def start_of(recording):
+    """The game's description of the map."""
+    size, *corners = (
+        dict(zip("xy", point.tolist(), strict=True))
+        for point in (recording["map_size"], *recording["playable_area"].astype(int))
+    )
+    bits = int(recording["pathing_bits_per_pixel"])
+    return raw_pb2.StartRaw(
+        map_size=size,
+        playable_area={"p0": corners[0], "p1": corners[1]},
+        pathing_grid={"bits_per_pixel": bits, "data": recording["pathing_bytes"].tobytes()},
+        terrain_height={"data": recording["height_bytes"].tobytes()},
+    )
+
+
+def listing(recording, n, t):
+    """The game's list of units in a frame."""
+    fixed = {"tag": "tag", "unit_type": "type_id", "health_max": "health_max", "shield_max": "shield_max"}
+    changing = {"health": "health", "shield": "shield", "energy": "energy", "weapon_cooldown": "cooldown"}
+    return [
+        raw_pb2.Unit(
+            owner=1 if i < n else 2,
+            pos=dict(zip("xy", recording["unit_pos"][t, i].tolist(), strict=True)),
+            **{field: recording[f"unit_{key}"][i].item() for field, key in fixed.items()},
+            **{field: recording[f"unit_{key}"][t, i].item() for field, key in changing.items()},
+        )
+        for i in np.roll(recording["listing_order"], t)
+        if recording["unit_health"][t, i] > 0
+    ]
+
+
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_recording(path):
     recording = dict(np.load(path))
-    terrain = Terrain.from_images(
-        recording["map_size"],
-        np.diff(recording["playable_area"], axis=0)[0],
-        recording["pathing_bytes"].tobytes(),
-        recording["pathing_bits_per_pixel"],
-        recording["height_bytes"].tobytes(),
-    )
+    terrain = read_terrain(start_of(recording))
     np.testing.assert_array_equal(terrain.walkable, recording["pathing_grid"])
     np.testing.assert_allclose(terrain.height, recording["terrain_height"])
     scenario = dataclasses.replace(load_scenario(str(recording["map_name"])), terrain=terrain)
@@ -58,7 +89,7 @@ def test_recording(path):
 
     check_features(recording, Features(scenario, flags), tables)
     check_outcomes(recording, scenario, flags, before, after)
-    check_orders(recording, scenario, flags, before)
+    check_messages(recording, scenario, tables, check_orders(recording, scenario, flags, before))
     listed = recording["listing_order"][recording["listing_order"] < scenario.n_agents]
     order = agent_order(tables.kind[0, listed], tables.x[0, listed], tables.y[0, listed])
     np.testing.assert_array_equal(listed[order], np.arange(scenario.n_agents))
@@ -112,3 +143,29 @@ def check_orders(recording, scenario, flags, before):
     np.testing.assert_array_equal(orders.target, recording["cmd_target_unit"])
     points = np.where((orders.ability == MOVE_ABILITY)[..., None], np.stack([orders.x, orders.y], -1), np.nan)
     np.testing.assert_array_equal(points, recording["cmd_target_pos"])
+    return jax.device_get(orders)
+
+
+def check_messages(recording, scenario, tables, orders):
+    """The real game's side: its lists give the same tables, and orders give the commands that SMAC sent."""
+    n, tags = scenario.n_agents, recording["unit_tag"].tolist()
+    armies = Armies(scenario, listing(recording, n, 0))
+    assert armies.tags == tags
+    for t in range(len(tables.t)):
+        for name, values in armies.read(listing(recording, n, t)).items():
+            np.testing.assert_array_equal(values, getattr(tables, name)[t], name)
+    for t, abilities in enumerate(recording["cmd_ability"]):
+        request = armies.commands({name: values[t] for name, values in orders._asdict().items()})
+        for agent, action in zip(np.flatnonzero(abilities), request.actions, strict=True):
+            target, point = (
+                recording["cmd_target_unit"][t, agent],
+                recording["cmd_target_pos"][t, agent].tolist(),
+            )
+            sent = raw_pb2.ActionRawUnitCommand(
+                ability_id=abilities[agent],
+                unit_tags=[tags[agent]],
+                queue_command=False,
+                target_unit_tag=tags[target] if target >= 0 else None,
+                target_world_space_pos=None if np.isnan(point[0]) else {"x": point[0], "y": point[1]},
+            )
+            assert action.action_raw.unit_command == sent

@@ -1,9 +1,7 @@
-"""SMAC's `StarCraft2Env`, on the simulator."""
+"""SMAC's `StarCraft2Env`, on the simulator or the real game."""
 
 import dataclasses
-import datetime
 import logging
-import secrets
 import types
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,14 +11,17 @@ import jax
 import numpy as np
 
 from jaxmarl_envs.adapters.smac_base import MultiAgentEnv
+from jaxmarl_envs.adapters.smac_engines import Engine, Real, Simulated
 from jaxmarl_envs.contract import View
 from jaxmarl_envs.errors import InputError, from_mapping, require, unknown_name
-from jaxmarl_envs.sim.env import SimEnv, SimState
+from jaxmarl_envs.sc2.env import Sc2Env
+from jaxmarl_envs.sc2.launcher import GameOptions
+from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.smac.features import matrix
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.outcome import max_reward
 from jaxmarl_envs.smac.scenario_file import load_scenario
-from jaxmarl_envs.smac.units import UNIT_TYPES
+from jaxmarl_envs.smac.units import KIND
 
 _LOG = logging.getLogger(__name__)
 
@@ -32,8 +33,8 @@ class _BadMap(InputError, KeyError):
 class StarCraft2Env(MultiAgentEnv):
     """One game, NumPy in and out, with SMAC's arguments and methods. It runs on the CPU.
 
-    `difficulty`, `game_version` and the window's size are accepted and change nothing: SMAC's maps start
-    no AI, and the simulator has one set of rules.
+    On the simulator, `difficulty`, `game_version` and the window's size change nothing: SMAC's maps start
+    no AI, and there is one set of rules. With `backend="sc2"`, the game is launched by the first reset.
     """
 
     def __init__(
@@ -72,21 +73,25 @@ class StarCraft2Env(MultiAgentEnv):
         *,
         reward_regeneration: bool = True,
         backend: str = "sim",
+        map_file: str | None = None,
+        attach: str | None = None,
     ) -> None:
         given = locals()
-        if backend != "sim":
-            raise unknown_name("backend", backend, ["sim"])
+        if backend not in ("sim", "sc2"):
+            raise unknown_name("backend", backend, ["sim", "sc2"])
+        require(backend == "sc2" or not (map_file or attach), 'map_file and attach need backend="sc2"')
         flags = from_mapping(Flags, {field.name: given[field.name] for field in dataclasses.fields(Flags)})
         try:
             scenario = load_scenario(str(map_name))
         except InputError as error:
             raise _BadMap(str(error)) from None
-        self._env = env = SimEnv(scenario, flags)
-        self.map_name, self.episode_limit, self.max_reward = (
-            map_name,
-            env.spec.episode_limit,
-            max_reward(scenario, flags),
-        )
+        if backend == "sc2":
+            options = from_mapping(GameOptions, {key: given[key] for key in GameOptions.__dataclass_fields__})
+            self._engine: Engine = Real(Sc2Env(scenario, flags, options))
+        else:
+            self._engine = Simulated(SimEnv(scenario, flags))
+        self._env = env = self._engine.env
+        self.map_name, self.episode_limit = map_name, env.spec.episode_limit
         self.n_agents, self.n_enemies, self.n_actions = (
             env.spec.n_agents,
             scenario.n_enemies,
@@ -94,29 +99,30 @@ class StarCraft2Env(MultiAgentEnv):
         )
         self.obs_names, self.state_names = env.obs_names, env.state_names
         self.replay_dir, self.replay_prefix, self.debug = replay_dir, replay_prefix, debug
-        self.battles_won = self.battles_game = self.timeouts = self.force_restarts = 0
-        self._cpu, self._states = jax.devices("cpu")[0], list[SimState]()
+        self.battles_won = self.battles_game = self.timeouts = 0
         self._reseed(seed)
 
-        def observed(state: SimState) -> tuple[SimState, View]:
-            return state, env.observe(state.last.snapshot)
+    @property
+    def max_reward(self) -> float:
+        return max_reward(self._env.scenario, self._env.flags)
 
-        self._reset = jax.jit(lambda words: observed(env.reset(jax.random.wrap_key_data(words))[0]))
-        self._step = jax.jit(lambda state, actions: observed(env.step(state, actions)[0]))
+    @property
+    def force_restarts(self) -> int:
+        return self._engine.restarts
 
     def _reseed(self, seed: int | None) -> None:
         self._seed = seed
-        self._random = np.random.default_rng(secrets.randbits(64) if seed is None else seed)
+        self._engine.reseed(seed)
 
     def reset(self) -> tuple[list[np.ndarray], np.ndarray]:
-        self._states = []
-        self._record(
-            *self._reset(jax.device_put(self._random.integers(2**32, size=2, dtype=np.uint32), self._cpu))
-        )
+        self._engine.reset()
         return self.get_obs(), self.get_state()
 
     def step(self, actions: Any) -> tuple[float, bool, dict[str, Any]]:
-        """Returns the reward, whether the episode is over, and SMAC's info."""
+        """Returns the reward, whether the episode is over, and SMAC's info.
+
+        If the real game fails, the episode is over, and the info has `game_lost`.
+        """
         if self._state.last.terminated.item() or self._state.last.truncated.item():
             raise RuntimeError("the episode is over; call reset()")
         chosen = np.array(
@@ -126,7 +132,11 @@ class StarCraft2Env(MultiAgentEnv):
         for agent, action in enumerate([] if self._env.flags.heuristic_ai else chosen):
             if action < 0 or not self._view.avail_actions[agent, action]:
                 raise AssertionError(f"Agent {agent} cannot perform action {action}")
-        self._record(*self._step(self._state, chosen))
+        last_info = self._state.last.info
+        self._engine.step(chosen)
+        if self._engine.state is None:
+            dead = {key: last_info[key].item() for key in ("dead_allies", "dead_enemies")}
+            return 0.0, True, {"battle_won": False, **dead, "game_lost": True}
         if self._env.flags.heuristic_ai and not isinstance(actions, tuple):
             for agent, action in enumerate(self._state.played.tolist()):
                 actions[agent] = action
@@ -142,23 +152,21 @@ class StarCraft2Env(MultiAgentEnv):
             _LOG.debug("actions %s, reward %s, observations %s", chosen, step.reward, self._view.obs)
         return step.reward.item(), over, info | ({"episode_limit": True} if truncated else {})
 
-    def _record(self, state: SimState, view: View) -> None:
-        self._states.append(state)
-        self._latest_view = jax.tree.map(np.asarray, view)
-
     def _require_reset(self) -> None:
-        if not self._states:
+        if self._engine.state is None:
             raise RuntimeError("call reset() first")
 
     @property
-    def _state(self) -> SimState:
+    def _state(self) -> Any:
         self._require_reset()
-        return self._states[-1]
+        return self._engine.state
 
     @property
     def _view(self) -> View:
-        self._require_reset()
-        return self._latest_view
+        """The last one stays after the game is lost, since PyMARL reads it once more."""
+        if not hasattr(self._engine, "view"):
+            self._require_reset()
+        return self._engine.view
 
     def get_obs(self) -> list[np.ndarray]:
         return list(np.array(self._view.obs))
@@ -224,18 +232,19 @@ class StarCraft2Env(MultiAgentEnv):
 
     def _units(self, indices: Sequence[int]) -> dict[int, types.SimpleNamespace]:
         """Records with the fields of the game's own that SMAC reads. Agents have stock type ids here."""
-        if not self._states:
+        if self._engine.state is None:
             return {}
-        battle, charge = jax.device_get((self._state.battle, self._state.last.snapshot.charge))
+        table = jax.device_get(self._state.last.snapshot)
+        kinds = {KIND[unit.name]: unit for unit in self._env.scenario.roster}
         records = []
         for i in indices:
-            kind, is_agent = UNIT_TYPES[battle.kind[i]], i < self.n_agents
+            kind, is_agent = kinds[table.kind[i]], i < self.n_agents
             record = types.SimpleNamespace(tag=i + 1, owner=1 if is_agent else 2, unit_type=kind.type_id)
-            record.pos = types.SimpleNamespace(x=float(battle.x[i]), y=float(battle.y[i]))
-            record.health, record.health_max = float(battle.health[i]), kind.life
-            record.shield, record.shield_max = float(battle.shield[i]), kind.shield
-            record.energy, record.radius = float(battle.energy[i]), kind.radius
-            record.weapon_cooldown = float(charge[i]) if is_agent and not kind.heals else 0.0
+            record.pos = types.SimpleNamespace(x=float(table.x[i]), y=float(table.y[i]))
+            record.health, record.health_max = float(table.health[i]), kind.life
+            record.shield, record.shield_max = float(table.shield[i]), kind.shield
+            charge, record.radius = float(table.charge[i]) if is_agent else 0.0, kind.radius
+            record.energy, record.weapon_cooldown = (charge, 0.0) if kind.heals else (0.0, charge)
             records.append(record)
         return dict(enumerate(records))
 
@@ -270,9 +279,8 @@ class StarCraft2Env(MultiAgentEnv):
 
     def render(self, mode: str = "human") -> np.ndarray | None:
         """Mode "rgb_array" returns the picture, and "human" shows it in a Matplotlib window."""
-        from jaxmarl_envs.rendering import draw
-
-        picture = np.array(draw(self._env, jax.device_get(self._state)).convert("RGB"))
+        self._require_reset()
+        picture = np.array(self._engine.draw().convert("RGB"))
         if mode == "rgb_array":
             return picture
         import matplotlib.pyplot as plt
@@ -282,17 +290,13 @@ class StarCraft2Env(MultiAgentEnv):
         return None
 
     def save_replay(self) -> Path:
-        """Writes the latest episode as a GIF, in `replay_dir` or the working directory."""
-        from jaxmarl_envs.rendering import render
-
-        stamp = f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d-%H-%M-%S-%f}"
-        path = Path(self.replay_dir) / f"{self.replay_prefix or self._env.name}_{stamp}.gif"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        render(self._env, self._states).save(path)
-        return path
+        """On the simulator, the latest episode as a GIF. On the real game, its replay since the launch."""
+        self._require_reset()
+        return self._engine.save_replay(self.replay_dir, self.replay_prefix)
 
     def full_restart(self) -> None:
-        self.force_restarts += 1
+        self._engine.close()
+        self._engine.restarts += 1
 
     def close(self) -> None:
-        """There is no process to end."""
+        self._engine.close()

@@ -7,17 +7,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs.contract import Step, View
+from jaxmarl_envs.contract import Step
 from jaxmarl_envs.sim import engine
 from jaxmarl_envs.sim.batching import games_last
 from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle
 from jaxmarl_envs.sim.formation import formations
 from jaxmarl_envs.sim.ground import Ground
 from jaxmarl_envs.sim.spawn import spawn
-from jaxmarl_envs.smac.actions import NO_OP, STOP, Orders, available_actions, to_orders
-from jaxmarl_envs.smac.features import Features
+from jaxmarl_envs.smac.actions import NO_OP, Orders
 from jaxmarl_envs.smac.flags import Flags
-from jaxmarl_envs.smac.heuristic import heuristic_actions
+from jaxmarl_envs.smac.interface import SmacInterface
 from jaxmarl_envs.smac.outcome import judge
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import UnitTable, stat
@@ -33,16 +32,13 @@ class SimState(NamedTuple):
     heuristic_target: Array  # int[N]
 
 
-class SimEnv:
-    """Made by `jaxmarl_envs.make`. `obs_names` and `state_names` name each feature."""
+class SimEnv(SmacInterface):
+    """Made by `jaxmarl_envs.make`."""
 
-    version = SIMULATOR_VERSION
+    version, caption = SIMULATOR_VERSION, "simulated"
 
     def __init__(self, scenario: Scenario, flags: Flags) -> None:
-        self.name, self.scenario, self.flags = scenario.name, scenario, flags
-        self.features = Features(scenario, flags)
-        self.spec = self.features.spec
-        self.obs_names, self.state_names = self.features.obs_names, self.features.state_names
+        super().__init__(scenario, flags)
         self.formations = formations(scenario, _FORMATION_SAMPLES)
         self._ground = Ground(scenario.terrain)
 
@@ -50,15 +46,8 @@ class SimEnv:
         return self._begin(spawn(self.scenario, self.formations, key))
 
     def step(self, state: SimState, actions: Array) -> tuple[SimState, Step]:
-        """An action that is not available is played as a stop."""
         before, actions = state.last.snapshot, jnp.asarray(actions, jnp.int32)
-        if self.flags.heuristic_ai:
-            played, target = heuristic_actions(self.scenario, self.flags, before, state.heuristic_target)
-        else:
-            available = available_actions(self.scenario, self.flags, before)
-            allowed = (available & (actions[:, None] == jnp.arange(self.spec.n_actions))).any(1)
-            played, target = jnp.where(allowed, actions, STOP), state.heuristic_target
-        orders = to_orders(self.scenario, self.flags, before, played)
+        orders, played, target = self.decide(before, actions, state.heuristic_target)
         battle = self.run_loops(state.battle, orders, self.flags.step_mul)
         step = judge(self.scenario, self.flags, before, self._table(battle, actions, before.t + 1))
 
@@ -68,9 +57,6 @@ class SimEnv:
             functools.partial(jnp.where, over), frozen, SimState(battle, step, played, target)
         )
         return state, state.last
-
-    def observe(self, snapshot: UnitTable) -> View:
-        return self.features.observe(snapshot)
 
     def _begin(self, battle: Battle) -> tuple[SimState, Step]:
         """The game's first observation comes one loop after the armies appear."""

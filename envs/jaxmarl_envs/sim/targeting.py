@@ -5,8 +5,8 @@ from jax import Array
 
 from jaxmarl_envs.sim.battle import FAR, NOBODY, OFF, Battle, Units, length, pick
 from jaxmarl_envs.sim.weapons import mid_attack
-from jaxmarl_envs.smac.actions import ATTACK_ABILITY, HEAL_ABILITY, MOVE_ABILITY, STOP_ABILITY, Orders
-from jaxmarl_envs.smac.units import LOOPS_PER_SECOND
+from jaxmarl_envs.smac.actions import Orders
+from jaxmarl_envs.smac.units import ATTACK_ABILITY, HEAL_ABILITY, LOOPS_PER_SECOND, MOVE_ABILITY, STOP_ABILITY
 
 SCAN_PERIOD = 8  # with the margin, enemies then open fire up to 6 loops late, as recorded
 SCAN_MARGIN = 0.5  # beyond a weapon's range

@@ -9,11 +9,11 @@ from jax import Array
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import UnitTable, offsets, stat
+from jaxmarl_envs.smac.units import ATTACK_ABILITY, HEAL_ABILITY, MOVE_ABILITY, NO_ABILITY, STOP_ABILITY
 
 NO_OP, STOP, NORTH, SOUTH, EAST, WEST, FIRST_TARGET = range(7)
 DIRECTIONS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)], np.float32)
 SHOOT_RANGE = 6  # centre to centre, for every type
-NO_ABILITY, STOP_ABILITY, MOVE_ABILITY, ATTACK_ABILITY, HEAL_ABILITY = 0, 4, 16, 23, 386
 
 
 class Orders(NamedTuple):

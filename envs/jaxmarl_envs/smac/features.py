@@ -4,8 +4,6 @@ Features are built as named columns, so that values, names and sizes cannot disa
 Shapes: N agents, M enemies, U = N + M units, A actions.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,7 +14,7 @@ from jaxmarl_envs.smac.actions import FIRST_TARGET, NORTH, available_actions, sa
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import UnitTable, offsets, stat
-from jaxmarl_envs.smac.units import KIND
+from jaxmarl_envs.smac.units import KIND, UNIT_TYPES
 
 SIGHT_RANGE = 9
 _COMPASS = {"north": (0, 2), "south": (0, -2), "east": (2, 0), "west": (-2, 0)}
@@ -130,10 +128,11 @@ class Features:
 
     def _vitals(self, table: UnitTable, side: str) -> Columns:
         rows = self._rows[side]
-        full = functools.partial(stat, table.kind[rows], self.scenario.roster)
-        columns = {"health": table.health[rows] / full("life")}
-        if self._shielded[side]:
-            columns["shield"] = table.shield[rows] / jnp.maximum(full("shield"), 1)
+        kind, roster = table.kind[rows], self.scenario.roster
+        columns = {"health": table.health[rows] / stat(kind, roster, "life")}
+        if self._shielded[side]:  # SMAC divides by constants here, whatever the game reports
+            stock = [UNIT_TYPES[KIND[unit.name]] for unit in roster]
+            columns["shield"] = table.shield[rows] / jnp.maximum(stat(kind, stock, "shield"), 1)
         return columns
 
     def _types(self, table: UnitTable, side: str) -> Columns:

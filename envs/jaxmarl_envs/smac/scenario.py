@@ -27,14 +27,16 @@ class Scenario:
     enemies: tuple[Group, ...]
     enemy_order: Literal["attack_move", "hunt", "hold"]
     enemy_goal: tuple[Point, Point]  # an attack-move aims at a random point of this segment
+    # By unit, the life and shield that the real game reports. They replace those of `UNIT_TYPES`.
+    maxima: dict[str, tuple[float, float]] = dataclasses.field(default_factory=dict)
 
     @property
     def ally_types(self) -> list[UnitType]:
-        return _expand(self.allies)
+        return self._expand(self.allies)
 
     @property
     def enemy_types(self) -> list[UnitType]:
-        return _expand(self.enemies)
+        return self._expand(self.enemies)
 
     @property
     def n_agents(self) -> int:
@@ -47,7 +49,7 @@ class Scenario:
     @property
     def roster(self) -> list[UnitType]:
         """The types that occur on either side, in alphabetical order."""
-        return [unit for unit in UNIT_TYPES if unit in self.ally_types + self.enemy_types]
+        return [self._type(name) for name in sorted({group.unit for group in self.allies + self.enemies})]
 
     @property
     def n_targets(self) -> int:
@@ -55,6 +57,10 @@ class Scenario:
         heals = any(unit.heals for unit in self.ally_types)
         return max(self.n_enemies, self.n_agents if heals else 0)
 
+    def _expand(self, groups: tuple[Group, ...]) -> list[UnitType]:
+        return [unit for group in groups for unit in [self._type(group.unit)] * group.count]
 
-def _expand(groups: tuple[Group, ...]) -> list[UnitType]:
-    return [UNIT_TYPES[KIND[group.unit]] for group in groups for _ in range(group.count)]
+    def _type(self, name: str) -> UnitType:
+        unit = UNIT_TYPES[KIND[name]]
+        life, shield = self.maxima.get(name, (unit.life, unit.shield))
+        return dataclasses.replace(unit, life=life, shield=shield)

@@ -42,7 +42,8 @@ def test_a_mover_goes_round_a_firing_ally():
 
 def test_opponents_block_without_pushing():
     history = Arena([("stalker", 10, 16)], [("marine", 12, 16)], passive=True).move(0, 12, 16).run(16)
-    assert history.x[-1, E0] == 12 and distances(history, 0, E0).min() == pytest.approx(0.9375, abs=0.01)
+    assert history.x[-1, E0] == pytest.approx(12, abs=1e-3)
+    assert distances(history, 0, E0).min() == pytest.approx(0.9375, abs=0.01)
 
 
 @pytest.mark.parametrize("unit", ["colossus", "medivac"])

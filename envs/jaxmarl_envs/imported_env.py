@@ -1,0 +1,44 @@
+"""The parent's side of a user's own host environment, whose snapshot is its whole view."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl_envs.contract import EnvSpec, HostEnvironment, Step, View
+from jaxmarl_envs.errors import require
+from jaxmarl_envs.pool.games import Description
+from jaxmarl_envs.pool.imported import ImportLauncher
+
+_State = tuple[Array, Array]  # int[]: steps played; bool[N]: who was alive
+
+
+class ImportedEnv(HostEnvironment):
+    """Its `spec` is known only once a game has started: the user's code runs in workers alone."""
+
+    backend = "host"
+
+    def __init__(self, path: str, arguments: dict[str, Any], episode_limit: int | None) -> None:
+        require("seed" not in arguments, "env_args.seed would give every game the same seed; use seed=")
+        self.name, self.launcher = path, ImportLauncher(path, arguments, episode_limit)
+
+    def adopt(self, description: Description) -> None:
+        super().adopt(description)
+        self.spec = EnvSpec(*description.facts["spec"])
+
+    def begin(self, record: dict[str, Array]) -> tuple[_State, Step]:
+        return self.follow((jnp.int32(-1), jnp.zeros(self.spec.n_agents, bool)), record)
+
+    def command(self, state: _State, actions: Array) -> tuple[_State, dict[str, Array]]:
+        return state, {"actions": actions}
+
+    def follow(self, state: _State, record: dict[str, Array]) -> tuple[_State, Step]:
+        t, alive = state[0] + 1, record["alive"]
+        view = View(
+            record["obs"], record["state"], record["avail_actions"], alive, (t == 0) | alive & ~state[1]
+        )
+        truncated = (record["truncated"] | (t >= self.spec.episode_limit)) & ~record["terminated"]
+        return (t, alive), Step(view, record["reward"], record["terminated"], truncated, record["won"], {})
+
+    def observe(self, snapshot: View) -> View:
+        return snapshot

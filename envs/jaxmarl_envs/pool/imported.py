@@ -1,0 +1,97 @@
+"""A user's own environment in a worker: a PettingZoo parallel one, or one with SMAC's interface."""
+
+import dataclasses
+import inspect
+import pkgutil
+import random
+from typing import Any
+
+import numpy as np
+
+from jaxmarl_envs.errors import InputError, require
+from jaxmarl_envs.pool.games import Description, Launcher, OneGame
+
+
+def describe(
+    n_agents: int, n_actions: int, obs_size: int, state_size: int, episode_limit: int
+) -> Description:
+    """Nothing is known of the game's insides, so a record holds the whole view."""
+    view = [("obs", "f4", (n_agents, obs_size)), ("state", "f4", (state_size,))]
+    view += [("avail_actions", "?", (n_agents, n_actions)), ("alive", "?", (n_agents,))]
+    outcome = [("reward", "f4"), ("terminated", "?"), ("truncated", "?"), ("won", "?")]
+    facts = {"spec": (n_agents, n_actions, obs_size, state_size, episode_limit)}
+    return Description(np.dtype([("actions", "i4", (n_agents,))]), np.dtype([*view, *outcome]), facts)
+
+
+@dataclasses.dataclass(frozen=True)
+class ImportLauncher(Launcher):
+    path: str
+    arguments: dict[str, Any]
+    episode_limit: int | None
+
+    def launch(self, worker: int, games: int, seed: int) -> OneGame:
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            make = pkgutil.resolve_name(self.path)
+            signature = inspect.signature(make)
+            arguments = self.arguments | ({"seed": seed} if "seed" in signature.parameters else {})
+            signature.bind(**arguments)
+        except (ImportError, AttributeError, TypeError, ValueError, SyntaxError) as error:
+            raise InputError(f"map={self.path} cannot be loaded: {error}") from None
+        try:
+            env = make(**arguments)
+        except (AssertionError, LookupError, TypeError, ValueError) as error:  # trying again would not help
+            raise InputError(
+                f"map={self.path} refuses its env_args: {type(error).__name__}: {error}"
+            ) from None
+        if hasattr(env, "get_env_info"):
+            require(
+                self.episode_limit is None, f"{self.path} has an episode_limit; leave out pool.episode_limit"
+            )
+            return SmacLikeGame(env)
+        require(
+            hasattr(env, "possible_agents") and not hasattr(env, "last"),
+            f"{self.path} gives a {type(env).__name__}, which is not a PettingZoo parallel environment and"
+            " does not have SMAC's get_env_info",
+        )
+        from jaxmarl_envs.pool.pettingzoo_game import PettingZooGame
+
+        return PettingZooGame(env, self.episode_limit)
+
+
+class SmacLikeGame(OneGame):
+    def __init__(self, env: Any) -> None:
+        self._env, info = env, env.get_env_info()
+        keys = ("n_agents", "n_actions", "obs_shape", "state_shape", "episode_limit")
+        require(set(keys) <= set(info), f"get_env_info() must give {', '.join(keys)}")
+        self.description = describe(*(int(np.prod(info[key])) for key in keys))
+
+    def reset(self, seed: int) -> dict[str, Any]:
+        self._env.reset()
+        self._restarts = getattr(self._env, "force_restarts", 0)
+        return self._record(0, False, {})
+
+    def step(self, command: np.void) -> dict[str, Any]:
+        reward, over, info = self._env.step(command["actions"].tolist())
+        if getattr(self._env, "force_restarts", 0) != self._restarts:  # SMAC passes this off as an ending
+            raise RuntimeError("the environment has restarted its game")
+        return self._record(reward, over, info)
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _record(self, reward: float, over: bool, info: dict[str, Any]) -> dict[str, Any]:
+        available = np.array(self._env.get_avail_actions(), bool)
+        available[:, 0] |= ~available.any(1)
+        truncated = over and bool(info.get("episode_limit"))
+        return {
+            "obs": np.reshape(self._env.get_obs(), (len(available), -1)),
+            "state": np.ravel(self._env.get_state()),
+            "avail_actions": available,
+            "alive": available[:, 1:].any(1),
+            "reward": reward,
+            "terminated": over and not truncated,
+            "truncated": truncated,
+            "won": bool(info.get("battle_won")),
+        }

@@ -1,0 +1,25 @@
+"""The `pool.` settings of a run."""
+
+import dataclasses
+
+from jaxmarl_envs.errors import require
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PoolSettings:
+    games: int | None = None
+    workers: int | None = None  # fewer than games only where games can share a process
+    strict: bool | None = None
+    timeout_s: float = 60
+    launch_timeout_s: float = 360
+    max_restarts: int = 10  # for each worker
+    ray_address: str | None = None
+    episode_limit: int | None = None  # of a PettingZoo environment
+
+    def __post_init__(self) -> None:
+        for name in ("games", "workers", "timeout_s", "launch_timeout_s", "episode_limit"):
+            value = getattr(self, name)
+            require(
+                value is None or 0 < value <= 1e6, f"pool.{name} must be positive, up to 1e6, not {value}"
+            )
+        require(self.max_restarts >= 0, f"pool.max_restarts must not be negative, not {self.max_restarts}")

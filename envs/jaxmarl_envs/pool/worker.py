@@ -1,0 +1,67 @@
+"""A worker process. It answers each `(method, arguments)` with `(status, value)`, until one fails."""
+
+import os
+import signal
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+
+from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.pool.games import Description, Games, Launcher, request_type
+
+OK, REFUSED, FAILED = range(3)
+
+
+class _Worker:
+    _games: Games
+
+    def launch(self, launcher: Launcher, worker: int, games: int, seed: int) -> Description:
+        launcher.check_machine()
+        self._games = launcher.launch(worker, games, seed)
+        self._request_type = request_type(self._games.description.command_type)
+        return self._games.description
+
+    def play(self, requests: bytes) -> bytes:
+        records = self._games.play(np.frombuffer(requests, self._request_type))
+        for name in records.dtype.names or ():
+            if records[name].dtype.kind == "f" and not np.isfinite(records[name]).all():
+                raise ValueError(f"{name} is not finite")
+        return records.tobytes()
+
+    def __getattr__(self, method: str) -> Any:
+        return getattr(self._games, method)
+
+
+def serve(channel: int, lifeline: int) -> None:
+    """Takes two file descriptors: the socket for calls, and a pipe that the parent never writes to."""
+    if os.fork() == 0:
+        # A process of its own still acts when the worker is stuck, stopped or gone.
+        os.close(channel)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+    # A scheduler may send SIGTERM to every process of a job. It is for the parent to save, and then end us.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    os.set_inheritable(channel, False)
+    connection, worker = Connection(channel), _Worker()
+    try:
+        while True:
+            method, arguments = connection.recv()
+            connection.send(answer := _answer(worker, method, arguments))
+            if answer[0] != OK:
+                break
+    except (EOFError, ConnectionError):
+        pass
+
+
+def _answer(worker: _Worker, method: str, arguments: tuple[Any, ...]) -> tuple[int, Any]:
+    try:
+        return OK, getattr(worker, method)(*arguments)
+    except InputError as error:
+        return REFUSED, str(error)
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        text = " ".join(str(error).split())[:300]
+        return FAILED, f"{type(error).__name__}: {text} ({os.path.basename(place.filename)}:{place.lineno})"

@@ -1,0 +1,53 @@
+"""What SMAC is on either engine: features from a table of units, and orders from actions."""
+
+from typing import TYPE_CHECKING
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_envs.contract import View
+from jaxmarl_envs.smac.actions import STOP, Orders, available_actions, to_orders
+from jaxmarl_envs.smac.features import Features
+from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.heuristic import heuristic_actions
+from jaxmarl_envs.smac.scenario import Scenario
+from jaxmarl_envs.smac.table import UnitTable
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class SmacInterface:
+    """`obs_names` and `state_names` name each feature."""
+
+    caption: str  # the engine, as pictures name it
+
+    def __init__(self, scenario: Scenario, flags: Flags) -> None:
+        self.name, self.scenario, self.flags = scenario.name, scenario, flags
+        self.features = Features(scenario, flags)
+        self.spec = self.features.spec
+        self.obs_names, self.state_names = self.features.obs_names, self.features.state_names
+
+    def observe(self, snapshot: UnitTable) -> View:
+        return self.features.observe(snapshot)
+
+    def decide(
+        self, table: UnitTable, actions: Array, heuristic_target: Array
+    ) -> tuple[Orders, Array, Array]:
+        """The orders, the actions that they carry out (int[N]), and the heuristic's new targets (int[N]).
+
+        An action that is not available is played as a stop.
+        """
+        if self.flags.heuristic_ai:
+            played, heuristic_target = heuristic_actions(self.scenario, self.flags, table, heuristic_target)
+        else:
+            available = available_actions(self.scenario, self.flags, table)
+            allowed = (available & (actions[:, None] == jnp.arange(self.spec.n_actions))).any(1)
+            played = jnp.where(allowed, actions, STOP)
+        return to_orders(self.scenario, self.flags, table, played), played, heuristic_target
+
+    def draw(self, snapshot: UnitTable, targets: np.ndarray | None = None) -> "Image":
+        from jaxmarl_envs.smac.drawing import draw
+
+        return draw(self.scenario, snapshot, targets, f"{self.name}, {self.caption}: step {snapshot.t}")

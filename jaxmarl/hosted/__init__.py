@@ -1,0 +1,1 @@
+"""Episodes from games on the host: acting, collecting, and training beside them."""
