@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+JAVA := envs/jaxmarl_envs/microrts/java
+JAVAC = javac --release 8 -cp "$$(echo .venv/lib/*/site-packages/gym_microrts/microrts/microrts.jar)"
 
-.PHONY: install run test lint
+.PHONY: install run test lint java check-java
 
 run: .venv/core
 	$(BIN)/python experiments/run.py map=2s3z algo=qmix preset=fast seeds=2 $(ARGS)
@@ -26,3 +28,11 @@ $(BIN)/python:
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@ .venv/core
+
+# The classes are committed, so that users need no compiler. They are built with JDK 17.
+java: install
+	$(JAVAC) -d $(JAVA) $(JAVA)/Batch.java
+
+check-java: install
+	rm -rf build/java && $(JAVAC) -d build/java $(JAVA)/Batch.java
+	diff --recursive --exclude '*.java' build/java $(JAVA)

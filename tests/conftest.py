@@ -1,3 +1,5 @@
+import os
+
 import jax
 import pytest
 
@@ -5,6 +7,7 @@ import pytest
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_default_matmul_precision", "highest")
 # The tests are small, and spend most of their time compiling.
+os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 jax.config.update("jax_disable_most_optimizations", True)
 
 

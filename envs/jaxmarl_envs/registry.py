@@ -23,10 +23,16 @@ def is_smac(name: str) -> bool:
     return name in map_names() or is_scenario_path(name)
 
 
+def is_map_file(name: str) -> bool:
+    return is_scenario_path(name) or name.lower().endswith(".xml")
+
+
 def choose_backend(name: str, backend: str | None) -> str:
     """Checks that `backend` can play the map, or gives the map's default."""
     if is_smac(name):
         able = ["sim", "sc2"]
+    elif name.startswith("microrts/") or is_map_file(name):
+        able = ["microrts"]
     elif name in GAMES:
         able = ["sim"]
     elif _IMPORT_PATH.fullmatch(name):
@@ -46,6 +52,12 @@ def build(
     if backend == "host":
         return ImportedEnv(name, dict(arguments), episode_limit)
     require(episode_limit is None, f"pool.episode_limit is for PettingZoo environments; {name} has its own")
+    if backend == "microrts":
+        from jaxmarl_envs.microrts.maps import load_map
+        from jaxmarl_envs.microrts.team_env import MicrortsTeam
+        from jaxmarl_envs.microrts.team_games import Task, TeamOptions
+
+        return MicrortsTeam(Task(load_map(name), from_mapping(TeamOptions, arguments, "env_args.")))
     if name in GAMES:
         return from_mapping(GAMES[name], arguments, "env_args.")
     options = {key: value for key, value in arguments.items() if key in GAME_OPTIONS}

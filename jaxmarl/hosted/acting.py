@@ -63,7 +63,10 @@ class Actor:
         env, spec, slots = self._env, self._env.spec, self._env.spec.episode_limit + 1
         state, step = env.begin(jax.tree.map(jnp.zeros_like, env.record_shapes))
         snapshots = jax.tree.map(lambda x: jnp.zeros((slots, *x.shape), x.dtype), step.snapshot)
-        hidden, actions = self._algo.agents(spec).initial_hidden(), jnp.zeros((slots, spec.n_agents), jnp.int16)
+        hidden, actions = (
+            self._algo.agents(spec).initial_hidden(),
+            jnp.zeros((slots, spec.n_agents), jnp.int16),
+        )
         return _Lane(state, step, hidden, snapshots, actions, jnp.zeros(slots))
 
     def _advance(self, params: Params, lane: _Lane, record: Any, signal: Signal) -> tuple[_Lane, Any, Array]:

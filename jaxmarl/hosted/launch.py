@@ -9,13 +9,17 @@ from jaxmarl_envs.errors import require
 from jaxmarl_envs.pool.pool import Pool
 from jaxmarl_envs.pool.settings import PoolSettings
 
+_CHEAP_GAMES = 16  # for each seed
+
 
 @contextlib.contextmanager
 def open_pool(
-    env: HostEnvironment, settings: PoolSettings, wanted: int, entropy: list[int]
+    env: HostEnvironment, settings: PoolSettings, wanted: int, entropy: list[int], seeds: int = 1
 ) -> Iterator[Pool]:
     """Launches the games and lets `env` adopt what they report. `wanted` games could be kept busy."""
     launcher = env.launcher
+    if launcher.shares_process:  # such games cost little, and tests can use them
+        wanted = max(wanted, _CHEAP_GAMES * seeds)
     room = wanted if launcher.shares_process or settings.ray_address else core_count()
     games = settings.games or launcher.fixed_count or min(wanted, room)
     require(

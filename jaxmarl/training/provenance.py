@@ -32,6 +32,8 @@ def engine_of(origin: Mapping[str, Any]) -> str:
         return f"simulator v{origin['simulator_version']}"
     if origin["backend"] == "sc2":
         return f"StarCraft II {origin.get('game_version') or 'of unknown version'}"
+    if origin["backend"] == "microrts":
+        return f"against {origin['opponent']}, v{origin['env_version']}"
     return f"v{origin['env_version']}" if "env_version" in origin else ""
 
 

@@ -46,7 +46,7 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         pool = None
         if isinstance(env, HostEnvironment):
             wanted = config.seeds * config.algo.batch_size_run
-            pool = stack.enter_context(open_pool(env, config.pool, wanted, [config.seed]))
+            pool = stack.enter_context(open_pool(env, config.pool, wanted, [config.seed], config.seeds))
         loop = Loop(env, config.algo, config.test_nepisode)
         memory.require_room(loop, config.seeds)
         start = warm_start(config, loop.shapes.learner.params) if config.checkpoint_path else None

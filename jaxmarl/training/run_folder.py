@@ -19,7 +19,7 @@ from jaxmarl.training.metrics import Row
 from jaxmarl.training.provenance import provenance
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, require
-from jaxmarl_envs.smac.scenario_file import is_scenario_path
+from jaxmarl_envs.registry import is_map_file
 
 FORMAT_VERSION = 1
 
@@ -53,8 +53,9 @@ class RunFolder:
             raise InputError(f"cannot make the run folder: {error}") from None
         (path / "config.yaml").write_text(yaml.safe_dump(_plain(config, env), sort_keys=False))
         (path / "metrics.jsonl").touch()
-        if isinstance(config.map, str) and is_scenario_path(config.map):
-            shutil.copyfile(Path(config.map).expanduser(), path / "scenario.yaml")
+        if isinstance(config.map, str) and is_map_file(config.map):
+            (path / "map").mkdir()
+            shutil.copyfile(Path(config.map).expanduser(), path / "map" / Path(config.map).name)
         return cls(path)
 
     @classmethod
@@ -86,8 +87,8 @@ class RunFolder:
         """What `resolve` takes to give this run's configuration again."""
         settings = yaml.safe_load((self.path / "config.yaml").read_bytes())
         algo = settings.pop("algo")
-        if (self.path / "scenario.yaml").exists():
-            settings["map"] = str(self.path / "scenario.yaml")
+        if is_map_file(settings["map"]):
+            settings["map"] = str(self.path / "map" / Path(settings["map"]).name)
         return {**settings, "algo": algo.pop("name"), **algo}
 
     def save_weights(self, params: dict[str, Params]) -> None:

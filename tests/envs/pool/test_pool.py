@@ -78,7 +78,7 @@ def test_restarts_are_bounded_and_the_cause_is_named(fault, reason):
 
 def test_a_launch_has_a_deadline():
     with pytest.raises(PoolError, match=r"launch_timeout_s=0\.001"):
-        cues(1, {}, launch_timeout_s=0.001, max_restarts=1)
+        cues(1, {"fault": "launch"}, launch_timeout_s=0.001, max_restarts=1)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL, None])

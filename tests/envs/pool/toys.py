@@ -17,6 +17,7 @@ class Cue:
 
     def __init__(self, seed, steps=2, delay_s=0.0, fault=None, child=False):
         self.seed, self.steps, self.delay_s, self.fault = seed, steps, delay_s, fault
+        time.sleep(600 * (fault == "launch"))
         self.random = np.random.default_rng(seed)
         self.child = subprocess.Popen(["sleep", "600"]).pid if child else 0
 

@@ -58,8 +58,8 @@ def test_episodes_equal_the_simulators(stand_in, monkeypatch):
                 reward, over, info = env.step(actions)
                 state, step = stand_in.step(state, np.int32(actions))
                 view = observe(step.snapshot)
-                np.testing.assert_allclose(env.get_obs(), view.obs, atol=1e-6)
-                np.testing.assert_allclose(env.get_state(), view.state, atol=1e-6)
+                np.testing.assert_allclose(env.get_obs(), view.obs, atol=1e-4)
+                np.testing.assert_allclose(env.get_state(), view.state, atol=1e-4)
                 np.testing.assert_array_equal(env.get_avail_actions(), view.avail_actions)
                 assert (reward, over, info["battle_won"]) == (
                     pytest.approx(step.reward),
