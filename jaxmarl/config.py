@@ -1,14 +1,18 @@
 """A run's settings: checked, completed from the preset and the algorithm's defaults, and frozen."""
 
 import dataclasses
+import itertools
 import os
 import pkgutil
+import typing
 from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
+import numpy as np
 
 from jaxmarl.algorithms import ALGORITHMS, IPPO, Algorithm
+from jaxmarl.members import Member
 from jaxmarl.presets import preset_settings
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, from_mapping, require, typed, unknown_name
@@ -35,11 +39,17 @@ class Config:
     pool: PoolSettings = dataclasses.field(default_factory=PoolSettings)
     seeds: int = 1
     seed: int = 0
+    sweep: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # by keys such as algo.lr
+    group_size: int | None = None
     t_max: int = 2_050_000
     test_interval: int = 10_000
     test_nepisode: int = 32
     name: str | None = None  # in plots and folder names; by default the algorithm's or the mixer's
     out: str | None = None
+    resume: str | None = None
+    checkpoint_interval_s: float = 600
+    tensorboard: bool = False
+    wandb: str | None = None  # the project
     deterministic: bool = False
     checkpoint_path: str | None = None
     load_step: int = 0
@@ -52,6 +62,13 @@ class Config:
         for key, low in lowest.items():
             value = getattr(self, key)
             require(low <= value <= MAX_STEPS, f"{key} must be from {low} to {MAX_STEPS:,}, not {value}")
+        require(self.seeds <= 10**6, f"seeds must be at most a million, not {self.seeds}")
+        require(self.group_size is None or self.group_size >= 1, "group_size must be at least 1")
+        require(self.checkpoint_interval_s >= 0, "checkpoint_interval_s must not be negative")
+        require(
+            not (self.out and self.resume) or os.path.realpath(self.out) == os.path.realpath(self.resume),
+            "a resumed run stays in its folder; leave out out=",
+        )
         changed = [key for key, value in vars(self.pool).items() if value != getattr(PoolSettings, key)]
         require(
             self.backend != "sim" or not changed, f"backend=sim has no pool, so no pool.{', '.join(changed)}"
@@ -60,10 +77,8 @@ class Config:
             self.strict or not self.algo.on_policy, f"{self.algo_name} is on-policy: it needs pool.strict"
         )
         require(
-            not self.save_replay
-            or self.backend == "sc2"
-            or (self.backend == "sim" and is_smac(str(self.map))),
-            "save_replay needs a SMAC map",
+            not self.save_replay or self.backend == "microrts" or is_smac(str(self.map)),
+            "save_replay needs a SMAC or MicroRTS map",
         )
         require(
             self.checkpoint_path or not (self.evaluate or self.load_step),
@@ -78,6 +93,22 @@ class Config:
     @property
     def seed_list(self) -> range:
         return range(self.seed, self.seed + self.seeds)
+
+    @property
+    def members(self) -> list[Member]:
+        return members_of(self.seed, self.seeds, self.sweep)
+
+    @property
+    def groups(self) -> list[list[Member]]:
+        """The members that train at once."""
+        members = self.members
+        size = self.group_size or len(members)
+        return [members[first : first + size] for first in range(0, len(members), size)]
+
+    @property
+    def last_point(self) -> int:
+        """The step of the last test."""
+        return 0 if self.evaluate else self.t_max
 
     @property
     def strict(self) -> bool:
@@ -96,6 +127,12 @@ class Config:
         return build(self.map, self.backend, self.env_args, self.pool.episode_limit)
 
 
+def members_of(seed: int, seeds: int, sweep: Mapping[str, list[float]]) -> list[Member]:
+    names = sorted(sweep)
+    grid = itertools.product(*(sweep[name] for name in names))
+    return [Member(seed + i, tuple(zip(names, values, strict=True))) for values in grid for i in range(seeds)]
+
+
 def resolve(settings: Mapping[str, Any]) -> Config:
     """Builds a run's configuration. `algo.lr` may be written `lr`, and `env_args` whole or key by key."""
     given = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
@@ -106,7 +143,7 @@ def resolve(settings: Mapping[str, Any]) -> Config:
     require(isinstance(map_name, str) or hasattr(map_name, "spec"), f"map must be a name, not {map_name!r}")
     preset_name = typed("preset", given.get("preset", "paper"), str)
     preset = preset_settings(preset_name, algo_name, getattr(map_name, "name", map_name))
-    env_args, pool = _take_group(given, "env_args"), _take_group(given, "pool")
+    env_args, pool, sweep = (_take_group(given, group) for group in ("env_args", "pool", "sweep"))
     (run, algo), (preset_run, preset_algo) = (_sort_keys(keys, cls, algo_name) for keys in (given, preset))
     backend = typed("backend", run.get("backend"), str | None)
     if isinstance(map_name, str):
@@ -121,10 +158,28 @@ def resolve(settings: Mapping[str, Any]) -> Config:
             unused = key in algo and algo[key] != getattr(cls, key) and not issubclass(cls, IPPO)
             require(not unused, f"algo.{key} sizes the built-in {module}; set the size on your own module")
     algorithm = from_mapping(cls, preset_algo | algo | modules, "algo.")
+    run["sweep"] = _sweep(algorithm, sweep)
     defaults = {"t_max": cls.default_t_max} | preset_run
     return from_mapping(
         Config, defaults | run | {"algo": algorithm, "algo_name": algo_name, "env_args": env_args}
     )
+
+
+def _sweep(algo: Algorithm, given: Mapping[str, Any]) -> dict[str, list[float]]:
+    sweep, hints = {}, typing.get_type_hints(type(algo))
+    for key, values in given.items():
+        name = key.removeprefix("algo.")
+        require(
+            name in algo.traced_settings(),
+            f"sweep.{key} cannot vary inside one program; use --multirun. These can: "
+            + ", ".join(algo.traced_settings()),
+        )
+        require(np.ndim(values) == 1 and len(values), f"sweep.{key} must be a list, such as [0.1,0.2]")
+        checked = sweep[f"algo.{name}"] = [typed(f"sweep.{key}", value, hints[name]) for value in values]
+        require(len(set(checked)) == len(checked), f"sweep.{key} has a value twice")
+        for value in checked:
+            dataclasses.replace(algo, **{name: value}).check()
+    return sweep
 
 
 def _complete_env_args(map: Any, env_args: dict[str, Any], algo_name: str) -> dict[str, Any]:

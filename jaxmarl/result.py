@@ -1,5 +1,7 @@
 """What a run leaves: its metrics and each seed's weights."""
 
+import copy
+import dataclasses
 import os
 from pathlib import Path
 from typing import Any
@@ -12,10 +14,13 @@ from jaxmarl import pymarl_checkpoint
 from jaxmarl.algorithms.q_learning import ValueBased
 from jaxmarl.config import Config, resolve
 from jaxmarl.game_table import GameTable, learnt_table
+from jaxmarl.members import Member, Variant
 from jaxmarl.networks.agents import Params
 from jaxmarl.policy import Policy
+from jaxmarl.training.checkpoints import Weights
 from jaxmarl.training.metrics import WIN_RATE, Row, by_seed
 from jaxmarl.training.provenance import origin_of, place_of
+from jaxmarl.training.resume import over
 from jaxmarl.training.run_folder import RunFolder
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, require, unknown_name
@@ -29,30 +34,41 @@ class Result:
     Attributes:
         metrics: the rows of `metrics.jsonl`.
         seeds: the run's seeds.
+        variants: a sweep's combinations of values, or one empty one.
         folder: the run folder, if there is one.
     """
 
     def __init__(
-        self,
-        config: Config,
-        env: AnyEnvironment,
-        metrics: list[Row],
-        params: dict[str, Params],
-        folder: Path | None,
+        self, config: Config, env: AnyEnvironment, metrics: list[Row], weights: Weights, folder: Path | None
     ) -> None:
-        self._config, self._env, self._params = config, env, params
+        self._config, self._env, self._weights = config, env, weights
+        self._members = config.members[: len(weights.t_env)]
         self._place = place_of(origin_of(config, env))
-        self.metrics, self.seeds, self.folder = metrics, list(config.seed_list), folder
+        self.metrics, self.folder = metrics, folder
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({member.seed for member in self._members})
+
+    @property
+    def variants(self) -> list[dict[str, float]]:
+        return [part._members[0].settings for part in self._split()]
+
+    def variant(self, **values: float) -> "Result":
+        """The part of a sweep with these values, such as `lr=1e-3`."""
+        parts = [part for part in self._split() if values.items() <= part._members[0].settings.items()]
+        require(len(parts) == 1, f"{values} must pick one of the variants {self.variants}")
+        return parts[0]
 
     def final(self, metric: str = WIN_RATE) -> dict[int, float]:
         """Each seed's last value."""
+        self._require_one_variant()
         self._require_metric(metric)
         return {seed: float(curve[-1, 1]) for seed, curve in by_seed(self.metrics, metric).items()}
 
     def params(self, seed: int | None = None) -> dict[str, Params]:
         """A seed's weights by network ("agent", "mixer" and so on), each as Flax's `params` collection."""
-        require(seed is None or seed in self.seeds, f"seed {seed} is not one of this run's: {self.seeds}")
-        return jax.tree.map(lambda x: x[0 if seed is None else self.seeds.index(seed)], self._params)
+        return self._weights_of(seed).params
 
     def policy(self, seed: int | None = None) -> Policy:
         return Policy(self._env, self._config.algo, self.params(seed)["agent"], self._config.pool)
@@ -66,28 +82,35 @@ class Result:
 
     def export_pymarl(self, folder: str | os.PathLike[str], seed: int | None = None) -> Path:
         """Writes `<folder>/<step>/agent.th` and the rest: a `checkpoint_path` for PyMARL."""
-        params, step = self.params(seed), self.final("t_env")[self.seeds[0] if seed is None else seed]
-        path = Path(folder).expanduser() / str(int(step))
-        pymarl_checkpoint.write(path, self._config.algo, params)
+        params, step = self._weights_of(seed)
+        path = Path(folder).expanduser() / str(step)
+        pymarl_checkpoint.write(
+            path, dataclasses.replace(self._config.algo, **self._members[0].settings), params
+        )
         return path
 
     def plot(self, *others: "Result", metric: str = WIN_RATE, ax: Any = None) -> Any:
         """Draws the median over seeds and its 25–75% band, beside any `others`. Returns the axes."""
-        from jaxmarl.plotting import draw_curves
+        from jaxmarl.plotting import draw_runs
 
-        results = (self, *others)
-        for result in results:
+        for result in (self, *others):
             result._require_metric(metric)
+        results = [part for result in (self, *others) for part in result._split() if part.metrics]
         if ax is None:
             import matplotlib.pyplot as plt
 
             ax = plt.subplots(figsize=(6, 4), layout="constrained")[1]
         places = list(dict.fromkeys(result._place for result in results))
         runs = [(r._label + (f" on {r._place}" if len(places) > 1 else ""), r.metrics) for r in results]
-        draw_curves(ax, runs, metric, title=places[0] if len(places) == 1 else "")
+        draw_runs(ax, runs, metric, title=places[0] if len(places) == 1 else "")
         return ax
 
     def __repr__(self) -> str:
+        return "\n".join(part._summary() for part in self._split())
+
+    def _summary(self) -> str:
+        if not self.metrics:
+            return f"{self._label} on {self._place}, not yet tested"
         wins = self.final()
         low, median, high = np.percentile(list(wins.values()), [25, 50, 75])
         diverged = {row["seed"] for row in self.metrics if row.get("diverged")}
@@ -105,10 +128,32 @@ class Result:
 
     @property
     def _label(self) -> str:
-        return f"{self._config.label} ({len(self.seeds)} seed{'s' * (len(self.seeds) > 1)})"
+        parts = [self._members[0].variant_label, f"{len(self.seeds)} seed{'s' * (len(self.seeds) > 1)}"]
+        return f"{self._config.label} ({', '.join(filter(None, parts))})"
+
+    def _split(self) -> list["Result"]:
+        return [self._part(variant) for variant in dict.fromkeys(m.variant for m in self._members)]
+
+    def _part(self, variant: Variant) -> "Result":
+        part, own = copy.copy(self), np.array([member.variant == variant for member in self._members])
+        part._members = [member for member in self._members if member.variant == variant]
+        part._weights = jax.tree.map(lambda x: x[own], self._weights)
+        part.metrics = [row for row in self.metrics if Member.of(row).variant == variant]
+        return part
+
+    def _weights_of(self, seed: int | None) -> Weights:
+        self._require_one_variant()
+        require(seed is None or seed in self.seeds, f"seed {seed} is not one of this run's: {self.seeds}")
+        return jax.tree.map(lambda x: x[0 if seed is None else self.seeds.index(seed)], self._weights)
+
+    def _require_one_variant(self) -> None:
+        if self._members[0].variant != self._members[-1].variant:
+            raise InputError(
+                f"this is a sweep: choose first, as in .variant({self._members[0].variant_label})"
+            )
 
     def _require_metric(self, metric: str) -> None:
-        known = sorted({key for row in self.metrics for key in row})
+        known = sorted({key for row in self.metrics for key in row} - {"variant"})
         if metric not in known:
             raise unknown_name("metric", metric, known)
 
@@ -123,28 +168,25 @@ class _AbsentMixer(nn.Module):
 
 
 def load(folder: str | os.PathLike[str], **settings: Any) -> Result:
-    """Opens a run folder.
+    """Opens a run folder, at its latest weights.
 
     Args:
         settings: what the folder can only name: an `agent` or `mixer` module of your own, or a `map` that
             was an object or an import path. Nothing is imported on a folder's word. Also where its policies
-            are to play: `backend` and `pool`.
+            are to play: `backend`, `env_args` and `pool`.
     """
-    run = RunFolder.open(Path(folder).expanduser())
-    stored = run.settings()
-    require(
-        stored["agent"] is None or "agent" in settings, f"this run needs agent=, which was {stored['agent']}"
-    )
-    require(
-        not (stored["map"].startswith("<") or stored["backend"] == "host") or "map" in settings,
-        f"this run needs map=, which was {stored['map']}",
-    )
-    if stored.get("mixer") is not None and "mixer" not in settings:
+    run = RunFolder.open(folder)
+    stored = run.settings() | {"save_replay": False}
+    for key in settings:
+        allowed = ("map", "agent", "mixer", "backend", "env_args", "pool")
+        if key.removeprefix("algo.").partition(".")[0] not in allowed:
+            raise unknown_name("setting for a stored run", key, allowed)
+    if stored.get("mixer") is not None:
         stored["mixer"] = _AbsentMixer(stored["mixer"])
     if stored["backend"] == "sc2" and settings.get("backend") == "sim":
         flags = {key: value for key, value in stored["env_args"].items() if key not in GAME_OPTIONS}
         stored |= {"env_args": flags, "pool": {}}
-    config = resolve(stored | settings)
+    config = resolve(over(stored, settings, ("agent",)))
     result = Result(config, config.make_env(), run.rows(), run.weights(), run.path)
     result._place = place_of(run.provenance())
     return result

@@ -17,6 +17,12 @@ from jaxmarl_envs import EnvSpec
 from jaxmarl_envs.errors import require
 
 Stats = dict[str, Array]
+# These fix no shape. The loop passes them as values, so one compiled program serves a sweep over them.
+_TRACED = (
+    "lr", "critic_lr", "gamma", "td_lambda", "epsilon_start", "epsilon_finish", "epsilon_anneal_time",
+    "target_update_interval", "target_tau", "grad_norm_clip", "td_loss_scale", "opt_loss", "nopt_min_loss",
+    "w", "entropy_coef", "eps_clip",
+)  # fmt: skip
 
 
 class Learner(NamedTuple):
@@ -76,6 +82,9 @@ class Algorithm:
     def probabilities(self, outputs: Array, available: Array, epsilon: Array | None) -> Array:
         """How the agents act, all [N, A]. `epsilon` is None in tests."""
         raise NotImplementedError
+
+    def traced_settings(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in _TRACED if self.learns and hasattr(self, name)}
 
     def epsilon(self, t_env: Array) -> Array:
         return jnp.zeros(())

@@ -40,7 +40,7 @@ class HostTrainer(Trainer):
         self._started = program.gather(state.episode)  # of those, ever
         self._learning: concurrent.futures.Future[Any] | None = None
         self._thread = concurrent.futures.ThreadPoolExecutor(1)
-        self._schedule = jax.jit(jax.vmap(self._algo.epsilon))
+        self._schedule = jax.jit(jax.vmap(lambda state: program.loop.algo_of(state).epsilon(state.t_env)))
         self._take_up(self._summary())
 
     def advance(self, until: int) -> None:
@@ -130,10 +130,9 @@ class HostTrainer(Trainer):
 
     def _summary(self) -> Any:
         state = self.state
-        t_env, diverged, params = self.program.gather(
-            (state.t_env, state.diverged, state.learner.params["agent"])
+        return self.program.gather(
+            (state.t_env, state.diverged, state.learner.params["agent"], self._schedule(state))
         )
-        return t_env, diverged, params, np.array(self._schedule(t_env))
 
     def _take_up(self, summary: Any) -> None:
         self._t_env, self._diverged, params, self._epsilon = summary

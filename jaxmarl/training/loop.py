@@ -3,10 +3,13 @@
 import dataclasses
 import fractions
 import functools
+import typing
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxmarl.algorithms.base import Algorithm, Clock, Learner, Stats, select
@@ -22,6 +25,7 @@ _CPU_ROWS = 80  # agents to a row of slots: fewer waste a core's matrix units, a
 
 class TrainState(NamedTuple):
     key: Array  # uint32[2]. It never changes: every draw folds in a counter.
+    settings: dict[str, Array]  # the algorithm's traced settings
     learner: Learner
     replay: Replay
     t_env: Array  # int[]
@@ -61,8 +65,9 @@ class Loop:
             batch = Batch(episodes, self.env.observe, lanes=1)
             stats = self.algo.update(spec, learner, batch, Clock(zero, zero))[1] if self.algo.learns else {}
             replay = Replay(episodes, zero)
+            settings = {name: jnp.asarray(value) for name, value in self.settings({}).items()}
             return TrainState(
-                key, learner, replay, zero, zero, zero, jnp.bool_(False), summed(outcomes), stats
+                key, settings, learner, replay, zero, zero, zero, jnp.bool_(False), summed(outcomes), stats
             )
 
         def resized(tree: Any, drop: int, *axes: int) -> Any:
@@ -74,12 +79,31 @@ class Loop:
             replay=state.replay._replace(episodes=resized(state.replay.episodes, 1, capacity))
         )
 
-    def init(self, seed: Array) -> TrainState:
+    def settings(self, swept: Mapping[str, float]) -> dict[str, np.generic]:
+        """A member's traced settings, each of its declared type."""
+        values, types = self.algo.traced_settings() | dict(swept), typing.get_type_hints(type(self.algo))
+        return {
+            name: (np.int32 if types[name] is int else np.float32)(value) for name, value in values.items()
+        }
+
+    def algo_of(self, state: TrainState) -> Algorithm:
+        return dataclasses.replace(self.algo, **state.settings)  # type: ignore[arg-type]
+
+    def learning_stats(self, state: TrainState) -> dict[str, float]:
+        """For a row of metrics, from a member's state on the host."""
+        row: dict[str, float] = {"updates": int(state.updates)} if self.algo.learns else {}
+        if "epsilon_start" in state.settings:
+            row["epsilon"] = float(self.algo_of(state).epsilon(state.t_env))
+        return row | {name: float(value) for name, value in state.stats.items() if state.updates}
+
+    def init(self, seed: Array, settings: dict[str, Array]) -> TrainState:
         key, zeros = (
             jax.random.PRNGKey(seed),
             jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self.shapes),
         )
-        return zeros._replace(key=key, learner=self.algo.init(self.env.spec, jax.random.fold_in(key, _INIT)))
+        return zeros._replace(
+            key=key, settings=settings, learner=self.algo.init(self.env.spec, jax.random.fold_in(key, _INIT))
+        )
 
     def advance(self, state: TrainState, until: Array, rollouts: Array) -> TrainState:
         """Trains until `t_env` reaches `until`, or for at most that many `rollouts`.
@@ -92,7 +116,7 @@ class Loop:
 
         def iterate(carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
             state, done = carry
-            key, epsilon = _stream(state, _COLLECT, state.episode), self.algo.epsilon(state.t_env)
+            key, epsilon = _stream(state, _COLLECT, state.episode), self.algo_of(state).epsilon(state.t_env)
             agent, count = state.learner.params["agent"], self.algo.batch_size_run
             episodes, outcomes = play(self.env, self.algo, agent, key, count, epsilon)
             return self.absorb(state, episodes, outcomes, active(state)), done + 1
@@ -136,7 +160,7 @@ class Loop:
     def _update(self, state: TrainState, replay: Replay, clock: Clock) -> TrainState:
         episodes = replay.sample(_stream(state, _SAMPLE, state.updates), self.algo.batch_size)
         batch = Batch(episodes, self.env.observe, self.lanes)
-        learner, stats = self.algo.update(self.env.spec, state.learner, batch, clock)
+        learner, stats = self.algo_of(state).update(self.env.spec, state.learner, batch, clock)
         finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((stats, learner.params))]).all()
         updated = state._replace(learner=learner, stats=stats, updates=state.updates + 1)
         return select(finite, updated, state._replace(diverged=jnp.bool_(True)))

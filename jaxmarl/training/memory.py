@@ -55,7 +55,7 @@ def require_room(loop: Loop, seeds: int) -> None:
     elif fit > devices:
         fit -= fit % devices  # an uneven count is padded
     if seeds > fit:
-        advice = "use fewer seeds or" if fit else "use"
+        advice = f"use group_size={fit} to run them in turn, or" if fit else "use"
         raise InputError(
             f"{seeds} seeds need {pretty(seeds * per_seed)} and {pretty(free)} is free: "
             f"{fit} would fit; {advice} a smaller algo.{size}"

@@ -9,6 +9,14 @@ Row = dict[str, Any]
 WIN_RATE = "test_battle_won_mean"
 
 
+def is_rate(metric: str) -> bool:
+    return metric.endswith("battle_won_mean")
+
+
+def metric_name(metric: str) -> str:
+    return metric.replace("battle_won", "win_rate").removesuffix("_mean").replace("_", " ")
+
+
 def episode_stats(sums: Mapping[str, Any], prefix: str = "") -> Row:
     """PyMARL's statistics of some episodes, from the sums of their outcomes. Empty if there were none."""
     if not sums["count"]:

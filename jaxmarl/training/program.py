@@ -1,6 +1,6 @@
 """The loop, compiled: vmapped over seeds and sharded over devices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -11,24 +11,40 @@ from jaxmarl.batch import SEEDS, Episodes
 from jaxmarl.training.loop import Loop, TrainState
 from jaxmarl.training.rollout import Outcomes
 
+_entry = jax.jit(lambda values, index: values[index])
+
+
+def devices_for(seeds: int) -> list[jax.Device]:
+    """The fewest devices that are as fast as all."""
+    per_device = -(-seeds // jax.local_device_count())
+    return jax.local_devices()[: -(-seeds // per_device)]
+
 
 class Program:
     """Every array that goes in or out has a leading axis of seeds, padded to fill the devices evenly."""
 
-    def __init__(self, loop: Loop, seeds: Sequence[int], deterministic: bool = False) -> None:
-        self.loop, self.seeds = loop, list(seeds)
-        self.per_device = -(-len(seeds) // jax.local_device_count())
-        self.devices = jax.local_devices()[: -(-len(seeds) // self.per_device)]
+    def __init__(
+        self,
+        loop: Loop,
+        seeds: Sequence[int],
+        deterministic: bool = False,
+        swept: Sequence[Mapping[str, float]] = (),
+    ) -> None:
+        """`swept` holds the settings in which each seed differs from the loop's algorithm."""
+        self.loop, self.seeds, self.devices = loop, list(seeds), devices_for(len(seeds))
+        self.per_device = -(-len(seeds) // len(self.devices))
+        settings = [loop.settings(own) for own in swept or [{}] * len(seeds)]
+        self._settings = jax.tree.map(lambda *values: np.stack(values), *settings)
         self._mesh = Mesh(np.array(self.devices), ("devices",))
         self._by_seed = NamedSharding(self._mesh, PartitionSpec("devices"))
         self._options = {"xla_gpu_deterministic_ops": True} if deterministic else {}
-        self._init = self._compile(loop.init, (0,))
+        self._init = self._compile(loop.init, (0, 0))
         self._advance = self._compile(loop.advance, (0, 0, None), donate_argnums=0)
         self._absorb = self._compile(loop.absorb, (0, 0, 0, 0), donate_argnums=0)
         self._test = self._compile(loop.test, (0, 0, 0))
 
     def init(self) -> TrainState:
-        return self._init(self.spread(np.array(self.seeds, np.uint32)))
+        return self._init(*self.spread((np.array(self.seeds, np.uint32), self._settings)))
 
     def restore(self, state: TrainState, params: Any, t_env: np.ndarray) -> TrainState:
         """Replaces the weights, their targets and the step count."""
@@ -58,6 +74,23 @@ class Program:
     def gather(self, values: Any) -> Any:
         """Copies a pytree to the host, without the padding."""
         return jax.tree.map(lambda x: np.array(x)[: len(self.seeds)], values)
+
+    def gather_one(self, values: jax.Array, seed: int) -> np.ndarray:
+        """Copies one seed's part of a large array, and nothing more."""
+        device, index = divmod(seed, self.per_device)
+        (shard,) = (s.data for s in values.addressable_shards if s.device == self.devices[device])
+        return np.asarray(_entry(shard, index))
+
+    def assemble(self, like: jax.ShapeDtypeStruct, fill: Callable[[int, np.ndarray], None]) -> jax.Array:
+        """A large array, one device at a time. `fill(seed, out)` writes a seed's part over zeros."""
+        shards = []
+        for d, device in enumerate(self.devices):
+            shard = np.zeros((self.per_device, *like.shape), like.dtype)
+            for seed, out in zip(range(d * self.per_device, len(self.seeds)), shard, strict=False):
+                fill(seed, out)
+            shards.append(jax.device_put(shard, device, may_alias=False).block_until_ready())
+        shape = (self.per_device * len(self.devices), *like.shape)
+        return jax.make_array_from_single_device_arrays(shape, self._by_seed, shards)
 
     def _deadlines(self, until: int) -> jax.Array:
         return self.spread(np.full(len(self.seeds), until, np.int32))  # the padding gets 0, and never trains

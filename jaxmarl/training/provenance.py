@@ -1,5 +1,6 @@
 """Where a run's numbers come from: the engine, the machine and the code."""
 
+import contextlib
 import datetime
 import importlib.metadata
 import platform
@@ -15,7 +16,7 @@ from jaxmarl.config import Config
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
 from jaxmarl_envs.sim.env import SimEnv
 
-_PACKAGES = ("jaxmarl-smac", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+_PACKAGES = ("jaxmarl-smac", "jax", "jaxlib", "flax", "optax", "numpy")
 
 
 def origin_of(config: Config, env: AnyEnvironment) -> dict[str, Any]:
@@ -42,16 +43,18 @@ def place_of(origin: Mapping[str, Any]) -> str:
     return f"{origin['map']} ({engine_of(origin)})" if engine_of(origin) else origin["map"]
 
 
-def provenance(config: Config, env: AnyEnvironment) -> dict[str, Any]:
-    installed = {package.name.replace("_", "-"): package for package in importlib.metadata.distributions()}
+def machine() -> dict[str, Any]:
+    packages = {}
+    for name in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            packages[name] = importlib.metadata.version(name)
     return {
         "started": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
-        **origin_of(config, env),
         "device": jax.local_devices()[0].device_kind,
         "device_count": jax.local_device_count(),
         "commit": _commit(),
         "python": platform.python_version(),
-        "packages": {name: installed[name].version for name in _PACKAGES if name in installed},
+        "packages": packages,
     }
 
 

@@ -1,184 +1,122 @@
-"""The host's side of a run: it calls the compiled loop in short stretches, and records what comes back."""
+"""A whole run: the checks, the pool, the folder, and its groups one after another."""
 
 import contextlib
-import itertools
-import signal
-import threading
-import time
-from collections.abc import Iterable, Iterator
+import operator
 from pathlib import Path
-from typing import Any
 
 import jax
-import numpy as np
 
 from jaxmarl.config import Config
 from jaxmarl.hosted.launch import open_pool
-from jaxmarl.hosted.trainer import HostTrainer
+from jaxmarl.members import file_name
 from jaxmarl.pymarl_checkpoint import import_torch
 from jaxmarl.result import Result
 from jaxmarl.training import memory
+from jaxmarl.training.checkpoints import Weights
+from jaxmarl.training.group import Group, Run
+from jaxmarl.training.interrupts import stop_requests
 from jaxmarl.training.loop import Loop
-from jaxmarl.training.metrics import WIN_RATE, Row, episode_stats
-from jaxmarl.training.program import Program
+from jaxmarl.training.program import devices_for
 from jaxmarl.training.progress import Meter, progress_display
-from jaxmarl.training.run_folder import RunFolder, check_free
-from jaxmarl.training.trainer import Trainer
+from jaxmarl.training.provenance import machine
+from jaxmarl.training.resume import require_same_engine, require_same_settings
+from jaxmarl.training.run_folder import RunFolder, check_free, joined
+from jaxmarl.training.sinks import require_sinks
 from jaxmarl.training.warm_start import warm_start
 from jaxmarl_envs.contract import HostEnvironment
-from jaxmarl_envs.errors import require
 from jaxmarl_envs.sc2.replays import save_replays
 
 
 def run(config: Config, started: float, progress: bool, results_dir: str | None = None) -> Result:
-    """Trains every seed.
+    """Trains every member that has not finished.
 
     Args:
         started: the `time.time()` from which `wall_s` counts.
         results_dir: where to make a run folder if `config.out` names none. With neither, nothing is written.
     """
-    env = config.make_env()
-    if config.out is not None:
-        check_free(config.out)
+    env, groups = config.make_env(), config.groups
+    require_sinks(config)
     if config.save_model:
         import_torch()
     with contextlib.ExitStack() as stack:
-        pool = None
+        folder, pool, resumes = None, None, []
+        if config.resume:
+            folder = RunFolder.open(config.resume)
+            stack.enter_context(folder.locked())
+            require_same_settings(folder, config)
+            if folder.is_finished(config):
+                if progress:
+                    print(f"{folder.path} has finished already", flush=True)
+                return _export(Result(config, env, folder.rows(), folder.weights(), folder.path), config)
+            saved = [folder.checkpoints(index).progress() for index in range(len(groups))]
+            started -= max([each.wall_s for each in saved] + [row["wall_s"] for row in folder.rows()])
+            resumes = [*folder.provenance().get("resumes", []), machine()]
+        elif config.out:
+            check_free(config.out)
         if isinstance(env, HostEnvironment):
-            wanted = config.seeds * config.algo.batch_size_run
-            pool = stack.enter_context(open_pool(env, config.pool, wanted, [config.seed], config.seeds))
+            size, entropy = len(groups[0]), [config.seed, len(resumes)]
+            pool = stack.enter_context(
+                open_pool(env, config.pool, size * config.algo.batch_size_run, entropy, size)
+            )
         loop = Loop(env, config.algo, config.test_nepisode)
-        memory.require_room(loop, config.seeds)
-        start = warm_start(config, loop.shapes.learner.params) if config.checkpoint_path else None
-        points = _test_points(config, 0 if start is None else int(start.t_env.max()))
-        program = Program(loop, config.seed_list, config.deterministic)
-        folder = (
-            None if config.out is None and results_dir is None else RunFolder.create(config, env, results_dir)
+        memory.require_room(loop, len(groups[0]))
+        begun = folder and folder.checkpoints(len(groups) - 1).progress().tested >= 0
+        start = (
+            warm_start(config, loop.shapes.learner.params) if config.checkpoint_path and not begun else None
         )
+        if folder:
+            require_same_engine(folder, config, env)
+            folder.write_config(config)
+            folder.write_provenance(folder.provenance() | {"resumes": resumes})
+        elif config.out or results_dir:
+            folder = stack.enter_context(RunFolder.create(config, env, results_dir))
         if progress:
-            print(_headline(config, program), flush=True)
-        meter = Meter(stack.enter_context(progress_display(progress)), config.t_max)
-        state = program.init() if start is None else program.restore(program.init(), *start)
-        stop, rows = stack.enter_context(_stop_requests()), list[Row]()
-        trainer = (
-            HostTrainer(program, state, stop, pool, config.strict) if pool else Trainer(program, state, stop)
-        )
-        try:
-            for until in points:
-                _train(trainer, until, meter)
-                new = _report(trainer, started, rows)
-                rows += new
-                if folder:
-                    folder.append(new)
-                sound = [row for row in new if not row.get("diverged")]
-                if sound:
-                    meter.win_rate = float(np.median([row[WIN_RATE] for row in sound]))
-                    meter.update([row["t_env"] for row in sound], tested=True)
-                if stop.is_set() or program.gather(trainer.state.diverged).all():
-                    break
-        finally:
-            trainer.close()
-            params = program.gather(trainer.state.learner.params)
-            if folder:
-                folder.save_weights(params)
-        result = Result(config, env, rows, params, folder.path if folder else None)
-        if folder and config.save_replay and pool:
+            print(_headline(config, loop, len(groups[0])), flush=True)
+        stop = stack.enter_context(stop_requests())
+        shared = Run(config, loop, pool, folder, stop, started, folder.rows() if folder else [])
+        weights = _train_groups(shared, start, progress)
+        result = Result(config, env, shared.rows, weights, folder.path if folder else None)
+        if stop.is_set():
+            print("interrupted" + (f": resume={folder.path} continues the run" if folder else ""), flush=True)
+        elif folder and config.save_replay and pool:
             place = folder.path / "replays" / Path(config.env_args.get("replay_dir", "")).expanduser()
             save_replays(pool, place, config.env_args.get("replay_prefix") or env.name)
-        elif folder and config.save_replay:
-            result.policy().watch().save(folder.path / "replay.gif")
-    for seed in result.seeds if folder and config.save_model else ():
-        result.export_pymarl(f"{result.folder}/models/seed_{seed}", seed)
+    return _export(result, config)
+
+
+def _train_groups(run: Run, start: Weights | None, progress: bool) -> Weights:
+    done, groups = list[Weights](), run.config.groups
+    for index, members in enumerate(groups):
+        if run.folder and run.folder.checkpoints(index).progress().tested >= run.config.last_point:
+            continue
+        if progress and len(groups) > 1:
+            print(f"group {index + 1} of {len(groups)}", flush=True)
+        first = index * len(groups[0])
+        own = jax.tree.map(operator.itemgetter(slice(first, first + len(members))), start)
+        with progress_display(progress) as show:
+            done.append(Group(run, index, members, own).train(Meter(show, run.config.t_max)))
+        if run.stop.is_set():
+            break
+    return run.folder.weights() if run.folder else joined(done)
+
+
+def _export(result: Result, config: Config) -> Result:
+    if config.save_replay and config.backend != "sc2" and result.folder:
+        result._split()[0].policy().watch().save(result.folder / "replay.gif")
+    for part in result._split() if config.save_model and result.folder else ():
+        for member, step in zip(part._members, part._weights.t_env, strict=True):
+            place = Path(str(result.folder), "models", file_name(str(member)))
+            if not (place / str(step)).exists():
+                part.export_pymarl(place, member.seed)
     return result
 
 
-def _test_points(config: Config, start: int) -> Iterable[int]:
-    """A test at once, at each later multiple of the interval, and at the end."""
-    if config.evaluate or not config.t_max:
-        return [0]
-    require(start < config.t_max, f"the checkpoint is at step {start:,}: raise t_max, or add evaluate=true")
-    interval = config.test_interval
-    return itertools.chain(
-        [0], range((start // interval + 1) * interval, config.t_max, interval), [config.t_max]
-    )
-
-
-def _headline(config: Config, program: Program) -> str:
-    replay = memory.size_in_bytes(program.loop.shapes.replay)
+def _headline(config: Config, loop: Loop, members: int) -> str:
+    replay, devices = memory.size_in_bytes(loop.shapes.replay), devices_for(members)
     seeds = f"seed {config.seed}" if config.seeds == 1 else f"seeds {config.seed}-{config.seed_list[-1]}"
+    variants = f" x {len(config.members) // config.seeds} variants" if config.sweep else ""
     return (
-        f"map {program.loop.env.name} | algo {config.label} ({config.preset}) | {seeds}"
-        f" | backend {config.backend} | device {len(program.devices)} x {program.devices[0].device_kind}"
-        f" | replay {memory.pretty(replay * config.seeds)} ({memory.pretty(replay)} a seed)"
+        f"map {loop.env.name} | algo {config.label} ({config.preset}) | {seeds}{variants}"
+        f" | backend {config.backend} | device {len(devices)} x {devices[0].device_kind}"
+        f" | replay {memory.pretty(replay * members)} ({memory.pretty(replay)} a seed)"
     )
-
-
-def _train(trainer: Trainer, until: int, meter: Meter) -> None:
-    while not trainer.stop.is_set():
-        t_env, diverged = trainer.program.gather((trainer.state.t_env, trainer.state.diverged))
-        if ((t_env >= until) | diverged).all():
-            return
-        trainer.advance(until)
-        meter.update(trainer.program.gather(trainer.state.t_env)[~diverged].tolist(), tested=False)
-
-
-def _report(trainer: Trainer, started: float, earlier: list[Row]) -> list[Row]:
-    """Tests the seeds, returns a row for each that has moved on, and starts the sums afresh."""
-    program, state, rows = trainer.program, trainer.state, []
-    algo, latest = program.loop.algo, {row["seed"]: row for row in earlier}
-    tests, small = trainer.test(), program.gather(state._replace(learner=None, replay=None))  # type: ignore[arg-type]
-    if tests is None:
-        return []
-    for index, seed in enumerate(program.seeds):
-        test, own = jax.tree.map(lambda x, index=index: x[index], (tests, small))
-        if (
-            seed in latest and latest[seed]["t_env"] == own.t_env
-        ):  # it has stopped, or passed this point already
-            continue
-        row: Row = {"seed": seed, "t_env": int(own.t_env), "episode": int(own.episode)}
-        row["wall_s"] = round(time.time() - started, 2)
-        if own.diverged:
-            print(f"seed {seed} diverged at step {own.t_env:,}: an update was not finite. It has stopped.")
-            row["diverged"] = True
-        else:
-            if algo.learns:
-                row["updates"] = int(own.updates)
-            if hasattr(algo, "epsilon_start"):
-                row["epsilon"] = float(algo.epsilon(own.t_env))
-            if own.updates:
-                row |= {name: float(value) for name, value in own.stats.items()}
-            row |= episode_stats(own.sums) | episode_stats(test, "test_") | trainer.counts(index)
-        rows.append(row)
-    trainer.state = state._replace(sums=program.spread(jax.tree.map(np.zeros_like, small.sums)))
-    return rows
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Turns Ctrl-C and SIGTERM into a request to test, save and stop. A second signal acts as usual.
-
-    SIGTERM is passed on afterwards: it asked the whole program to end, not only this run.
-    """
-    stop, previous, received = threading.Event(), dict[signal.Signals, Any](), set[int]()
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    def request(number: int, _: Any) -> None:
-        received.add(number)
-        stop.set()
-        restore()
-
-    if threading.current_thread() is threading.main_thread():
-        previous.update(
-            {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
-        )
-    try:
-        yield stop
-    finally:
-        restore()
-    if received:
-        print("interrupted: the run has stopped early", flush=True)
-    if signal.SIGTERM in received:
-        signal.raise_signal(signal.SIGTERM)

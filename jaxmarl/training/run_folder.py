@@ -1,33 +1,39 @@
-"""A run's folder: `config.yaml`, `run.json`, `metrics.jsonl` and the final weights."""
+"""A run's folder: `config.yaml`, `run.json`, `metrics.jsonl` and `checkpoints/`."""
 
+import contextlib
 import dataclasses
 import datetime
 import json
-import re
-import shutil
-import tempfile
+import os
+import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import flax.linen as nn
+import jax
 import numpy as np
 import yaml
 
-from jaxmarl.config import MODULE_KEYS, Config
-from jaxmarl.networks.agents import Params
+from jaxmarl.config import Config
+from jaxmarl.members import file_name
+from jaxmarl.training.checkpoints import Checkpoints, Weights
+from jaxmarl.training.files import replacing, writing
 from jaxmarl.training.metrics import Row
-from jaxmarl.training.provenance import provenance
+from jaxmarl.training.provenance import machine, origin_of
+from jaxmarl.training.stored_settings import plain
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.registry import is_map_file
 
 FORMAT_VERSION = 1
+_LOCK = ".lock"
 
 
-def check_free(path: str) -> None:
+def check_free(path: str | Path) -> None:
     folder = Path(path).expanduser()
-    taken = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
-    require(not taken, f"out={path} already exists and is not an empty folder; no run overwrites another")
+    taken = folder.exists() and (not folder.is_dir() or any(p.name != _LOCK for p in folder.iterdir()))
+    advice = "; resume= continues it" if (folder / "run.json").exists() else ""
+    require(not taken, f"out={path} is not a new or empty folder, and no run overwrites another{advice}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,103 +41,127 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def create(cls, config: Config, env: AnyEnvironment, parent: str | None) -> "RunFolder":
-        """Makes `config.out`, or else a folder with a new name in `parent`."""
+    @contextlib.contextmanager
+    def create(cls, config: Config, env: AnyEnvironment, parent: str | None) -> Iterator["RunFolder"]:
+        """Makes and locks `config.out`, or else a folder with a new name in `parent`."""
+        run_id, stem = uuid.uuid4().hex, file_name(f"{env.name}_{config.label}")[:60]
+        name = f"{stem}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}_{run_id[:4]}"
+        folder = cls(Path(config.out or Path(str(parent), name)).expanduser())
         try:
-            if config.out is None:
-                stem = re.sub(r"[^\w.-]+", "_", f"{env.name}_{config.label}")[:100]
-                Path(str(parent)).mkdir(parents=True, exist_ok=True)
-                prefix = f"{stem}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}_"
-                path = Path(str(parent)) / Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).name
-                path.chmod(path.parent.stat().st_mode)
-            else:
-                path = Path(config.out).expanduser()
-                path.mkdir(parents=True, exist_ok=True)
-            with open(path / "run.json", "x") as file:  # claims the folder
-                json.dump({"format_version": FORMAT_VERSION, **provenance(config, env)}, file, indent=2)
+            folder.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make the run folder: {error}") from None
-        (path / "config.yaml").write_text(yaml.safe_dump(_plain(config, env), sort_keys=False))
-        (path / "metrics.jsonl").touch()
-        if isinstance(config.map, str) and is_map_file(config.map):
-            (path / "map").mkdir()
-            shutil.copyfile(Path(config.map).expanduser(), path / "map" / Path(config.map).name)
-        return cls(path)
+        with folder.locked():
+            check_free(folder.path)
+            folder.write_config(config)
+            folder.replace_rows([])
+            if isinstance(config.map, str) and is_map_file(config.map):
+                with replacing(folder.path / "map" / Path(config.map).name) as copy:
+                    copy.write(Path(config.map).expanduser().read_bytes())
+            head = {"format_version": FORMAT_VERSION, "id": run_id}
+            folder.write_provenance(head | origin_of(config, env) | machine())
+            yield folder
 
     @classmethod
-    def open(cls, path: Path) -> "RunFolder":
-        require((path / "run.json").is_file(), f"{path} is not a run folder: it has no run.json")
+    def open(cls, path: str | os.PathLike[str]) -> "RunFolder":
+        folder = cls(Path(path).expanduser())
+        require((folder.path / "run.json").is_file(), f"{path} is not a run folder: it has no run.json")
         try:
-            version = cls(path).provenance()["format_version"]
+            version = int(folder.provenance()["format_version"])
         except (ValueError, LookupError, TypeError):
             hint = "if it is Sacred's, PyMARL's weights are in results/models/<token>"
-            raise InputError(f"{path / 'run.json'} is damaged, or is not ours; {hint}") from None
+            raise InputError(f"{folder.path / 'run.json'} is damaged, or is not ours; {hint}") from None
         require(
             version <= FORMAT_VERSION,
-            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}",
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade it",
         )
-        return cls(path)
+        return folder
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system lets go of the lock when its process dies."""
+        import filelock
+
+        try:
+            held = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"another process is training in {self.path}") from None
+        with held:
+            yield
 
     def provenance(self) -> dict[str, Any]:
         return json.loads((self.path / "run.json").read_bytes())
 
-    def append(self, rows: list[Row]) -> None:
-        with open(self.path / "metrics.jsonl", "a") as file:
-            file.write("".join(json.dumps(row) + "\n" for row in rows))
+    def write_provenance(self, provenance: dict[str, Any]) -> None:
+        with replacing(self.path / "run.json") as file:
+            file.write(json.dumps(provenance, indent=2).encode())
 
-    def rows(self) -> list[Row]:
-        """Leaves out a last line that a killed run did not finish."""
-        return [json.loads(line) for line in (self.path / "metrics.jsonl").read_bytes().split(b"\n")[:-1]]
+    def stored(self) -> dict[str, Any]:
+        """The content of `config.yaml`."""
+        try:
+            stored = yaml.safe_load((self.path / "config.yaml").read_bytes())
+            require(isinstance(stored["map"], str) and stored["algo"]["name"], "it lacks the map or algo")
+        except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{self.path / 'config.yaml'} is damaged: {' '.join(str(error).split())}"
+            ) from None
+        return stored
+
+    def write_config(self, config: Config) -> None:
+        with replacing(self.path / "config.yaml") as file:
+            file.write(yaml.safe_dump(plain(config), sort_keys=False).encode())
 
     def settings(self) -> dict[str, Any]:
         """What `resolve` takes to give this run's configuration again."""
-        settings = yaml.safe_load((self.path / "config.yaml").read_bytes())
+        settings = self.stored()
         algo = settings.pop("algo")
         if is_map_file(settings["map"]):
             settings["map"] = str(self.path / "map" / Path(settings["map"]).name)
         return {**settings, "algo": algo.pop("name"), **algo}
 
-    def save_weights(self, params: dict[str, Params]) -> None:
-        import orbax.checkpoint as ocp
+    def rows(self) -> list[Row]:
+        """Leaves out a last line that a killed run did not finish."""
+        path, rows = self.path / "metrics.jsonl", []
+        require(path.is_file(), f"{path} is missing")
+        lines = path.read_bytes().rstrip().split(b"\n")
+        for number, line in enumerate(lines, start=1):
+            try:
+                rows += [json.loads(line)] if line.strip() else []
+            except ValueError:
+                require(number == len(lines), f"line {number} of {path} is damaged")
+        require(all(isinstance(r, dict) and {"seed", "t_env"} <= set(r) for r in rows), f"{path} is damaged")
+        return rows
 
-        with ocp.StandardCheckpointer() as checkpointer:
-            checkpointer.save(self._weights, params)
+    def append(self, rows: list[Row]) -> None:
+        with writing(path := self.path / "metrics.jsonl"), open(path, "ab") as file:
+            file.write(_lines(rows))
+            file.flush()
+            os.fsync(file.fileno())
 
-    def weights(self) -> dict[str, Params]:
-        """By network, with a leading axis of seeds."""
-        import orbax.checkpoint as ocp
+    def replace_rows(self, rows: list[Row]) -> None:
+        with replacing(self.path / "metrics.jsonl") as file:
+            file.write(_lines(rows))
 
-        require(self._weights.exists(), f"{self.path} has no weights: the run is unfinished, or was killed")
-        with ocp.PyTreeCheckpointer() as checkpointer:
-            return checkpointer.restore(self._weights)
+    def checkpoints(self, group: int) -> Checkpoints:
+        return Checkpoints(self.path / "checkpoints" / f"group_{group}")
 
-    @property
-    def _weights(self) -> Path:
-        return (self.path / "checkpoints" / "final").absolute()
+    def is_finished(self, config: Config) -> bool:
+        return all(
+            self.checkpoints(g).progress().tested >= config.last_point for g in range(len(config.groups))
+        )
 
-
-def _plain(config: Config, env: AnyEnvironment) -> dict[str, Any]:
-    algo = {"name": config.algo_name, **vars(config.algo)}
-    algo |= {key: _describe(algo[key]) for key in MODULE_KEYS if algo.get(key) is not None}
-    env_args = {key: np.asarray(value).tolist() for key, value in config.env_args.items()}
-    settings = {
-        **vars(config),
-        "algo": algo,
-        "name": config.label,
-        "env_args": env_args,
-        "pool": vars(config.pool),
-    }
-    settings["map"] = config.map if isinstance(config.map, str) else f"<{env.name}>"
-    del settings["algo_name"]
-    return settings
+    def weights(self) -> Weights:
+        """Of the members that have begun, which are the first ones."""
+        groups = list[Weights]()
+        while weights := self.checkpoints(len(groups)).weights():
+            groups.append(weights)
+        require(groups, f"{self.path} has no weights: the run has not reached its first checkpoint")
+        return joined(groups)
 
 
-def _describe(module: nn.Module) -> str:
-    """The import path of a module's class, followed by any attributes that differ from their defaults."""
-    fields = [field for field in dataclasses.fields(module) if field.name not in ("parent", "name")]
-    changed = [
-        f"{f.name}={getattr(module, f.name)!r}" for f in fields if getattr(module, f.name) is not f.default
-    ]
-    return f"{type(module).__module__}.{type(module).__qualname__}" + (
-        f"({', '.join(changed)})" if changed else ""
-    )
+def joined(groups: list[Weights]) -> Weights:
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *groups)
+
+
+def _lines(rows: list[Row]) -> bytes:
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()

@@ -1,0 +1,94 @@
+"""A grid of runs, handed to one of Hydra's launchers. Each run has a folder of a fixed name."""
+
+import itertools
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.config_store import ConfigStore
+
+from jaxmarl.cli.errors import FAILED, INTERRUPTED, guarded
+from jaxmarl.cli.job import run_job
+from jaxmarl.cli.overrides import parse_choices
+from jaxmarl.config import Config, resolve
+from jaxmarl.members import file_name
+from jaxmarl.training.resume import require_same_settings
+from jaxmarl.training.run_folder import RunFolder
+from jaxmarl_envs.errors import require, require_extra, unknown_name
+
+_LAUNCHERS: dict[str, tuple[str, ...]] = {
+    "basic": (),
+    "submitit_local": ("slurm", "submitit"),
+    "submitit_slurm": ("slurm", "submitit"),
+    "ray": ("ray", "ray"),
+}
+Jobs = dict[Path, dict[str, Any]]  # each run's folder and settings
+
+
+def multirun(arguments: Sequence[str]) -> int:
+    for_hydra = [a for a in arguments if a.lstrip("+~").startswith(("hydra/", "hydra."))]
+    choices = parse_choices([a for a in arguments if a not in for_hydra])
+    require("resume" not in choices, "a sweep resumes by itself: launch it again, without resume=")
+    outs = choices.pop("out", ["results/sweep"])
+    require(len(outs) == 1 and outs[0], "out names the one folder that holds a sweep's runs")
+    root = Path(outs[0]).expanduser().absolute()
+    jobs = _expand(choices, root)
+    configs = {folder: _configure(folder, settings) for folder, settings in jobs.items()}
+    for folder, config in configs.items():
+        if config.resume:
+            require_same_settings(RunFolder.open(folder), config)
+
+    def unfinished() -> list[Path]:
+        return [folder for folder, config in configs.items() if not RunFolder(folder).is_finished(config)]
+
+    if due := unfinished():
+        print(f"launching {len(due)} of {len(jobs)} runs", flush=True)
+        _launch([(folder, jobs[folder]) for folder in due], root, for_hydra)
+    left = [folder.name for folder in unfinished()]
+    print(f"{len(jobs) - len(left)} of {len(jobs)} runs have finished, in {root}")
+    if left:
+        print(f"error: unfinished: {', '.join(left)}; the same command continues them", file=sys.stderr)
+    return FAILED if left else 0
+
+
+def _expand(choices: dict[str, list[Any]], root: Path) -> Jobs:
+    varied = [key for key, values in choices.items() if len(values) > 1 and key not in ("map", "algo")]
+    jobs: Jobs = {}
+    for values in itertools.product(*choices.values()):
+        settings = {"map": Config.map, "algo": "qmix"} | dict(zip(choices, values, strict=True))
+        parts = [Path(settings["map"]).name, settings["algo"], *(f"{key}={settings[key]}" for key in varied)]
+        folder = root / file_name("_".join(map(str, parts)))
+        require(folder not in jobs, f"the sweep has the run {folder.name} twice")
+        jobs[folder] = settings
+    return jobs
+
+
+def _configure(folder: Path, settings: dict[str, Any]) -> Config:
+    return resolve(settings | {"resume" if (folder / "run.json").exists() else "out": folder})
+
+
+def _launch(jobs: list[tuple[Path, dict[str, Any]]], root: Path, overrides: list[str]) -> None:
+    """Hydra sweeps over the jobs' numbers, so that its grammar never sees a path or a label."""
+    for launcher in (a.partition("=")[2] for a in overrides if a.startswith("hydra/launcher=")):
+        if launcher not in _LAUNCHERS:
+            raise unknown_name("launcher", launcher, _LAUNCHERS)
+        if needs := _LAUNCHERS[launcher]:
+            require_extra(*needs)
+
+    def task(config: Any) -> None:
+        folder, settings = jobs[config.job]
+        status = guarded(lambda: run_job(_configure(folder, settings), time.time(), str(root)))
+        if status == INTERRUPTED:
+            raise KeyboardInterrupt
+
+    logs = {"sweep": {"dir": str(root / ".launcher").replace("${", r"\${")}, "output_subdir": None}
+    quiet = [{"override hydra/job_logging": "none"}, {"override hydra/hydra_logging": "none"}]
+    ConfigStore.instance().store("jaxmarl_sweep", {"defaults": ["_self_", *quiet], "job": 0, "hydra": logs})
+    typed, sys.argv = sys.argv, ["jaxmarl-run", "--multirun", f"job=range({len(jobs)})", *overrides]
+    try:
+        hydra.main(None, "jaxmarl_sweep", version_base="1.3")(task)()
+    finally:
+        sys.argv = typed

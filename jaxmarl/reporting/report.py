@@ -1,0 +1,73 @@
+"""Writes a report's files, and one page that holds all of it."""
+
+import base64
+import html
+import json
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from jaxmarl.members import file_name
+from jaxmarl.reporting import figures, marl_eval, summaries
+from jaxmarl.reporting.statistics import Comparison
+from jaxmarl.reporting.study import Study
+from jaxmarl.reporting.tables import Table
+
+_HEAD = """<!doctype html>
+<html lang=en><meta charset=utf-8><meta name=viewport content="width=device-width"><title>Results</title>
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }
+img { max-width: 100% } .maps img { width: 33em } .wide { overflow-x: auto } li { overflow-wrap: anywhere }
+table { border-collapse: collapse } th, td { padding: .2em .8em; border-bottom: 1px solid #ccc; text-align: right }
+th:first-child, td:first-child { text-align: left }
+</style>
+<h1>Results</h1>"""
+
+
+def write_report(study: Study, folder: Path) -> Table:
+    """Returns the main table. What the comparison across maps leaves out is added to the study's notes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    final, across = summaries.final_table(study), []
+    if comparison := Comparison.of(study):
+        left_out = [m.name for m in study.methods if not m.is_baseline and m not in comparison.methods]
+        if left_out := left_out + [name for name in study.maps if name not in comparison.maps]:
+            study.notes.append(f"not compared across maps, for lack of runs: {'; '.join(left_out)}")
+        across = [
+            "<h2>Across maps</h2>",
+            _save_figure(figures.across_maps_figure(comparison), folder, "across_maps"),
+            _save_figure(figures.iqm_figure(comparison), folder, "iqm"),
+            *(_save_table(table, folder) for table in summaries.aggregate_tables(comparison)),
+        ]
+    stems = [f"map_{file_name(name)[:100]}" for name in study.maps]
+    stems = [stem + f"_{i}" * (stem in stems[:i]) for i, stem in enumerate(stems)]
+    page = [
+        _HEAD,
+        f"<ul>{''.join(f'<li>{html.escape(note)}</li>' for note in study.notes)}</ul>",
+        _save_table(final, folder),
+        "<h2>Each map</h2><div class=maps>",
+        *(
+            _save_figure(figures.map_figure(study, n), folder, s)
+            for n, s in zip(study.maps, stems, strict=True)
+        ),
+        "</div>",
+        *across,
+        "<h2>Runs</h2>",
+        _save_table(summaries.runs_table(study), folder),
+    ]
+    (folder / "report.html").write_text("\n".join(page), encoding="utf-8")
+    (folder / "marl_eval.json").write_text(json.dumps(marl_eval.export(study)))
+    return final
+
+
+def _save_figure(figure: Figure, folder: Path, stem: str) -> str:
+    """Both savers return their part of the page."""
+    for suffix in ("png", "pdf"):
+        figure.savefig(folder / f"{stem}.{suffix}", dpi=130, bbox_inches="tight")
+    data = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
+    return f'<img alt="{html.escape(stem)}" src="data:image/png;base64,{data}">'
+
+
+def _save_table(table: Table, folder: Path) -> str:
+    for suffix, text in (("md", table.markdown()), ("tex", table.latex()), ("csv", table.csv())):
+        (folder / f"{table.name}.{suffix}").write_text(text, encoding="utf-8", newline="")
+    return table.html()

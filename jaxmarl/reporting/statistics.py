@@ -1,0 +1,123 @@
+"""The SMAC paper's summaries (Samvelyan et al., 2019), and those of Agarwal et al. (2021)."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.stats
+
+from jaxmarl.reporting.study import Cell, Method, Study, grid, nearest
+
+WINDOW = 250_000
+LEAD = 1 / 32
+_ROUNDING = 1e-3  # published win rates have four decimals
+_RESAMPLES = 2000
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float  # of the 95% interval; NaN if a map has only one run
+    high: float
+
+
+def quartiles(cell: Cell, metric: str) -> tuple[np.ndarray, np.ndarray]:
+    """The steps, and the 25th, 50th and 75th percentile [3, steps]. An unfinished run counts up to its end."""
+    steps, complete = grid(cell.end, cell.interval), set(map(id, cell.complete))
+    values = [
+        np.where((steps <= curve.steps[-1]) | (id(curve) in complete), nearest(curve, metric, steps), np.nan)
+        for curve in cell.curves
+    ]
+    return steps, np.nanpercentile(values, [25, 50, 75], axis=0)
+
+
+def final(cell: Cell, metric: str) -> float:
+    """The highest median in the last 250,000 steps. A baseline does not learn, so it gets its mean."""
+    if cell.method.is_baseline:
+        return float(np.concatenate([curve.values[metric] for curve in cell.curves]).mean())
+    steps = grid(cell.end, cell.interval)
+    window = steps[steps >= cell.end - WINDOW - cell.interval / 2]
+    return float(np.median(cell.at(metric, window), axis=0).max())
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """Methods that all ran on the same maps."""
+
+    study: Study
+    methods: list[Method]
+    maps: list[str]
+
+    @classmethod
+    def of(cls, study: Study) -> "Comparison | None":
+        """The largest such block of cells, preferring one with several methods."""
+        learners = [method for method in study.methods if not method.is_baseline]
+        played = {m: {name for name in study.maps if (name, m) in study.cells} for m in learners}
+        pairs = itertools.combinations_with_replacement(played.values(), 2)
+        blocks = [
+            cls(study, [method for method in learners if maps <= played[method]], sorted(maps))
+            for a, b in pairs
+            if (maps := a & b)
+        ]
+        return max(blocks, key=lambda b: (len(b.methods) > 1, len(b.methods) * len(b.maps)), default=None)
+
+    def cells(self, map_name: str) -> list[Cell]:
+        return [self.study.cells[map_name, method] for method in self.methods]
+
+    def over_time(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The steps, and for each method [methods, steps]: the median across maps, and the maps it leads on."""
+        cells = [self.cells(name) for name in self.maps]
+        every = list(itertools.chain(*cells))
+        steps = grid(min(cell.end for cell in every), max(cell.interval for cell in every))
+        medians = np.array(
+            [[np.median(c.at(self.study.metric, steps), axis=0) for c in row] for row in cells]
+        )
+        ranked = np.sort(medians, axis=1)
+        runner_up = ranked[:, -2, None] if len(self.methods) > 1 else np.inf
+        return steps, np.median(medians, axis=0), (medians - runner_up >= LEAD - _ROUNDING).sum(0)
+
+    def scores(self, method: Method) -> list[np.ndarray]:
+        """For each map, [runs]: the mean over the last tenth of the steps that every method reached there."""
+        scores = []
+        for name in self.maps:
+            cell, end = self.study.cells[name, method], min(cell.end for cell in self.cells(name))
+            steps = grid(end, cell.interval)
+            scores.append(cell.at(self.study.metric, steps[steps >= 0.9 * end]).mean(1))
+        return scores
+
+
+def interquartile_mean(scores: Sequence[np.ndarray]) -> Estimate:
+    """The mean of the middle half of all runs. Every map weighs the same, whatever its number of runs."""
+    weights = np.concatenate([np.full(len(runs), 1 / len(runs) / len(scores)) for runs in scores])
+
+    def statistic(*maps: np.ndarray, axis: int) -> np.ndarray:
+        values = np.concatenate(maps, axis=-1)
+        order = values.argsort(-1)
+        inside = np.diff(weights[order].cumsum(-1).clip(0.25, 0.75), prepend=0.25, axis=-1)
+        return 2 * (inside * np.take_along_axis(values, order, -1)).sum(-1)
+
+    return _bootstrap(statistic, scores)
+
+
+def probability_of_improvement(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Estimate:
+    """The chance that a run of `first` beats one of `second` on a random map. A tie counts half."""
+
+    def statistic(*maps: np.ndarray, axis: int) -> np.ndarray:
+        pairs = zip(maps[: len(first)], maps[len(first) :], strict=True)
+        signs = [np.sign(np.round(x[..., None] - y[..., None, :], 9)).mean((-1, -2)) for x, y in pairs]
+        return (1 + np.mean(signs, axis=0)) / 2
+
+    return _bootstrap(statistic, [*first, *second])
+
+
+def _bootstrap(statistic: Callable[..., np.ndarray], samples: Sequence[np.ndarray]) -> Estimate:
+    """Resamples the runs within each map."""
+    value = float(statistic(*samples, axis=-1))
+    if min(map(len, samples)) < 2:
+        return Estimate(value, math.nan, math.nan)
+    interval = scipy.stats.bootstrap(
+        tuple(samples), statistic, n_resamples=_RESAMPLES, batch=100, method="percentile", random_state=0
+    ).confidence_interval
+    return Estimate(value, float(interval.low), float(interval.high))

@@ -1,0 +1,123 @@
+"""A group's checkpoints: the last two whole states, and the latest weights by themselves."""
+
+import dataclasses
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from jaxmarl.networks.agents import Params
+from jaxmarl.training.files import reading_arrays, write_arrays
+from jaxmarl.training.loop import TrainState
+from jaxmarl.training.program import Program
+from jaxmarl_envs.errors import InputError, require
+
+
+class Progress(NamedTuple):
+    """The host's part of a group's state."""
+
+    tested: int = -1  # the latest test point that is behind it
+    rows: int = 0  # its rows of metrics so far
+    wall_s: float = 0
+
+
+class Weights(NamedTuple):
+    params: dict[str, Params]  # by network, with a leading axis of members
+    t_env: np.ndarray  # int32[members]
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoints:
+    folder: Path
+
+    def save(self, program: Program, state: TrainState, progress: Progress) -> None:
+        earlier = self._states()
+        for path in earlier[:-1]:
+            path.unlink()
+        number = int(earlier[-1].stem.removeprefix("state_")) + 1 if earlier else 0
+        write_arrays(self.folder / f"state_{number:06}.npz", progress._asdict(), _arrays(program, state))
+        params, t_env = program.gather((state.learner.params, state.t_env))
+        notes = {"progress": progress._asdict(), "networks": list(params), "t_env": t_env.tolist()}
+        write_arrays(self._weights, notes, flatten_dict(params, sep="/").items())
+
+    def restore(self, program: Program) -> tuple[TrainState, Progress] | None:
+        """The latest state that is whole, or None if none was ever saved."""
+        damaged = dict[Path, InputError]()
+        for path in reversed(self._states()):
+            try:
+                with reading_arrays(path) as (notes, arrays):
+                    restored = _state(program, arrays), Progress(**notes)
+            except InputError as error:
+                damaged[path] = error
+                continue
+            for bad, reason in damaged.items():
+                print(f"warning: {reason}. Continuing from {path.name}", file=sys.stderr)
+                bad.rename(bad.with_suffix(".damaged"))
+            return restored
+        require(not damaged, f"no checkpoint can be resumed: {'; '.join(map(str, damaged.values()))}")
+        require(
+            not self._weights.exists(),
+            f"{self.folder} has weights but no state to resume; checkpoint_path= starts a new run from them",
+        )
+        return None
+
+    def progress(self) -> Progress:
+        """Where the weights were saved."""
+        if not self._weights.exists():
+            return Progress()
+        with reading_arrays(self._weights) as (notes, _):
+            return Progress(**notes["progress"])
+
+    def weights(self) -> Weights | None:
+        if not self._weights.exists():
+            return None
+        with reading_arrays(self._weights) as (notes, arrays):
+            params = unflatten_dict({name: arrays[name] for name in arrays if "/" in name}, sep="/")
+            return Weights(
+                {name: params.get(name, {}) for name in notes["networks"]}, np.int32(notes["t_env"])
+            )
+
+    def _states(self) -> list[Path]:
+        return sorted(self.folder.glob("state_" + "[0-9]" * 6 + ".npz"))
+
+    @property
+    def _weights(self) -> Path:
+        return self.folder / "weights.npz"
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="/")
+
+
+def _is_replay(path: Any) -> bool:
+    return _name(path).startswith("replay/episodes/")
+
+
+def _arrays(program: Program, state: TrainState) -> Iterator[tuple[str, np.ndarray]]:
+    """The replay goes field by field and member by member, so that saving takes little memory."""
+    added = program.gather(state.replay.added)
+    for path, values in jax.tree.leaves_with_path(state):
+        if _is_replay(path):
+            for member, count in enumerate(added):
+                yield f"{_name(path)}/{member}", program.gather_one(values, member)[:count]
+        else:
+            yield _name(path), program.gather(values)
+
+
+def _state(program: Program, arrays: Any) -> TrainState:
+    def read(path: Any, like: jax.ShapeDtypeStruct) -> jax.Array:
+        def member(index: int, out: np.ndarray) -> None:
+            stored = arrays[f"{_name(path)}/{index}"]
+            out[: len(stored)] = stored
+
+        if _is_replay(path):
+            return program.assemble(like, member)
+        values = arrays[_name(path)]
+        require(values.shape == (len(program.seeds), *like.shape), f"{_name(path)} has another shape")
+        return program.spread(values)
+
+    return jax.tree.map_with_path(read, program.loop.shapes)

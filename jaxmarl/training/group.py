@@ -1,0 +1,146 @@
+"""The members that train at once, from their start or checkpoint to the end: train, test, record, save."""
+
+import dataclasses
+import threading
+import time
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from jaxmarl.config import Config
+from jaxmarl.hosted.trainer import HostTrainer
+from jaxmarl.members import Member
+from jaxmarl.training.checkpoints import Progress, Weights
+from jaxmarl.training.loop import Loop
+from jaxmarl.training.metrics import WIN_RATE, Row, episode_stats
+from jaxmarl.training.program import Program
+from jaxmarl.training.progress import Meter
+from jaxmarl.training.run_folder import RunFolder
+from jaxmarl.training.sinks import open_sinks
+from jaxmarl.training.trainer import Trainer
+from jaxmarl_envs.errors import PoolError, require
+from jaxmarl_envs.pool.pool import Pool
+
+
+@dataclasses.dataclass
+class Run:
+    """What the groups share."""
+
+    config: Config
+    loop: Loop
+    pool: Pool | None
+    folder: RunFolder | None
+    stop: threading.Event
+    started: float  # the `time.time()` from which `wall_s` counts
+    rows: list[Row]
+
+
+class Group:
+    def __init__(self, run: Run, index: int, members: Sequence[Member], start: Weights | None) -> None:
+        self._run, self._members, config = run, members, run.config
+        self._checkpoints = run.folder.checkpoints(index) if run.folder else None
+        seeds, settings = [member.seed for member in members], [member.settings for member in members]
+        self._program = program = Program(run.loop, seeds, config.deterministic, settings)
+        if restored := self._checkpoints and self._checkpoints.restore(program):
+            state, progress = restored
+        else:
+            state, progress = program.init(), Progress()
+            state = program.restore(state, *start) if start else state
+        self._tested, self._rows = progress.tested, self._rewind(progress.rows)
+        self._saved_at = time.monotonic()
+        if run.pool:
+            self._trainer: Trainer = HostTrainer(program, state, run.stop, run.pool, config.strict)
+        else:
+            self._trainer = Trainer(program, state, run.stop)
+
+    def train(self, meter: Meter) -> Weights:
+        run, trainer = self._run, self._trainer
+        with open_sinks(run.config, run.folder, self._members) as send:
+            try:
+                while self._tested < run.config.last_point and self._reach(
+                    until := self._next_point(), meter
+                ):
+                    if (rows := self._test(meter)) is None:
+                        break
+                    send(rows)
+                    t_env, diverged = self._counts()
+                    self._tested = run.config.last_point if diverged.all() else until or int(t_env.max())
+            except PoolError:
+                trainer.close()
+                self._save()
+                raise
+            finally:
+                trainer.close()
+        self._save()
+        if self._tested < run.config.last_point:
+            self._test(meter)  # after the checkpoint, so that a resumed run has no trace of it
+        return Weights(*self._program.gather((trainer.state.learner.params, trainer.state.t_env)))
+
+    def _next_point(self) -> int:
+        """A test at once, at each later multiple of the interval, and at the end."""
+        config = self._run.config
+        return min((self._tested // config.test_interval + 1) * config.test_interval, config.last_point)
+
+    def _reach(self, until: int, meter: Meter) -> bool:
+        """Trains until every member is there. False if asked to stop first."""
+        while not self._run.stop.is_set():
+            if time.monotonic() - self._saved_at >= self._run.config.checkpoint_interval_s:
+                self._save()
+            t_env, diverged = self._counts()
+            if ((t_env >= until) | diverged).all():
+                return True
+            self._trainer.advance(until)
+            meter.update(self._counts()[0][~diverged].tolist(), tested=False)
+        return False
+
+    def _counts(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._program.gather((self._trainer.state.t_env, self._trainer.state.diverged))
+
+    def _save(self) -> None:
+        if self._checkpoints:
+            progress = Progress(self._tested, len(self._rows), time.time() - self._run.started)
+            self._checkpoints.save(self._program, self._trainer.state, progress)
+        self._saved_at = time.monotonic()
+
+    def _rewind(self, count: int) -> list[Row]:
+        """Keeps the group's first `count` rows. The later ones will come again."""
+        run, members = self._run, set(self._members)
+        own = [row for row in run.rows if Member.of(row) in members]
+        require(len(own) >= count, f"metrics.jsonl has lost {count - len(own)} rows since the checkpoint")
+        later = {id(row) for row in own[count:]}
+        run.rows = [row for row in run.rows if id(row) not in later]
+        if run.folder:
+            run.folder.replace_rows(run.rows)
+        return own[:count]
+
+    def _test(self, meter: Meter) -> list[Row] | None:
+        """Records a row for each member that has moved on, and starts the sums afresh."""
+        run, trainer, program = self._run, self._trainer, self._program
+        if (tests := trainer.test()) is None:
+            return None
+        small = program.gather(trainer.state._replace(learner=None, replay=None))  # type: ignore[arg-type]
+        latest = {Member.of(row): row for row in self._rows}
+        rows = []
+        for index, member in enumerate(self._members):
+            test, own = jax.tree.map(lambda x, index=index: x[index], (tests, small))
+            if member in latest and latest[member]["t_env"] == own.t_env:
+                continue  # it has stopped, or passed this point already
+            row = member.fields | {"t_env": int(own.t_env), "episode": int(own.episode)}
+            row["wall_s"] = round(time.time() - run.started, 2)
+            if own.diverged:
+                print(f"{member} diverged at step {own.t_env:,}: an update was not finite. It has stopped.")
+                row["diverged"] = True
+            else:
+                row |= run.loop.learning_stats(own) | episode_stats(own.sums) | episode_stats(test, "test_")
+                row |= trainer.counts(index)
+            rows.append(row)
+        trainer.state = trainer.state._replace(sums=program.spread(jax.tree.map(np.zeros_like, small.sums)))
+        self._rows += rows
+        run.rows += rows
+        if run.folder:
+            run.folder.append(rows)
+        if sound := [row for row in rows if not row.get("diverged")]:
+            meter.win_rate = float(np.median([row[WIN_RATE] for row in sound]))
+            meter.update([row["t_env"] for row in sound], tested=True)
+        return rows
