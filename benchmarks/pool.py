@@ -5,12 +5,12 @@ agent chooses every action.
 """
 
 import argparse
-import json
 import statistics
 import threading
 import time
 from typing import Any
 
+import harness
 import numpy as np
 
 
@@ -78,14 +78,14 @@ def measure(games: int, args: argparse.Namespace) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = harness.parser(__doc__)
     parser.add_argument("--games", type=int, nargs="+", default=[8, 32])
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--step-ms", type=float, default=10)
     parser.add_argument("--updates-per-episode", type=float, default=1e-4, help="by default, next to none")
     parser.add_argument("--seconds", type=float, default=10, help="for each of three measurements")
     args = parser.parse_args()
-    print(json.dumps([measure(games, args) for games in args.games], indent=2))
+    harness.record([measure(games, args) for games in args.games], args.out)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Cooperative multi-agent RL in JAX: PyMARL's algorithms, compiled and vmapped over seeds."""
 
 from jaxmarl.api import train
-from jaxmarl.devices import one_device_per_core
+from jaxmarl.devices import cache_compilations, one_device_per_core
 from jaxmarl.mixer_check import check_mixer
 from jaxmarl.networks.mixers import Team
 from jaxmarl.policy import Policy
@@ -11,3 +11,4 @@ from jaxmarl_envs import InputError, PoolError
 __all__ = ["InputError", "Policy", "PoolError", "Result", "Team", "check_mixer", "load", "train"]
 
 one_device_per_core()
+cache_compilations()

@@ -178,7 +178,7 @@ def _sweep(algo: Algorithm, given: Mapping[str, Any]) -> dict[str, list[float]]:
         checked = sweep[f"algo.{name}"] = [typed(f"sweep.{key}", value, hints[name]) for value in values]
         require(len(set(checked)) == len(checked), f"sweep.{key} has a value twice")
         for value in checked:
-            dataclasses.replace(algo, **{name: value}).check()
+            algo.with_settings({name: value}).check()
     return sweep
 
 

@@ -1,4 +1,4 @@
-"""The devices that a run may use."""
+"""How JAX is set up when this package is imported."""
 
 import contextlib
 import os
@@ -21,3 +21,10 @@ def one_device_per_core() -> None:
     if not chosen:
         with contextlib.suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", core_count())
+
+
+def cache_compilations() -> None:
+    """Keeps compiled programs for the next run, unless the user has chosen a place."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        jax.config.update("jax_compilation_cache_dir", os.path.join(home, "jaxmarl-smac"))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmarl.algorithms.q_learning import ValueBased
-from jaxmarl.batch import Slot
+from jaxmarl.batch import Slot, each_slot
 from jaxmarl.networks.agents import Params
 from jaxmarl.networks.mixers import Team
 from jaxmarl_envs.games import StagedGame
@@ -38,12 +38,12 @@ def learnt_table(game: StagedGame, algo: ValueBased, params: dict[str, Params]) 
     actions = jnp.array(list(itertools.product(range(a), repeat=n)))
     joint, agents = {}, {}
     for index, stage in enumerate(game.stages):
-        hidden = algo.initial_hidden(game.spec)
-        for position, last_actions in game.route(index):
-            slot = Slot(
-                game.observe(jnp.int32(position)), jnp.array(last_actions), actions[0], jnp.bool_(True)
-            )
-            hidden, read = algo.read(game.spec, params, hidden, slot)
+        positions, last_actions = (
+            jnp.array(column)[:, None] for column in zip(*game.route(index), strict=True)
+        )
+        slots = Slot(each_slot(game.observe)(positions), last_actions, last_actions, positions >= 0)
+        hidden = jax.tree.map(lambda x: x[None], algo.initial_hidden(game.spec))
+        read = jax.tree.map(lambda x: x[-1, 0], algo.read(game.spec, params, hidden, slots)[1])
         team = read if isinstance(read, Team) else read[0]
         values = jax.vmap(lambda u, team=team: algo.joint_value(params, team._replace(actions=u)).mean())(
             actions

@@ -1,7 +1,6 @@
 """What a run leaves: its metrics and each seed's weights."""
 
 import copy
-import dataclasses
 import os
 from pathlib import Path
 from typing import Any
@@ -84,9 +83,7 @@ class Result:
         """Writes `<folder>/<step>/agent.th` and the rest: a `checkpoint_path` for PyMARL."""
         params, step = self._weights_of(seed)
         path = Path(folder).expanduser() / str(step)
-        pymarl_checkpoint.write(
-            path, dataclasses.replace(self._config.algo, **self._members[0].settings), params
-        )
+        pymarl_checkpoint.write(path, self._config.algo.with_settings(self._members[0].settings), params)
         return path
 
     def plot(self, *others: "Result", metric: str = WIN_RATE, ax: Any = None) -> Any:
@@ -176,7 +173,7 @@ def load(folder: str | os.PathLike[str], **settings: Any) -> Result:
             are to play: `backend`, `env_args` and `pool`.
     """
     run = RunFolder.open(folder)
-    stored = run.settings() | {"save_replay": False}
+    stored: dict[str, Any] = run.settings() | {"save_replay": False}
     for key in settings:
         allowed = ("map", "agent", "mixer", "backend", "env_args", "pool")
         if key.removeprefix("algo.").partition(".")[0] not in allowed:

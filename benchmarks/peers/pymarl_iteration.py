@@ -1,8 +1,7 @@
-"""One process of the PyTorch peer: pymarlzooplus's own controller, replay and Q-learner, on one core.
+"""One process of the PyTorch peer: pymarlzooplus's own controller, replay and learners, on one core.
 
-It runs in the peer's environment, driven by `benchmarks/iteration.py`. The first line of input is JSON:
-sizes, and the episode lengths to draw from. Each later line is a number of iterations to run.
-The environment is free: every step shows the same arrays.
+The environment is free: every step shows the same arrays. Its COMA is EPyMARL's, and does less than PyMARL's
+and ours: the critic is half as wide, takes one step for a whole batch, and has one-step targets here.
 """
 
 import importlib
@@ -26,8 +25,20 @@ SETTINGS = {
     "target_update_interval_or_tau": 200, "standardise_returns": False, "standardise_rewards": False,
     "prioritized_buffer": False, "use_cuda": False, "learner_log_interval": 10_000,
 }  # fmt: skip
-BATCH_SIZE = 32
-BUFFER_SIZE = 500  # sampling costs the same from a larger one
+OWN_SETTINGS: dict[str, dict[str, Any]] = {
+    "qmix": {},
+    "qtran": {
+        "mixer": "qtran_base", "qtran_arch": "qtran_paper", "network_size": "small", "mixing_embed_dim": 64,
+        "rnn_hidden_dim": 64, "opt_loss": 1, "nopt_min_loss": 0.1, "optim_alpha": 0.99, "optim_eps": 1e-5,
+        "target_update_interval": 200,
+    },
+    "coma": {
+        "agent_output_type": "pi_logits", "action_selector": "soft_policies", "mask_before_softmax": True,
+        "critic_type": "coma_critic", "obs_individual_obs": True, "cnn_features_dim": None, "q_nstep": 1,
+        "entropy_coef": 0, "add_value_last_step": False,
+    },
+}  # fmt: skip
+LEARNERS = {"qmix": ("q", "QLearner"), "qtran": ("qtran", "QLearner"), "coma": ("coma", "COMALearner")}
 
 
 def peer(module: str) -> Any:
@@ -35,18 +46,26 @@ def peer(module: str) -> Any:
     if "pymarlzooplus" not in sys.modules:
         spec = importlib.util.find_spec("pymarlzooplus")
         assert spec and spec.origin
-        for package in ("", ".learners", ".controllers", ".modules.agents"):
+        for package in ("", ".learners", ".controllers", ".modules.agents", ".modules.critics"):
             stub = sys.modules[f"pymarlzooplus{package}"] = types.ModuleType(f"pymarlzooplus{package}")
             stub.__path__ = [str(Path(spec.origin).parent.joinpath(*package.split(".")))]
         registry = {"rnn": peer("modules.agents.rnn_agent").RNNAgent}
         vars(sys.modules["pymarlzooplus.modules.agents"])["REGISTRY"] = registry
+        encoder = "pymarlzooplus.utils.trainable_image_encoder"  # for pixels, which SMAC lacks
+        sys.modules[encoder] = types.SimpleNamespace(TrainableImageEncoder=None)  # type: ignore[assignment]
+        registry = {"coma_critic": peer("modules.critics.coma").COMACritic}
+        vars(sys.modules["pymarlzooplus.modules.critics"])["REGISTRY"] = registry
     return importlib.import_module(f"pymarlzooplus.{module}")
 
 
 class Trainer:
     def __init__(self, sizes: dict[str, Any]) -> None:
         n, a = sizes["n_agents"], sizes["n_actions"]
-        args = types.SimpleNamespace(**SETTINGS, n_agents=n, n_actions=a, state_shape=sizes["state_size"])
+        algo, self.games, self.batch_size = sizes["algo"], sizes["games"], sizes["batch_size"]
+        capacity = self.batch_size * (1 if algo == "coma" else 2)  # sampling costs no less from a larger one
+        args = types.SimpleNamespace(
+            **SETTINGS | OWN_SETTINGS[algo], n_agents=n, n_actions=a, state_shape=sizes["state_size"]
+        )
         scheme = {
             "state": {"vshape": sizes["state_size"]},
             "obs": {"vshape": sizes["obs_size"], "group": "agents"},
@@ -58,39 +77,50 @@ class Trainer:
         groups, slots = {"agents": n}, sizes["episode_limit"] + 1
         preprocess = {"actions": ("actions_onehot", [peer("components.transforms").OneHot(a)])}
         buffers = peer("components.episode_buffer")
-        self.new_episode = lambda: buffers.EpisodeBatch(scheme, groups, 1, slots, preprocess=preprocess)
-        self.buffer = buffers.ReplayBuffer(scheme, groups, args, BUFFER_SIZE, slots, preprocess=preprocess)
+        self.new_episode = lambda: buffers.EpisodeBatch(
+            scheme, groups, self.games, slots, preprocess=preprocess
+        )
+        self.buffer = buffers.ReplayBuffer(scheme, groups, args, capacity, slots, preprocess=preprocess)
         self.mac = peer("controllers.basic_controller").BasicMAC(self.buffer.scheme, groups, args)
         logger = types.SimpleNamespace(log_stat=lambda *_: None)
-        self.learner = peer("learners.q_learner").QLearner(self.mac, self.buffer.scheme, logger, args)
-        self.learner.optimiser = torch.optim.RMSprop(self.learner.params, args.lr, alpha=0.99, eps=1e-5)
+        module, name = LEARNERS[algo]
+        self.learner = getattr(peer(f"learners.{module}_learner"), name)(
+            self.mac, self.buffer.scheme, logger, args
+        )
+        if algo == "qmix":
+            self.learner.optimiser = torch.optim.RMSprop(self.learner.params, args.lr, alpha=0.99, eps=1e-5)
         self.view = {
-            "state": torch.rand(1, sizes["state_size"]),
-            "obs": torch.rand(1, n, sizes["obs_size"]),
-            "avail_actions": torch.ones(1, n, a, dtype=torch.int),
+            "state": torch.rand(self.games, sizes["state_size"]),
+            "obs": torch.rand(self.games, n, sizes["obs_size"]),
+            "avail_actions": torch.ones(self.games, n, a, dtype=torch.int),
         }
         self.lengths, self.t_env, self.episode = sizes["lengths"], 0, 0
 
     def iterate(self) -> None:
-        episode, length = self.new_episode(), random.choice(self.lengths)
-        self.mac.init_hidden(1)
-        for t in range(length + 1):
+        episode, lengths = self.new_episode(), random.choices(self.lengths, k=self.games)
+        self.mac.init_hidden(self.games)
+        for t in range(max(lengths) + 1):
             episode.update(self.view, ts=t)
             with torch.no_grad():
                 actions = self.mac.select_actions(episode, t, self.t_env)[0]
-            episode.update({"actions": actions, "reward": [(0.1,)], "terminated": [(t == length - 1,)]}, ts=t)
+            ends = [(t == length - 1,) for length in lengths]
+            episode.update({"actions": actions, "reward": [(0.1,)] * self.games, "terminated": ends}, ts=t)
         self.buffer.insert_episode_batch(episode)
-        if self.buffer.can_sample(BATCH_SIZE):
-            batch = self.buffer.sample(BATCH_SIZE)
+        if self.buffer.can_sample(self.batch_size):
+            batch = self.buffer.sample(self.batch_size)
             self.learner.train(batch[:, : batch.max_t_filled()], self.t_env, self.episode)
-        self.t_env, self.episode = self.t_env + length, self.episode + 1
+        self.t_env, self.episode = self.t_env + sum(lengths), self.episode + self.games
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", "Using a non-tuple sequence")
-    trainer = Trainer(json.loads(input()))
-    for line in sys.stdin:
-        for _ in range(int(line)):
+    setup = json.loads(sys.argv[1])
+    trainer = Trainer(setup)
+    while trainer.episode < trainer.batch_size + 2:
+        trainer.iterate()
+    print("done", flush=True)
+    for _ in sys.stdin:
+        for _ in range(setup["iterations"]):
             trainer.iterate()
         print("done", flush=True)

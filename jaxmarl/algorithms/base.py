@@ -4,7 +4,8 @@ An algorithm is a frozen dataclass of settings, with pure methods written for on
 """
 
 import dataclasses
-from typing import Any, ClassVar, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -85,6 +86,9 @@ class Algorithm:
 
     def traced_settings(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _TRACED if self.learns and hasattr(self, name)}
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        return dataclasses.replace(self, **settings)
 
     def epsilon(self, t_env: Array) -> Array:
         return jnp.zeros(())

@@ -71,20 +71,15 @@ class COMA(ActorCritic):
         learner, q, critic_stats = self._train_critic(spec, learner, batch)
         epsilon = self.epsilon(clock.t_env)
 
-        def loss(params: Params, hidden: Array, slot: Slot, q: Array) -> Any:
-            hidden, logits = self.agents(spec)(params, hidden, slot.view, slot.last_actions)
+        def loss(_: Params, slot: Slot, logits: Array, q: Array) -> tuple[Array, Stats]:
             log_pi = self.log_policy(logits, slot.view.avail_actions, epsilon)
             advantage = jax.lax.stop_gradient(chosen(q, slot.actions) - (jnp.exp(log_pi) * q).sum(-1))
             loss = -(advantage * chosen(log_pi, slot.actions)).mean()
-            return (
-                hidden,
-                loss,
-                {"coma_loss": loss, "advantage_mean": advantage, "pi_max": jnp.exp(log_pi.max(-1))},
-            )
+            return loss, {"coma_loss": loss, "advantage_mean": advantage, "pi_max": jnp.exp(log_pi.max(-1))}
 
         hidden = self.unroll_actor(spec, learner.params["agent"], batch)[0]
-        grads, stats = batch.gradient(loss, learner.params["agent"], hidden, q)
-        learner, norm = self.train_network(learner, "agent", grads, self.lr)
+        grads, stats = self.gradient(spec, batch, loss, {"agent": learner.params["agent"]}, hidden, q)
+        learner, norm = self.train_network(learner, "agent", grads["agent"], self.lr)
         learner = sync_target(learner, learner.extra, self.target_update_interval)
         return learner, {**critic_stats, **stats, "agent_grad_norm": norm}
 

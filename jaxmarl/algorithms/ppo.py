@@ -4,6 +4,7 @@ Shapes: S slots, B episodes, N agents.
 """
 
 import dataclasses
+import functools
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
@@ -98,9 +99,8 @@ class IPPO(ActorCritic):
             hidden, logits = self.unroll_actor(spec, learner.params["agent"], batch)
             old_logits = jnp.where(first, logits, old_logits)
             # The critic's gradient comes from its loss alone, and the actor's too, so one pass serves both.
-            grads, stats = batch.gradient(
-                lambda *args: self._loss(spec, *args), learner.params, hidden, (returns, old_logits)
-            )
+            loss = functools.partial(self._loss, spec)
+            grads, stats = self.gradient(spec, batch, loss, learner.params, hidden, (returns, old_logits))
             for name in ("critic", "agent"):
                 learner, stats[f"{name}_grad_norm"] = self.train_network(learner, name, grads[name], self.lr)
             return (learner, old_logits), stats
@@ -112,32 +112,27 @@ class IPPO(ActorCritic):
         return learner, jax.tree.map(lambda x: x[-1], stats)
 
     def _loss(
-        self, spec: EnvSpec, params: Params, hidden: Array, slot: Slot, data: tuple[Array, Array]
+        self, spec: EnvSpec, params: Params, slot: Slot, logits: Array, data: tuple[Array, Array]
     ) -> Any:
         returns, old_logits = data
         value = self.criticise(spec, params["critic"], slot)[:, 0]
         advantage, critic_loss = jax.lax.stop_gradient(returns - value), ((returns - value) ** 2).mean()
 
-        hidden, logits = self.agents(spec)(params["agent"], hidden, slot.view, slot.last_actions)
         pi, old_pi = (jnp.exp(self.log_policy(x, slot.view.avail_actions, 0.0)) for x in (logits, old_logits))
         ratio = (chosen(pi, slot.actions) + 1e-10) / (chosen(old_pi, slot.actions) + 1e-10)
         surrogate = jnp.minimum(
             ratio * advantage, ratio.clip(1 - self.eps_clip, 1 + self.eps_clip) * advantage
         )
         pg_loss = -(surrogate - self.entropy_coef * (pi * jnp.log(pi + 1e-10)).sum(-1)).mean()
-        return (
-            hidden,
-            critic_loss + pg_loss,
-            {
-                "critic_loss": critic_loss,
-                "td_error_abs": abs(advantage),
-                "q_taken_mean": value,
-                "target_mean": returns,
-                "advantage_mean": advantage,
-                "pg_loss": pg_loss,
-                "pi_max": pi.max(-1),
-            },
-        )
+        return critic_loss + pg_loss, {
+            "critic_loss": critic_loss,
+            "td_error_abs": abs(advantage),
+            "q_taken_mean": value,
+            "target_mean": returns,
+            "advantage_mean": advantage,
+            "pg_loss": pg_loss,
+            "pi_max": pi.max(-1),
+        }
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Value factorisation: IQL, VDN, QMIX, and the update that every algorithm of their kind shares."""
 
 import dataclasses
+from functools import partial
 from typing import Any, Literal
 
 import flax.linen as nn
@@ -11,7 +12,7 @@ from jax import Array
 from jaxmarl.algorithms.base import Algorithm, Clock, Learner, Stats, sync_target
 from jaxmarl.algorithms.exploration import annealed, epsilon_greedy, greedy
 from jaxmarl.algorithms.returns import lambda_returns
-from jaxmarl.batch import Batch, Slot
+from jaxmarl.batch import Batch, Slot, each_slot
 from jaxmarl.networks import mixers
 from jaxmarl.networks.agents import Params
 from jaxmarl.networks.mixers import Team, blank_team, init_mixer, mix
@@ -67,11 +68,12 @@ class ValueBased(Algorithm):
     def initial_hidden(self, spec: EnvSpec) -> Any:
         return self.agents(spec).initial_hidden()
 
-    def read(self, spec: EnvSpec, params: Params, hidden: Any, slot: Slot) -> tuple[Any, Any]:
-        """Runs the recurrent networks over a slot. Returns their new state, and the team that they give."""
-        hidden, q = self.agents(spec)(params["agent"], hidden, slot.view, slot.last_actions)
-        view = slot.view
-        return hidden, Team(view.state, view.obs, hidden, slot.actions, q, view.avail_actions, view.alive)
+    def read(self, spec: EnvSpec, params: Params, hidden: Any, slots: Slot) -> tuple[Any, Any]:
+        """Runs the recurrent networks over a block. Returns their last state, and each slot's team."""
+        (hidden, q), view = self.agents(spec).unroll(params["agent"], hidden, slots), slots.view
+        return hidden[-1], Team(
+            view.state, view.obs, hidden, slots.actions, q, view.avail_actions, view.alive
+        )
 
     def joint_value(self, params: Params, team: Team) -> Array:
         """The value of `team.actions`."""
@@ -89,24 +91,24 @@ class ValueBased(Algorithm):
         return greedy((team if self.double_q else target_team).all_q, team.avail_actions)
 
     def targets(self, spec: EnvSpec, learner: Learner, batch: Batch) -> tuple[Any, Array, Array]:
-        """For each slot, [S, R, ...]: the hidden state entering it, its return and its bootstrap value."""
+        """The hidden state entering each block, and each slot's return and bootstrap value, [S, R, ...]."""
 
-        def step(hidden: tuple[Any, Any], slot: Slot) -> tuple[Any, Any]:
-            online, team = self.read(spec, learner.params, hidden[0], slot)
-            target, target_team = self.read(spec, learner.target, hidden[1], slot)
-            return (online, target), (hidden[0], self.bootstrap(learner.target, team, target_team))
+        def step(hidden: tuple[Any, Any], slots: Slot) -> tuple[Any, Array]:
+            online, teams = self.read(spec, learner.params, hidden[0], slots)
+            target, target_teams = self.read(spec, learner.target, hidden[1], slots)
+            return (online, target), each_slot(partial(self.bootstrap, learner.target))(teams, target_teams)
 
-        hidden, values = batch.unroll(step, (self.initial_hidden(spec),) * 2)
+        (hidden, _), values = batch.unroll(step, (self.initial_hidden(spec),) * 2)
         return hidden, lambda_returns(batch, values, self.gamma, self.td_lambda), values
 
     def update(self, spec: EnvSpec, learner: Learner, batch: Batch, clock: Clock) -> tuple[Learner, Stats]:
-        def slot_loss(params: Params, hidden: Any, slot: Slot, data: tuple[Array, Array]) -> Any:
-            hidden, team = self.read(spec, params, hidden, slot)
-            loss, stats = self.loss(params, team, *data)
-            return hidden, loss, {"loss": loss, **stats}
+        def block_loss(params: Params, hidden: Any, slots: Slot, data: tuple[Array, Array]) -> Any:
+            hidden, teams = self.read(spec, params, hidden, slots)
+            losses, stats = each_slot(partial(self.loss, params))(teams, *data)
+            return hidden, (losses, {"loss": losses, **stats})
 
         hidden, returns, values = self.targets(spec, learner, batch)
-        grads, stats = batch.gradient(slot_loss, learner.params, hidden, (returns, values))
+        grads, stats = batch.gradient(block_loss, learner.params, hidden, (returns, values))
         params, optimiser, norm = self.descend(learner.params, learner.optimiser, grads, self.lr)
         learner = learner._replace(params=params, optimiser=optimiser)
         return sync_target(learner, clock.episode, self.target_update_interval), {**stats, "grad_norm": norm}

@@ -43,9 +43,9 @@ class OWQMIX(QMIX):
     def initial_hidden(self, spec: EnvSpec) -> Any:
         return (super().initial_hidden(spec),) * 2
 
-    def read(self, spec: EnvSpec, params: Params, hidden: Any, slot: Slot) -> tuple[Any, Any]:
-        own, team = super().read(spec, params, hidden[0], slot)
-        central, central_team = super().read(spec, {"agent": params["central_agent"]}, hidden[1], slot)
+    def read(self, spec: EnvSpec, params: Params, hidden: Any, slots: Slot) -> tuple[Any, Any]:
+        own, team = super().read(spec, params, hidden[0], slots)
+        central, central_team = super().read(spec, {"agent": params["central_agent"]}, hidden[1], slots)
         return (own, central), (team, central_team)
 
     def bootstrap(self, target: Params, team: Any, target_team: Any) -> Array:

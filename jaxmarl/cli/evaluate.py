@@ -63,7 +63,7 @@ def _evaluate(options: argparse.Namespace) -> int:
         print(
             f"{config.label} on {place_of(origin_of(config, env))}, {options.episodes} episodes for each seed"
         )
-    for i, row in zip(index, stats, strict=True):
+    for i, row in zip(index.tolist(), stats, strict=True):
         print(_line(result, i, row, options))
     if options.gif:
         best = max(range(len(stats)), key=lambda i: (stats[i]["battle_won_mean"], stats[i]["return_mean"]))

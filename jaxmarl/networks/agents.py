@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl.batch import Slot
 from jaxmarl.networks.layers import dense
 from jaxmarl_envs import EnvSpec, View
 from jaxmarl_envs.errors import require
@@ -75,6 +76,15 @@ class Agents:
             return self.network.apply({"params": params}, hidden, inputs, self.spec.n_actions)
 
         return jax.vmap(apply, (None if self.share_weights else 0, 0, 0))(params, hidden, inputs)
+
+    def unroll(self, params: Params, hidden: Array, slots: Slot) -> tuple[Array, Array]:
+        """K steps in R lanes, from `hidden` [R, N, H]: the states [K, R, N, H] and outputs [K, R, N, A]."""
+
+        def step(hidden: Array, row: Slot) -> tuple[Array, tuple[Array, Array]]:
+            result = jax.vmap(self, (None, 0, 0, 0))(params, hidden, row.view, row.last_actions)
+            return result[0], result
+
+        return jax.lax.scan(step, hidden, slots)[1]
 
     def _inputs(self, obs: Array, last_actions: Array) -> Array:
         parts = [obs]

@@ -18,7 +18,8 @@ _HEAD = """<!doctype html>
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }
 img { max-width: 100% } .maps img { width: 33em } .wide { overflow-x: auto } li { overflow-wrap: anywhere }
-table { border-collapse: collapse } th, td { padding: .2em .8em; border-bottom: 1px solid #ccc; text-align: right }
+table { border-collapse: collapse }
+th, td { padding: .2em .8em; border-bottom: 1px solid #ccc; text-align: right }
 th:first-child, td:first-child { text-align: left }
 </style>
 <h1>Results</h1>"""

@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
 
 
 def quartiles(cell: Cell, metric: str) -> tuple[np.ndarray, np.ndarray]:
-    """The steps, and the 25th, 50th and 75th percentile [3, steps]. An unfinished run counts up to its end."""
+    """The steps, and the 25th, 50th and 75th percentile [3, steps]. A short run counts up to its end."""
     steps, complete = grid(cell.end, cell.interval), set(map(id, cell.complete))
     values = [
         np.where((steps <= curve.steps[-1]) | (id(curve) in complete), nearest(curve, metric, steps), np.nan)
@@ -67,7 +67,7 @@ class Comparison:
         return [self.study.cells[map_name, method] for method in self.methods]
 
     def over_time(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The steps, and for each method [methods, steps]: the median across maps, and the maps it leads on."""
+        """The steps; then the median across maps, and the number of maps led on, both [methods, steps]."""
         cells = [self.cells(name) for name in self.maps]
         every = list(itertools.chain(*cells))
         steps = grid(min(cell.end for cell in every), max(cell.interval for cell in every))

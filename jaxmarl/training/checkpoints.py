@@ -78,7 +78,7 @@ class Checkpoints:
         with reading_arrays(self._weights) as (notes, arrays):
             params = unflatten_dict({name: arrays[name] for name in arrays if "/" in name}, sep="/")
             return Weights(
-                {name: params.get(name, {}) for name in notes["networks"]}, np.int32(notes["t_env"])
+                {name: params.get(name, {}) for name in notes["networks"]}, np.array(notes["t_env"], np.int32)
             )
 
     def _states(self) -> list[Path]:

@@ -52,6 +52,6 @@ def reading_arrays(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
     """The notes, and a mapping that reads each array when asked, and checks its CRC."""
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            yield json.loads(arrays["notes.json"]), arrays
+            yield json.loads(bytes(arrays["notes.json"])), arrays
     except (zipfile.BadZipFile, EOFError, LookupError, NotImplementedError, OSError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error}") from None

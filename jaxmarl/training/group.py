@@ -53,6 +53,8 @@ class Group:
             self._trainer: Trainer = HostTrainer(program, state, run.stop, run.pool, config.strict)
         else:
             self._trainer = Trainer(program, state, run.stop)
+            if self._tested < 0 < config.last_point:
+                self._trainer.ready = program.prepare_advance(state)  # during the first test
 
     def train(self, meter: Meter) -> Weights:
         run, trainer = self._run, self._trainer

@@ -4,7 +4,7 @@ import dataclasses
 import fractions
 import functools
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -15,12 +15,12 @@ from jax import Array
 from jaxmarl.algorithms.base import Algorithm, Clock, Learner, Stats, select
 from jaxmarl.batch import SEEDS, Batch, Episodes, most_of_any_seed
 from jaxmarl.networks.agents import Params
+from jaxmarl.training.layout import Layout, default_layout, in_turn
 from jaxmarl.training.replay import Replay
 from jaxmarl.training.rollout import Outcomes, outcomes_of, play
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, Step
 
 _INIT, _COLLECT, _SAMPLE, _TEST = range(4)  # each seed's random streams
-_CPU_ROWS = 80  # agents to a row of slots: fewer waste a core's matrix units, and more waste padding
 
 
 class TrainState(NamedTuple):
@@ -46,6 +46,7 @@ class Loop:
     env: AnyEnvironment
     algo: Algorithm
     test_nepisode: int
+    layout: Layout | None = None  # by default, the platform's
 
     @functools.cached_property
     def shapes(self) -> TrainState:
@@ -62,7 +63,7 @@ class Loop:
             actions, length = jnp.zeros((*slots, spec.n_agents), jnp.int16), zero[None]
             episodes = Episodes(snapshots, actions, jnp.zeros(slots), length, step.terminated)
             outcomes = outcomes_of(step, step.reward, length)
-            batch = Batch(episodes, self.env.observe, lanes=1)
+            batch = Batch(episodes, self.env.observe, lanes=1, block=1)
             stats = self.algo.update(spec, learner, batch, Clock(zero, zero))[1] if self.algo.learns else {}
             replay = Replay(episodes, zero)
             settings = {name: jnp.asarray(value) for name, value in self.settings({}).items()}
@@ -87,7 +88,7 @@ class Loop:
         }
 
     def algo_of(self, state: TrainState) -> Algorithm:
-        return dataclasses.replace(self.algo, **state.settings)  # type: ignore[arg-type]
+        return self.algo.with_settings(state.settings)
 
     def learning_stats(self, state: TrainState) -> dict[str, float]:
         """For a row of metrics, from a member's state on the host."""
@@ -159,18 +160,20 @@ class Loop:
 
     def _update(self, state: TrainState, replay: Replay, clock: Clock) -> TrainState:
         episodes = replay.sample(_stream(state, _SAMPLE, state.updates), self.algo.batch_size)
-        batch = Batch(episodes, self.env.observe, self.lanes)
-        learner, stats = self.algo_of(state).update(self.env.spec, state.learner, batch, clock)
+        learner, stats = self._learn(state.settings, state.learner, episodes, clock)
         finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((stats, learner.params))]).all()
         updated = state._replace(learner=learner, stats=stats, updates=state.updates + 1)
         return select(finite, updated, state._replace(diverged=jnp.bool_(True)))
 
-    @property
-    def lanes(self) -> int:
-        """An accelerator pays for each sequential step, and on-policy learners need episodes side by side."""
-        if self.algo.on_policy or jax.default_backend() != "cpu":
-            return self.algo.batch_size
-        return min(self.algo.batch_size, max(_CPU_ROWS // self.env.spec.n_agents, self.algo.batch_size // 4))
+    @functools.cached_property
+    def _learn(self) -> Callable[..., tuple[Learner, Stats]]:
+        layout = self.layout or default_layout(self.algo, self.env.spec.n_agents)
+
+        def learn(settings: Any, learner: Learner, episodes: Episodes, clock: Clock) -> tuple[Learner, Stats]:
+            batch = Batch(episodes, self.env.observe, layout.lanes, layout.block)
+            return self.algo.with_settings(settings).update(self.env.spec, learner, batch, clock)
+
+        return jax.jit(in_turn(jax.jit(learn)) if layout.in_turn else learn)
 
     def _earned(self, episodes: Array) -> Array:
         ratio = fractions.Fraction(self.algo.update_ratio).limit_denominator(10_000)

@@ -1,5 +1,6 @@
 """The loop, compiled: vmapped over seeds and sharded over devices."""
 
+import concurrent.futures
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from jaxmarl.batch import SEEDS, Episodes
 from jaxmarl.training.loop import Loop, TrainState
 from jaxmarl.training.rollout import Outcomes
 
+COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # AVX-512, where a CPU has it
+_RUNS_ONCE = {"xla_backend_optimization_level": 0, "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
 _entry = jax.jit(lambda values, index: values[index])
 
 
@@ -37,8 +40,8 @@ class Program:
         self._settings = jax.tree.map(lambda *values: np.stack(values), *settings)
         self._mesh = Mesh(np.array(self.devices), ("devices",))
         self._by_seed = NamedSharding(self._mesh, PartitionSpec("devices"))
-        self._options = {"xla_gpu_deterministic_ops": True} if deterministic else {}
-        self._init = self._compile(loop.init, (0, 0))
+        self._options = COMPILER_OPTIONS | ({"xla_gpu_deterministic_ops": True} if deterministic else {})
+        self._init = self._compile(loop.init, (0, 0), compiler_options=_RUNS_ONCE)
         self._advance = self._compile(loop.advance, (0, 0, None), donate_argnums=0)
         self._absorb = self._compile(loop.absorb, (0, 0, 0, 0), donate_argnums=0)
         self._test = self._compile(loop.test, (0, 0, 0))
@@ -51,6 +54,11 @@ class Program:
         target = self.spread({name: params[name] for name in state.learner.target})
         learner = state.learner._replace(params=self.spread(params), target=target)
         return state._replace(learner=learner, t_env=self.spread(t_env))
+
+    def prepare_advance(self, state: TrainState) -> Callable[[], object]:
+        """Compiles `advance` in the background, and returns a function that waits for that."""
+        lowered = self._advance.lower(state, self._deadlines(0), np.int32(0))
+        return concurrent.futures.ThreadPoolExecutor(1).submit(lowered.compile).result
 
     def advance(self, state: TrainState, until: int, rollouts: int) -> TrainState:
         """Consumes `state`, so that the replay is updated in place."""
@@ -103,4 +111,4 @@ class Program:
             out_specs=PartitionSpec("devices"),
             check_vma=False,
         )
-        return jax.jit(sharded, out_shardings=self._by_seed, compiler_options=self._options, **options)
+        return jax.jit(sharded, out_shardings=self._by_seed, **{"compiler_options": self._options} | options)

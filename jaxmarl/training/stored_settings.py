@@ -38,7 +38,7 @@ def plain(config: Config) -> dict[str, Any]:
 
 def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under keys such as `algo.lr`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,9 +17,11 @@ class Trainer:
 
     def __init__(self, program: Program, state: TrainState, stop: threading.Event) -> None:
         self.program, self.state, self.stop, self._rollouts = program, state, stop, 1
+        self.ready: Callable[[], object] = lambda: None
 
     def advance(self, until: int) -> None:
         """Trains for a stretch, or until every seed's `t_env` has reached `until`."""
+        self.ready()
         begun = time.perf_counter()
         self.state = self.program.advance(self.state, until, self._rollouts)
         self.state.t_env.block_until_ready()

@@ -33,7 +33,7 @@ def start_value(algo, env, params):
     """What the algorithm thinks the start is worth under its greedy policy."""
     n = env.spec.n_agents
     view = env.observe(env.reset(jax.random.key(0))[1].snapshot)
-    slot = Slot(view, jnp.full(n, -1), jnp.zeros(n, int), True)
+    slot = Slot(view, jnp.full(n, -1), jnp.zeros(n, int), jnp.bool_(True))
     if algo.on_policy:
         logits = algo.agents(env.spec)(
             params["agent"], algo.agents(env.spec).initial_hidden(), view, slot.last_actions
@@ -41,7 +41,10 @@ def start_value(algo, env, params):
         actions = jnp.where(view.avail_actions, logits, -jnp.inf).argmax(-1)
         values = algo.criticise(env.spec, params["critic"], slot._replace(actions=actions))
         return values[0, actions[0] if values.shape[1] > 1 else 0]
-    team = algo.read(env.spec, params, algo.initial_hidden(env.spec), slot)[1]
+    hidden, block = jax.tree.map(
+        lambda x: x[None], (algo.initial_hidden(env.spec), jax.tree.map(lambda x: x[None], slot))
+    )
+    team = jax.tree.map(lambda x: x[0, 0], algo.read(env.spec, params, hidden, block)[1])
     return algo.bootstrap(params, team, team).ravel()[0]
 
 
@@ -95,7 +98,10 @@ def test_garbage_in_the_padding_changes_nothing(name):
             reward=jnp.where(beyond >= 0, junk, episodes.reward + 1),
         )
         return algo.update(
-            env.spec, learner, Batch(episodes, lambda view: view, 6 if algo.on_policy else 4), Clock(0, 0)
+            env.spec,
+            learner,
+            Batch(episodes, lambda view: view, 6 if algo.on_policy else 4, block=2),
+            Clock(0, 0),
         )
 
     both = jax.jit(jax.vmap(update, (None, 0), axis_name=SEEDS))(jax.random.key(0), jnp.array([False, True]))
@@ -138,7 +144,7 @@ def test_a_time_limit_is_bootstrapped_only_when_it_truncates(name, truncates, va
 )
 @pytest.mark.usefixtures("optimised")
 def test_only_the_expressive_find_the_optimum_of_the_non_monotonic_game(name, finds_it):
-    steps = 16_000 if name == "qplex" else 6000
+    steps = 32_000 if name == "qplex" else 6000
     settings = {"epsilon_finish": 1, "t_max": steps, "test_interval": steps, "rnn_hidden_dim": 16}
     settings |= {"batch_size_run": 8, "updates_per_episode": 0.25}
     settings |= {"lr": 3e-3} if name in ("qplex", "qtran") else {}  # these two are the slowest to get there

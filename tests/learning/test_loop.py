@@ -6,8 +6,9 @@ import pytest
 
 import jaxmarl
 import jaxmarl_envs
-from jaxmarl.algorithms import QMIX, VDN
+from jaxmarl.algorithms import COMA, QMIX, VDN
 from jaxmarl.batch import SEEDS, Batch
+from jaxmarl.training.layout import for_accelerator, for_cpu
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl.training.rollout import play
@@ -35,6 +36,17 @@ def test_seeds_repeat_differ_and_ignore_their_neighbours():
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a[1], b[0], rtol=1e-3, atol=1e-4), *small)
 
 
+@pytest.mark.parametrize("algo", [QMIX(batch_size=8), COMA()], ids=["qmix", "coma"])
+def test_an_accelerators_layout_trains_as_the_cpus_does(algo):
+    def trained(layout):
+        program = Program(Loop(Recall(), algo, 1, layout), range(4))
+        return program.gather(program.advance(program.init(), 48, 99)._replace(replay=None))
+
+    cpu, accelerator = trained(for_cpu(algo, n_agents=40)), trained(for_accelerator(algo))
+    assert cpu.updates.min() >= 3
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4), cpu, accelerator)
+
+
 def test_the_replay_is_updated_in_place():
     large = Program(Loop(Recall(), VDN(buffer_size=500_000, rnn_hidden_dim=8), 1), [0, 1, 2, 3])
     memory = large._advance.lower(large.init(), large._deadlines(1), 1).compile().memory_analysis()
@@ -58,16 +70,15 @@ def test_the_hidden_state_when_learning_is_the_one_when_acting():
 
     def replayed(key):
         learner = algo.init(env.spec, key)
-        batch = Batch(play(env, algo, learner.params["agent"], key, 6, None)[0], env.observe, lanes=2)
-        hidden = algo.targets(env.spec, learner, batch)[0]
+        batch = Batch(
+            play(env, algo, learner.params["agent"], key, 6, None)[0], env.observe, lanes=2, block=4
+        )
 
-        def greedy_again(_, s):
-            teams = jax.vmap(lambda h, slot: algo.read(env.spec, learner.params, h, slot)[1])(
-                hidden[s], batch.row(s)
-            )
-            return (), (algo.best_actions(teams, teams), teams.actions)
+        def greedy_again(hidden, slots):
+            hidden, teams = algo.read(env.spec, learner.params, hidden, slots)
+            return hidden, (algo.best_actions(teams, teams), teams.actions)
 
-        return *batch.loop(greedy_again, ())[1], batch.mask
+        return *batch.unroll(greedy_again, algo.initial_hidden(env.spec))[1], batch.mask
 
     learnt, acted, mask = jax.jit(jax.vmap(replayed, axis_name=SEEDS))(jax.random.key(0)[None])
     np.testing.assert_array_equal(learnt[mask], acted[mask])

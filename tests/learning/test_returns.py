@@ -31,7 +31,7 @@ VALUES = jnp.array([[0.0, 8, 16, 32], [0, 8, 16, 99]])
 def test_targets(returns, expected, lanes):
     def compute():
         episodes = Episodes(None, None, REWARDS, jnp.array([3, 2]), jnp.array([True, False]))
-        batch = Batch(episodes, None, lanes)
+        batch = Batch(episodes, None, lanes, block=1)
         return returns(batch, VALUES[batch.episode, batch.t]), batch.episode, batch.mask
 
     values, episode, mask = jax.device_get(jax.jit(jax.vmap(compute, axis_name=SEEDS, axis_size=1))())

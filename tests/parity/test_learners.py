@@ -16,7 +16,7 @@ import pytest
 from jaxmarl.algorithms import ALGORITHMS, COMA, IPPO, QTRAN
 from jaxmarl.algorithms.base import Clock
 from jaxmarl.algorithms.q_learning import ValueBased
-from jaxmarl.batch import SEEDS, Batch, Episodes
+from jaxmarl.batch import SEEDS, Batch, Episodes, each_slot
 from jaxmarl.networks.torch_layout import from_state_dict
 from jaxmarl_envs import EnvSpec, View
 
@@ -95,24 +95,30 @@ def forward_values(algo, spec, learner, batch):
     """What the recordings call `out/`, each [S, R, ...]."""
     agents = algo.agents(spec)
 
-    def step(hidden, slot):
-        if isinstance(algo, ValueBased):
-            hidden, teams = algo.read(spec, learner.params, hidden, slot)
-            team = teams if hasattr(teams, "all_q") else teams[0]
-            taken = algo.joint_value(learner.params, team)
-            return hidden, {"agent_hidden": team.hidden, "agent_out": team.all_q, "q_taken": taken}
-        hidden, logits = agents(learner.params["agent"], hidden, slot.view, slot.last_actions)
+    def of_team(teams):
+        team = teams if hasattr(teams, "all_q") else teams[0]
+        taken = algo.joint_value(learner.params, team)
+        return {"agent_hidden": team.hidden, "agent_out": team.all_q, "q_taken": taken}
+
+    def of_actor(slot, hidden, logits):
         out = {"agent_hidden": hidden, "agent_out": logits}
         out["critic_out"] = algo.criticise(spec, learner.params["critic"], slot)
         if isinstance(algo, COMA):
             out["pi"] = algo.probabilities(logits, slot.view.avail_actions, algo.epsilon(0))
-        return hidden, out
+        return out
+
+    def step(hidden, slots):
+        if isinstance(algo, ValueBased):
+            hidden, teams = algo.read(spec, learner.params, hidden, slots)
+            return hidden, each_slot(of_team)(teams)
+        hidden, logits = agents.unroll(learner.params["agent"], hidden, slots)
+        return hidden[-1], each_slot(of_actor)(slots, hidden, logits)
 
     targets = algo.targets(spec, learner, batch)
     if isinstance(algo, ValueBased):
-        out = batch.unroll(step, algo.initial_hidden(spec))
+        out = batch.unroll(step, algo.initial_hidden(spec))[1]
         return out | {"targets": targets[1], "next_value": jnp.roll(targets[2], -1, axis=0)}
-    return batch.unroll(step, agents.initial_hidden()) | {"targets": targets}
+    return batch.unroll(step, agents.initial_hidden())[1] | {"targets": targets}
 
 
 def expected_stats(recording, config, algo):
@@ -132,12 +138,15 @@ def expected_stats(recording, config, algo):
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_recording(path):
+@pytest.mark.parametrize("form", ["cpu", "accelerator"])
+def test_recording(path, form):
     recording = dict(np.load(path))
     config, episodes = json.loads(str(recording["config"])), episodes_of(recording)
     sizes = (config[key] for key in ("n_agents", "n_actions", "obs_shape", "state_shape"))
     spec, algo = EnvSpec(*sizes, episodes.reward.shape[1] - 1), with_gradient_spy(algorithm_of(config))
-    lanes = len(episodes.length) if algo.on_policy else 2
+    # Packed lanes and single rows, or a lane for each episode and blocks that end in the middle of them.
+    lanes = len(episodes.length) if algo.on_policy or form == "accelerator" else 2
+    block = 3 if form == "accelerator" else 1
 
     @jax.jit
     def three_updates(episodes):
@@ -149,7 +158,7 @@ def test_recording(path):
             )
             learner, batch = (
                 learner._replace(params=params, target=target),
-                Batch(episodes, lambda view: view, lanes),
+                Batch(episodes, lambda view: view, lanes, block),
             )
 
             def update(learner, episode):

@@ -53,7 +53,7 @@ class Commander:
         self.cells = self._map.walls.size
         self.observation_space = spaces.Box(0, 1, (*self._map.walls.shape, PLANES), np.int32)
         self.action_space = spaces.MultiDiscrete([self.cells, *PARAMETERS, self.cells])
-        record = [
+        record: list[tuple[Any, ...]] = [
             ("planes", "u1", self.observation_space.shape),
             ("mask", "i1", (self.action_space.nvec.sum(),)),
         ]

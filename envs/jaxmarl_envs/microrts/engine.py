@@ -73,7 +73,7 @@ class Engine:
         self.java = java_class("Batch")(
             game_map.walls.shape[1],
             game_map.walls.ravel().astype(np.int32),
-            np.int32(game_map.stock),
+            np.array(game_map.stock, np.int32),
             jpype.JArray.of(np.array(game_map.units, np.int32)),
             opponent,
             *map(jpype.nio.convertToDirectBuffer, (self._in, self._out)),

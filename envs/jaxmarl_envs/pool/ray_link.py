@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import logging
 import multiprocessing
 from collections.abc import Iterator
 from typing import Any
@@ -20,7 +21,7 @@ def connected(address: str) -> Iterator[None]:
         yield
         return
     try:
-        ray.init(address=address, logging_level="error")
+        ray.init(address=address, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise InputError(
             f"no Ray cluster at pool.ray_address={address}: {' '.join(str(error).split())}"
@@ -43,7 +44,7 @@ class GameActor:
 
 class RayLink:
     def __init__(self) -> None:
-        self._actor = ray.remote(num_cpus=1)(GameActor).remote()
+        self._actor: Any = ray.remote(num_cpus=1)(GameActor).remote()
         self.replies, self._delivery = multiprocessing.Pipe(duplex=False)
 
     def send(self, message: Any) -> None:

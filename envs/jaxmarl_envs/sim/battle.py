@@ -5,6 +5,7 @@ U units, of which the first N are agents and the last M enemies; C colossi. Time
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -105,7 +106,17 @@ class Units:
 
 def pick(values: Array, index: Array) -> Array:
     """`values[index]` in each game: [U, G] and int[V, G] give [V, G]. NOBODY reads unit 0."""
-    return jnp.take_along_axis(values, jnp.maximum(index, 0), axis=0, mode="promise_in_bounds")
+    games = values.shape[1]
+    return (
+        values.ravel()
+        .at[jnp.maximum(index, 0) * games + jnp.arange(games)]
+        .get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
+
+
+def fold(combine: Callable[[Array, Array], Array], pairs: Array) -> Array:
+    """Reduces [V, W, G] to [V, G]. XLA vectorises this over the games on a CPU, and not its reductions."""
+    return functools.reduce(combine, jnp.unstack(pairs, axis=1))
 
 
 def length(x: Array, y: Array) -> Array:

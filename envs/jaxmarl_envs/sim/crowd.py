@@ -20,7 +20,6 @@ MAX_PUSH = 0.2  # in one loop
 
 
 class Crowd(NamedTuple):
-    solid: Array  # bool[U, U, G]: the pairs that cannot pass through each other
     walks: Array  # bool[U, G]
     holds: Array  # bool[U, G]: it is attacking or rooted, and cannot be pushed
 
@@ -32,11 +31,43 @@ def steer(
 
     Returns the new way, and the side that it takes: 1 left, -1 right, 0 straight on.
     """
-    dx, dy = battle.x - battle.x[:, None], battle.y - battle.y[:, None]
-    distance, apart = length(dx, dy), units.radius[:, None] + units.radius - 2 * SLACK
-    oncoming = crowd.walks & (way_x[:, None] * way_x + way_y[:, None] * way_y < ONCOMING)
-    obstacle = crowd.solid & (units.is_enemy[:, None] == units.is_enemy) & (crowd.holds | oncoming)
-    obstacle &= (distance - apart < LOOK_AHEAD) & ~units.flies[:, None]
+    # Only allies count, so the two teams are laid side by side, as if they were separate games.
+    n, m, games = units.n, len(way_x) - units.n, way_x.shape[1]
+
+    def by_team(values: Array) -> Array:
+        teams = values[:n], values[n:]
+        return jnp.concatenate(
+            [jnp.pad(team, ((0, max(n, m) - len(team)), (0, 0))) for team in teams], axis=1
+        )
+
+    fields = battle.x, battle.y, battle.health > 0, units.flies, units.radius, units.in_air, *crowd
+    angles = _hidden_angles(*map(by_team, (*fields, way_x, way_y, to_walk)))
+    to_right, to_left = (jnp.concatenate([x[:n, :games], x[:m, games:]]) for x in angles)
+    # On a tie, as when two meet head on, both keep to their right.
+    side = jnp.where(to_left + to_right < PERSISTENCE * battle.detour - 0.01, 1.0, -1.0) * (to_left > 0)
+    forward = 1 - jnp.minimum(jnp.where(side > 0, to_left, -to_right), 1)  # a right angle at most
+    aside = side * jnp.sqrt(1 - forward * forward)
+    return way_x * forward - way_y * aside, way_x * aside + way_y * forward, side
+
+
+def _hidden_angles(
+    x: Array,
+    y: Array,
+    alive: Array,
+    flies: Array,
+    radius: Array,
+    in_air: Array,
+    walks: Array,
+    holds: Array,
+    way_x: Array,
+    way_y: Array,
+    to_walk: Array,
+) -> tuple[Array, Array]:
+    """How far to the right and to the left of each unit's way its allies block it; 0 if none does."""
+    dx, dy = x - x[:, None], y - y[:, None]
+    distance, apart = length(dx, dy), radius[:, None] + radius - 2 * SLACK
+    oncoming = walks & (way_x[:, None] * way_x + way_y[:, None] * way_y < ONCOMING)
+    obstacle = _solid(alive, in_air) & (holds | oncoming) & (distance - apart < LOOK_AHEAD) & ~flies[:, None]
 
     # Each obstacle hides a range of directions. Angles from the way are ±(1 - cos).
     ahead = (dx * way_x[:, None] + dy * way_y[:, None]) / distance
@@ -56,14 +87,12 @@ def steer(
     to_right, to_left = hidden(obstacle & (low < 0) & (high > 0) & (distance - apart < to_walk[:, None]))
     blocked = to_left > 0
     # Neighbours of the units in the way widen the wall.
-    to_right, to_left = hidden(
-        obstacle & (low < to_left[:, None]) & (high > to_right[:, None]) & blocked[:, None]
-    )
-    # On a tie, as when two meet head on, both keep to their right.
-    side = jnp.where(to_left + to_right < PERSISTENCE * battle.detour - 0.01, 1.0, -1.0) * blocked
-    forward = 1 - jnp.minimum(jnp.where(side > 0, to_left, -to_right), 1)  # a right angle at most
-    aside = side * jnp.sqrt(1 - forward * forward)
-    return way_x * forward - way_y * aside, way_x * aside + way_y * forward, side
+    return hidden(obstacle & (low < to_left[:, None]) & (high > to_right[:, None]) & blocked[:, None])
+
+
+def _solid(alive: Array, in_air: Array) -> Array:
+    """The pairs that cannot pass through each other."""
+    return alive[:, None] & alive & (in_air[:, None] == in_air) & ~np.eye(len(alive), dtype=bool)[..., None]
 
 
 def collide(units: Units, battle: Battle, crowd: Crowd, step_x: Array, step_y: Array) -> tuple[Array, Array]:
@@ -78,9 +107,11 @@ def collide(units: Units, battle: Battle, crowd: Crowd, step_x: Array, step_y: A
     dx, dy = x[:, None] - x + tie, y[:, None] - y
     distance = length(dx, dy)
     overlap = jnp.where(
-        crowd.solid, jnp.maximum(units.radius[:, None] + units.radius - SLACK - distance, 0), 0
+        _solid(battle.health > 0, units.in_air),
+        jnp.maximum(units.radius[:, None] + units.radius - SLACK - distance, 0),
+        0,
     )
-    dx, dy = dx / distance, dy / distance
+    dx, dy = dx * (1 / distance), dy * (1 / distance)
 
     own_approach = jnp.maximum(-(step_x[:, None] * dx + step_y[:, None] * dy), 0) + 1e-3
     other_approach = jnp.maximum(step_x * dx + step_y * dy, 0) + 1e-3
@@ -89,7 +120,8 @@ def collide(units: Units, battle: Battle, crowd: Crowd, step_x: Array, step_y: A
     share = jnp.where(crowd.walks[:, None] & crowd.walks, 0.25 + share / 2, share)
     share = jnp.where(shoved, crowd.walks, share)
     share = jnp.where(crowd.holds[:, None], 0, jnp.where(crowd.holds, 1, share))
-    push_x, push_y = (dx * overlap * share).sum(1), (dy * overlap * share).sum(1)
+    # Without the `where`, XLA takes this for a matrix product on a CPU, which is slower.
+    push_x, push_y = (jnp.where(overlap > 0, away * overlap * share, 0).sum(1) for away in (dx, dy))
     scale = jnp.minimum(1, MAX_PUSH / length(push_x, push_y))
     moved_x, moved_y = step_x + push_x * scale, step_y + push_y * scale
     scale = jnp.where(crowd.walks, jnp.minimum(1, length(step_x, step_y) / length(moved_x, moved_y)), 1)

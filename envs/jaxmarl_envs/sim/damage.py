@@ -1,16 +1,17 @@
 """What hits do to shields and life, and how both come back."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Units, pick, uniform
+from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Units, fold, pick, uniform
 from jaxmarl_envs.smac.units import ENERGY_MAX, ENERGY_REGEN, LOOPS_PER_SECOND, SHIELD_DELAY, SHIELD_REGEN
 
 HEAL_RATE = 9 / LOOPS_PER_SECOND
 ENERGY_PER_LIFE = 0.33
+_INDEXING = {"mode": "drop", "wrap_negative_indices": False}
 
 
 class Hits(NamedTuple):
@@ -43,7 +44,7 @@ def land_hits(units: Units, battle: Battle, instant: Array, delayed: Array) -> B
         instant: bool[U, G], who strikes their target now.
         delayed: int[U, G], whom each unit's missile or second blade hits now, or NOBODY.
     """
-    n, everyone = units.n, jnp.broadcast_to(jnp.arange(len(instant))[:, None], instant.shape)
+    everyone = jnp.broadcast_to(jnp.arange(len(instant))[:, None], instant.shape)
     victim = jnp.where(instant, battle.target, delayed)
     damage = hit_damage(units, everyone, victim)
     # At least this much is taken, whether or not shields spare the hit from armour.
@@ -52,38 +53,34 @@ def land_hits(units: Units, battle: Battle, instant: Array, delayed: Array) -> B
 
     def dealt_before(side: slice) -> Array:
         same = victim[side, None] == victim[side]
-        return jnp.where(same & np.tri(len(same), k=-1, dtype=bool)[..., None], certain[side], 0).sum(1)
+        return fold(
+            jnp.add, jnp.where(same & np.tri(len(same), k=-1, dtype=bool)[..., None], certain[side], 0)
+        )
 
-    needless = jnp.concatenate([dealt_before(slice(0, n)), dealt_before(slice(n, None))]) >= pick(
-        points, victim
-    )
+    before = jnp.concatenate([dealt_before(slice(0, units.n)), dealt_before(slice(units.n, None))])
+    needless = before >= pick(points, victim)
     battle, draw = uniform(battle)
-    too_late = (units.is_enemy == (draw[0] < 0.5)) & (_received(n, victim, certain) >= points)
+    incoming = _on(victim, 0.0).add(certain, **_INDEXING).reshape(points.shape)
+    too_late = (units.is_enemy == (draw[0] < 0.5)) & (incoming >= points)
     withheld = instant & (needless | too_late)
     victim = jnp.where(withheld, NOBODY, victim)
     battle = battle._replace(
         cooldown=jnp.where(withheld, OFF, battle.cooldown),
         backswing=jnp.where(withheld, 0, battle.backswing),
     )
-    sides = _on_target(n, victim)
-    source = jnp.concatenate(
-        [jnp.where(sides[0], everyone[n:], NOBODY).max(1), jnp.where(sides[1], everyone[:n], NOBODY).max(1)]
+    hits = Hits(
+        damage=_on(victim, 0.0).add(damage, **_INDEXING),
+        number=_on(victim, 0.0).add(1, **_INDEXING),
+        source=_on(victim, NOBODY).max(everyone, **_INDEXING),
     )
-    return take_hits(
-        units, battle, Hits(_received(n, victim, damage), _received(n, victim, jnp.ones_like(damage)), source)
-    )
+    return take_hits(units, battle, Hits(*(x.reshape(victim.shape) for x in hits)))
 
 
-def _on_target(n: int, victim: Array) -> tuple[Array, Array]:
-    """Who is hit by whom: bool[N, M, G] for the agents, and bool[M, N, G] for the enemies."""
-    index = jnp.arange(len(victim))[:, None, None]
-    return index[:n] == victim[n:], index[n:] == victim[:n]
-
-
-def _received(n: int, victim: Array, amount: Array) -> Array:
-    """[U, G]: for each unit, the sum of its attackers' `amount`."""
-    on_agents, on_enemies = _on_target(n, victim)
-    return jnp.concatenate([(on_agents * amount[n:]).sum(1), (on_enemies * amount[:n]).sum(1)])
+def _on(victim: Array, start: float) -> Any:
+    """Where each attacker's share goes in a flat [U, G] array. Damage is whole, so sums are exact."""
+    games = victim.shape[1]
+    index = jnp.where(victim == NOBODY, victim.size, victim * games + jnp.arange(games))
+    return jnp.full(victim.size, start, jnp.asarray(start).dtype).at[index]
 
 
 def take_hits(units: Units, battle: Battle, hits: Hits) -> Battle:
@@ -132,7 +129,7 @@ def heal(units: Units, battle: Battle, healing: Array) -> Battle:
     """The medivacs that are `healing` (bool[U, G]) restore their targets' life. One at a time serves each."""
     index = jnp.arange(len(healing))[:, None]
     serves = (index[:, None] == battle.target) & healing & (battle.health > 0)  # [patient, medivac, G]
-    medivac = jnp.where(serves, index, NOBODY).max(1)
+    medivac = fold(jnp.maximum, jnp.where(serves, index, NOBODY))
     missing = (units.stat(lambda u: u.life) - battle.health) * (battle.health > 0)
     affordable = jnp.minimum(HEAL_RATE, pick(battle.energy, medivac) / ENERGY_PER_LIFE)
     gain = jnp.minimum(affordable, missing) * (medivac != NOBODY)

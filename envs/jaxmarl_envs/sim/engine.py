@@ -10,13 +10,21 @@ from jaxmarl_envs.smac.actions import Orders
 from jaxmarl_envs.smac.scenario import Scenario
 
 
-def play(scenario: Scenario, ground: Ground, loops: int, battle: Battle, orders: Orders) -> Battle:
-    """Gives the agents their orders, and runs `loops` game loops. Arrays end in the games axis."""
-    # A new battle is mostly constants, and XLA would spend seconds on its first loop while compiling.
-    battle = jax.lax.optimization_barrier(battle)
-    units = Units(scenario, battle.kind)
-    battle = targeting.give_orders(units, battle, orders)
-    return jax.lax.fori_loop(0, loops, lambda _, battle: _loop(units, ground, battle), battle)
+class Engine:
+    """Arrays end in the games axis. Each part is traced once for each number of games."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        ground = Ground(scenario.terrain)
+        self._give = jax.jit(
+            lambda battle, orders: targeting.give_orders(Units(scenario, battle.kind), battle, orders)
+        )
+        self._loop = jax.jit(lambda battle: _loop(Units(scenario, battle.kind), ground, battle))
+
+    def play(self, loops: int, battle: Battle, orders: Orders) -> Battle:
+        """Gives the agents their orders, and runs `loops` game loops."""
+        # A new battle is mostly constants, and XLA would spend seconds on its first loop while compiling.
+        battle = self._give(jax.lax.optimization_barrier(battle), orders)
+        return jax.lax.fori_loop(0, loops, lambda _, battle: self._loop(battle), battle)
 
 
 def _loop(units: Units, ground: Ground, battle: Battle) -> Battle:

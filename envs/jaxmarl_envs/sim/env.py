@@ -8,11 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_envs.contract import Step
-from jaxmarl_envs.sim import engine
 from jaxmarl_envs.sim.batching import games_last
 from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle
+from jaxmarl_envs.sim.engine import Engine
 from jaxmarl_envs.sim.formation import formations
-from jaxmarl_envs.sim.ground import Ground
 from jaxmarl_envs.sim.spawn import spawn
 from jaxmarl_envs.smac.actions import NO_OP, Orders
 from jaxmarl_envs.smac.flags import Flags
@@ -40,11 +39,13 @@ class SimEnv(SmacInterface):
     def __init__(self, scenario: Scenario, flags: Flags) -> None:
         super().__init__(scenario, flags)
         self.formations = formations(scenario, _FORMATION_SAMPLES)
-        self._ground = Ground(scenario.terrain)
+        self._engine = Engine(scenario)
 
+    @functools.partial(jax.jit, static_argnums=0)
     def reset(self, key: Array) -> tuple[SimState, Step]:
         return self._begin(spawn(self.scenario, self.formations, key))
 
+    @functools.partial(jax.jit, static_argnums=0)
     def step(self, state: SimState, actions: Array) -> tuple[SimState, Step]:
         before, actions = state.last.snapshot, jnp.asarray(actions, jnp.int32)
         orders, played, target = self.decide(before, actions, state.heuristic_target)
@@ -68,7 +69,7 @@ class SimEnv(SmacInterface):
         return SimState(battle, step, idle, nothing), step
 
     def run_loops(self, battle: Battle, orders: Orders, loops: int) -> Battle:
-        return games_last(functools.partial(engine.play, self.scenario, self._ground, loops))(battle, orders)
+        return games_last(functools.partial(self._engine.play, loops))(battle, orders)
 
     def _table(self, battle: Battle, actions: Array, t: Array) -> UnitTable:
         cooldown = jnp.where(battle.windup == OFF, jnp.maximum(battle.cooldown, 0), 0)  # 0 until it strikes

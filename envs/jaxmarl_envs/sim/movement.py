@@ -1,7 +1,6 @@
 """Walking: where each unit heads, and how far it gets."""
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxmarl_envs.sim.battle import NOBODY, Battle, Units, length
@@ -34,7 +33,7 @@ def move(units: Units, ground: Ground, battle: Battle, bearing: Bearing) -> Batt
     top_speed = units.stat(lambda u: u.speed / LOOPS_PER_SECOND)
     walks = alive & (top_speed > 0) & jnp.where(has_target, ~bearing.engaged, battle.has_goal)
     holds = bearing.engaged | (top_speed == 0)
-    crowd = Crowd(_solid(units, battle), walks, holds)
+    crowd = Crowd(walks, holds)
     to_walk = jnp.where(has_target, bearing.gap - units.stat(lambda u: u.range), remaining)
     way_x, way_y, detour = steer(units, battle, crowd, way_x, way_y, to_walk)
     acceleration = units.stat(lambda u: u.acceleration / LOOPS_PER_SECOND**2)
@@ -54,10 +53,3 @@ def move(units: Units, ground: Ground, battle: Battle, bearing: Bearing) -> Batt
         detour=detour * walks,
         has_goal=battle.has_goal & ~arrived,
     )
-
-
-def _solid(units: Units, battle: Battle) -> Array:
-    """bool[U, U, G]: the pairs that cannot pass through each other."""
-    alive = battle.health > 0
-    same_layer = units.in_air[:, None] == units.in_air
-    return alive[:, None] & alive & same_layer & ~np.eye(len(alive), dtype=bool)[..., None]

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs.sim.battle import FAR, NOBODY, OFF, Battle, Units, length, pick
+from jaxmarl_envs.sim.battle import FAR, NOBODY, OFF, Battle, Units, fold, length, pick
 from jaxmarl_envs.sim.weapons import mid_attack
 from jaxmarl_envs.smac.actions import Orders
 from jaxmarl_envs.smac.units import ATTACK_ABILITY, HEAL_ABILITY, LOOPS_PER_SECOND, MOVE_ABILITY, STOP_ABILITY
@@ -80,7 +80,9 @@ def _gaps(units: Units, battle: Battle, others: slice) -> Array:
 
 def _best(score: Array) -> Array:
     """int[V, G]: the lowest of [V, candidates, G], or NOBODY where all are FAR."""
-    return jnp.where(score.min(1) < FAR, score.argmin(1), NOBODY)
+    lowest, count = fold(jnp.minimum, score), score.shape[1]
+    first = fold(jnp.minimum, jnp.where(score == lowest[:, None], jnp.arange(count)[:, None], count))
+    return jnp.where(lowest < FAR, first, NOBODY)
 
 
 def _choose_victim(units: Units, battle: Battle, current: Array, scans: Array) -> Array:
@@ -118,7 +120,7 @@ def _answer_calls(units: Units, battle: Battle, chosen: Array) -> tuple[Battle, 
     n = units.n
     calls = (battle.provoker != NOBODY) & (battle.call_wait <= 0)
     gap = _gaps(units, battle, slice(n, None))
-    heard = jnp.where(calls & (gap <= CALL_RADIUS), battle.provoker, NOBODY).max(1)
+    heard = fold(jnp.maximum, jnp.where(calls & (gap <= CALL_RADIUS), battle.provoker, NOBODY))
     can_hit = units.stat(lambda u: u.damage > 0)[n:] & (pick(battle.health, heard) > 0)
     call_wait = jnp.where(calls, CALL_PERIOD, battle.call_wait - 1)
     return battle._replace(call_wait=call_wait), jnp.where((chosen == NOBODY) & can_hit, heard, chosen)

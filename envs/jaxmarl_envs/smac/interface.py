@@ -1,7 +1,9 @@
 """What SMAC is on either engine: features from a table of units, and orders from actions."""
 
+import functools
 from typing import TYPE_CHECKING
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -29,6 +31,7 @@ class SmacInterface:
         self.spec = self.features.spec
         self.obs_names, self.state_names = self.features.obs_names, self.features.state_names
 
+    @functools.partial(jax.jit, static_argnums=0)
     def observe(self, snapshot: UnitTable) -> View:
         return self.features.observe(snapshot)
 

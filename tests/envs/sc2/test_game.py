@@ -47,7 +47,8 @@ def test_episodes_equal_the_simulators(stand_in, monkeypatch):
     monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
     env = StarCraft2Env(stand_in.map, backend="sc2", seed=1, difficulty="A", game_version="4.10")
     random, observe = np.random.default_rng(0), jax.jit(stand_in.env.observe)
-    for _ in range(2):
+    while {game["seed"] % 2 for game in stand_in.created} != {0, 1}:  # until both pathing formats were sent
+        assert len(stand_in.created) < 8
         env.full_restart()
         env.reset()
         for episode in range(3):
@@ -69,7 +70,6 @@ def test_episodes_equal_the_simulators(stand_in, monkeypatch):
             assert info["dead_allies"] + info["dead_enemies"] > 0
             env.reset()
     env.close()
-    assert {game["seed"] % 2 for game in stand_in.created} == {0, 1}  # so both pathing formats were sent
     assert stand_in.created[0]["difficulty"] == 10 and not running_games()
 
 

@@ -1,0 +1,80 @@
+"""Steps a second of random play, with observations and masks, beside SMAX; and of SMAC's class."""
+
+import argparse
+import statistics
+from pathlib import Path
+from typing import Any
+
+import harness
+import jax
+import numpy as np
+from jax import Array
+from peers.random_play import STEPS, compiled_play
+
+import jaxmarl_envs
+from jaxmarl.training.program import COMPILER_OPTIONS
+
+CASES = ["2s3z:256", "27m_vs_30m:32"]
+
+
+def random_play(map_name: str, games: int) -> harness.Work:
+    env = jaxmarl_envs.make(map_name)
+
+    def game(state: Any, step: jaxmarl_envs.Step) -> tuple[Any, Any, Array]:
+        view = env.observe(step.snapshot)
+        return state, (view.obs, view.state, step.reward), view.avail_actions
+
+    return compiled_play(
+        lambda key: game(*env.reset(key)), lambda _, *args: game(*env.step(*args)), games, COMPILER_OPTIONS
+    )
+
+
+def beside_smax(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]:
+    map_name, games = case.split(":")[0], int(case.split(":")[1])
+    ours = random_play(map_name, games)
+    compile_s = harness.seconds(ours)
+    setup = {
+        "map": map_name,
+        "games": games,
+        "devices": jax.local_device_count(),
+        "options": COMPILER_OPTIONS,
+    }
+    with harness.peers(python, "random_play.py", setup) as peer:
+        rates = harness.compare("steps_per_s", args.rounds, (ours, games * STEPS), (peer, games * STEPS))
+    return {"map": map_name, "games": games, "compile_s": harness.figure(compile_s)} | rates
+
+
+def smac_class(rounds: int, steps: int = 500) -> dict[str, Any]:
+    env, random = jaxmarl_envs.StarCraft2Env(map_name="2s3z", seed=0), np.random.default_rng(0)
+
+    def play() -> None:
+        done = True
+        for _ in range(steps):
+            if done:
+                env.reset()
+            env.get_obs(), env.get_state()
+            masks = np.array(env.get_avail_actions())
+            done = env.step((masks * random.random(masks.shape)).argmax(1))[1]
+
+    compile_s = harness.seconds(play)
+    rate = statistics.median(harness.by_turns(rounds, (play, steps))[0])
+    return {
+        "class": "StarCraft2Env",
+        "map": "2s3z",
+        "compile_s": harness.figure(compile_s),
+        "steps_per_s": round(rate),
+    }
+
+
+def main() -> None:
+    parser = harness.parser(__doc__, peer="smax")
+    parser.add_argument("cases", nargs="*", default=CASES, metavar="MAP:GAMES")
+    args = parser.parse_args()
+    python = harness.peer_python(args.peer_env, ["jaxmarl==0.2.0", f"jax=={jax.__version__}"])
+    harness.record(
+        [*(beside_smax(case, python, args) for case in args.cases), smac_class(args.rounds)], args.out
+    )
+
+
+if __name__ == "__main__":
+    main()
