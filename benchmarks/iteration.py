@@ -10,11 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import harness
-import jax
-
-from jaxmarl.config import resolve
-from jaxmarl.training.loop import Loop
-from jaxmarl.training.program import Program
+from workloads import Training
 
 CASES = ["2s3z:qmix", "3m:qmix", "MMM2:qmix", "27m_vs_30m:qmix", "2s3z:coma", "2s3z:qtran"]
 TURN_S = 0.7  # of ours
@@ -22,30 +18,22 @@ TURN_S = 0.7  # of ours
 
 def measure(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]:
     map_name, algo = case.split(":")
-    config = resolve({"map": map_name, "algo": algo})
-    env, games = config.make_env(), config.algo.batch_size_run
-    program = Program(Loop(env, config.algo, config.test_nepisode), range(args.seeds))
-    state = program.init()
-
-    def ours(iterations: int) -> None:
-        nonlocal state
-        state = jax.block_until_ready(program.advance(state, 2**30, iterations))
-
-    compile_s = harness.seconds(lambda: ours(0))
-    ours(config.algo.batch_size // games)
-    count = max(round(TURN_S / harness.seconds(lambda: ours(1))), 1)
-    lengths = program.gather(state.replay.episodes.length)
-    setup = dataclasses.asdict(env.spec) | {"algo": algo, "games": games, "iterations": count}
-    setup |= {"batch_size": config.algo.batch_size, "lengths": lengths[lengths > 0].tolist()}
+    ours = Training(args.seeds, map=map_name, algo=algo)
+    program, settings = ours.program, ours.loop.algo
+    count = max(round(TURN_S / harness.seconds(lambda: ours.iterate(1))), 1)
+    lengths = program.gather(ours.state.replay.episodes.length)
+    setup = dataclasses.asdict(ours.loop.env.spec) | {"algo": algo, "iterations": count}
+    setup |= {"games": settings.batch_size_run, "batch_size": settings.batch_size}
+    setup |= {"lengths": lengths[lengths > 0].tolist()}
     cores = len(program.devices)
     with harness.peers(python, "pymarl_iteration.py", setup, cores) as peer:
-        sides = (lambda: ours(count), count * args.seeds), (peer, count * cores)
+        sides = (lambda: ours.iterate(count), count * args.seeds), (peer, count * cores)
         rates = harness.compare("iterations_per_s", args.rounds, *sides)
     return {
         "map": map_name,
         "algo": algo,
         "seeds": args.seeds,
-        "compile_s": harness.figure(compile_s),
+        "compile_s": ours.compile_s,
     } | rates
 
 

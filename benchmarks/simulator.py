@@ -8,25 +8,13 @@ from typing import Any
 import harness
 import jax
 import numpy as np
-from jax import Array
-from peers.random_play import STEPS, compiled_play
+from peers.random_play import STEPS
+from workloads import random_play
 
 import jaxmarl_envs
 from jaxmarl.training.program import COMPILER_OPTIONS
 
 CASES = ["2s3z:256", "27m_vs_30m:32"]
-
-
-def random_play(map_name: str, games: int) -> harness.Work:
-    env = jaxmarl_envs.make(map_name)
-
-    def game(state: Any, step: jaxmarl_envs.Step) -> tuple[Any, Any, Array]:
-        view = env.observe(step.snapshot)
-        return state, (view.obs, view.state, step.reward), view.avail_actions
-
-    return compiled_play(
-        lambda key: game(*env.reset(key)), lambda _, *args: game(*env.step(*args)), games, COMPILER_OPTIONS
-    )
 
 
 def beside_smax(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]:

@@ -63,15 +63,19 @@ class Batch:
         self.mask = filled & (self.t < length)
         self.reward = jnp.where(self.mask, episodes.reward[self.episode, self.t], 0)
         self.discount = self.mask & ~(episodes.terminated[self.episode] & (self.t == length - 1))
-        self.n_rows = most_of_any_seed(filled.sum(0).max())
+        self._n_rows = most_of_any_seed(filled.sum(0).max())
 
     def row(self, s: Array) -> Slot:
         """The slots at position `s` of every lane: [R, ...]."""
         return jax.vmap(self._slot)(self.episode[s], self.t[s], self.mask[s])
 
     def loop(self, body: Callable[[Any, Array], Any], carry: Any, reverse: bool = False) -> tuple[Any, Any]:
-        """`lax.scan` of `body(carry, s)` over the rows in use. Outputs are [S, ...], and zero elsewhere."""
-        return _scan(body, carry, self.n_rows, len(self.mask), reverse)
+        """`lax.scan` of `body(carry, s)` over the rows of the blocks in use. Outputs are [S, ...]."""
+
+        def rows(carry: Any, b: Array) -> tuple[Any, Any]:
+            return jax.lax.scan(body, carry, b * self._block + jnp.arange(self._block), reverse=reverse)
+
+        return _by_row(*self._over_blocks(rows, carry, reverse))
 
     def unroll(self, step: Callable[[Any, Slot], tuple[Any, Any]], hidden: Any) -> tuple[Any, Any]:
         """Runs `step(hidden, slots) -> (hidden, outputs)` over the blocks, from one lane's first `hidden`.
@@ -84,8 +88,7 @@ class Batch:
             return leaving, (entering, outputs)
 
         hidden = jax.tree.map(lambda x: jnp.broadcast_to(x, (self.mask.shape[1], *x.shape)), hidden)
-        entering, outputs = self._over_blocks(body, hidden)[1]
-        return entering, jax.tree.map(lambda x: x.reshape(*self.mask.shape, *x.shape[3:]), outputs)
+        return _by_row(*self._over_blocks(body, hidden)[1])
 
     def map(self, function: Callable[[Slot], Any]) -> Any:
         """`function` of each slot: [S, R, ...]."""
@@ -140,22 +143,24 @@ class Batch:
         return jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, b * self._block, self._block), rows)
 
     def _over_blocks(self, body: Callable[[Any, Array], Any], carry: Any, reverse: bool = False) -> Any:
-        return _scan(body, carry, -(-self.n_rows // self._block), len(self.mask) // self._block, reverse)
+        """`lax.scan` over the blocks in use, whose count is traced. The outputs have room for all blocks."""
+        count, most = -(-self._n_rows // self._block), len(self.mask) // self._block
+        body = jax.jit(body, inline=True)  # so that it is traced once
+        shapes = body.eval_shape(carry, jnp.int32(0))[1]
+        outputs = jax.tree.map(lambda x: jnp.zeros((most, *x.shape), x.dtype), shapes)
+
+        def advance(i: Array, state: tuple[Any, Any]) -> tuple[Any, Any]:
+            index = count - 1 - i if reverse else i
+            carry, output = body(state[0], index)
+            write = jax.lax.dynamic_update_index_in_dim
+            return carry, jax.tree.map(lambda all, new: write(all, new, index, 0), state[1], output)
+
+        return jax.lax.fori_loop(0, count, advance, (carry, outputs))
 
 
-def _scan(body: Callable[[Any, Array], Any], carry: Any, count: Array, most: int, reverse: bool) -> Any:
-    """`lax.scan` over `range(count)`, for a traced count. The outputs have room for the `most` it can be."""
-    body = jax.jit(body, inline=True)  # so that it is traced once
-    shapes = body.eval_shape(carry, jnp.int32(0))[1]
-    outputs = jax.tree.map(lambda x: jnp.zeros((most, *x.shape), x.dtype), shapes)
-
-    def advance(i: Array, state: tuple[Any, Any]) -> tuple[Any, Any]:
-        index = count - 1 - i if reverse else i
-        carry, output = body(state[0], index)
-        write = jax.lax.dynamic_update_index_in_dim
-        return carry, jax.tree.map(lambda all, new: write(all, new, index, 0), state[1], output)
-
-    return jax.lax.fori_loop(0, count, advance, (carry, outputs))
+def _by_row(other: Any, outputs: Any) -> tuple[Any, Any]:
+    """Turns `outputs` from [S / K, K, ...] into [S, ...]."""
+    return other, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), outputs)
 
 
 def _pack(sizes: Array, lanes: int, most: int, block: int) -> tuple[Array, Array, Array]:

@@ -1,19 +1,41 @@
 import os
+from pathlib import Path
 
-import jax
 import pytest
 
+# Through the environment, so that the commands that tests start have the same settings, and share the cache.
 # Two devices on any machine, so that sharding is exercised. GPUs round matrix products unless told not to.
-jax.config.update("jax_num_cpu_devices", 2)
-jax.config.update("jax_default_matmul_precision", "highest")
+os.environ |= {"JAX_NUM_CPU_DEVICES": "2", "JAX_DEFAULT_MATMUL_PRECISION": "highest"}
 # The tests are small, and spend most of their time compiling.
+os.environ |= {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.3"}
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_opt_preset=CPU_OPT_PRESET_FAST_COMPILE")
-jax.config.update("jax_disable_most_optimizations", True)
+os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "xla")
+
+
+def pytest_configure():
+    import gc
+
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture
 def optimised():
     """For a test that spends its time training."""
+    import jax
+
     jax.config.update("jax_disable_most_optimizations", False)
     yield
     jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture
+def local_ray(tmp_path, monkeypatch):
+    """Keeps any Ray that is started on loopback. Without the file, it would ask which cloud it is in."""
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home" / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv(
+        "PYTHONPATH", os.pathsep.join(str(Path(__file__).parents[1] / x) for x in (".", "envs"))
+    )

@@ -1,9 +1,11 @@
 """One process of the PyTorch peer: pymarlzooplus's own controller, replay and learners, on one core.
 
-The environment is free: every step shows the same arrays. Its COMA is EPyMARL's, and does less than PyMARL's
-and ours: the critic is half as wide, takes one step for a whole batch, and has one-step targets here.
+The environment is free: every step shows the same arrays. The package's COMA is EPyMARL's, so PyMARL's
+critic (128 wide, with an optimiser step for each time step) is put back here.
 """
 
+import collections
+import functools
 import importlib
 import importlib.util
 import json
@@ -34,8 +36,8 @@ OWN_SETTINGS: dict[str, dict[str, Any]] = {
     },
     "coma": {
         "agent_output_type": "pi_logits", "action_selector": "soft_policies", "mask_before_softmax": True,
-        "critic_type": "coma_critic", "obs_individual_obs": True, "cnn_features_dim": None, "q_nstep": 1,
-        "entropy_coef": 0, "add_value_last_step": False,
+        "critic_type": "coma_critic", "obs_individual_obs": True, "cnn_features_dim": None,
+        "entropy_coef": 0,
     },
 }  # fmt: skip
 LEARNERS = {"qmix": ("q", "QLearner"), "qtran": ("qtran", "QLearner"), "coma": ("coma", "COMALearner")}
@@ -53,9 +55,33 @@ def peer(module: str) -> Any:
         vars(sys.modules["pymarlzooplus.modules.agents"])["REGISTRY"] = registry
         encoder = "pymarlzooplus.utils.trainable_image_encoder"  # for pixels, which SMAC lacks
         sys.modules[encoder] = types.SimpleNamespace(TrainableImageEncoder=None)  # type: ignore[assignment]
-        registry = {"coma_critic": peer("modules.critics.coma").COMACritic}
+        registry = {"coma_critic": wide_critic}
         vars(sys.modules["pymarlzooplus.modules.critics"])["REGISTRY"] = registry
     return importlib.import_module(f"pymarlzooplus.{module}")
+
+
+def wide_critic(scheme: Any, args: Any) -> Any:
+    return peer("modules.critics.coma").COMACritic(
+        scheme, types.SimpleNamespace(**vars(args) | {"hidden_dim": 128})
+    )
+
+
+def train_critic_by_steps(learner: Any, batch: Any, reward: Any, ended: Any, actions: Any, *rest: Any) -> Any:
+    mask, q = rest[1], []
+    with torch.no_grad():
+        values = learner.target_critic(batch).gather(3, actions).squeeze(3)
+    returns = values[:, -1]
+    for t in reversed(range(reward.shape[1])):
+        ahead = 0.2 * values[:, t + 1] + 0.8 * returns
+        returns = mask[:, t] * (reward[:, t] + 0.99 * (1 - ended[:, t]) * ahead)
+        q_t = learner.critic(batch, t)[:, 0]
+        error = (q_t.gather(2, actions[:, t]).squeeze(2) - returns) * mask[:, t]
+        learner.critic_optimiser.zero_grad()
+        ((error**2).sum() / mask[:, t].sum()).backward()
+        torch.nn.utils.clip_grad_norm_(learner.critic_params, 10)
+        learner.critic_optimiser.step()
+        q.append(q_t.detach())
+    return torch.stack(q[::-1], 1), collections.defaultdict(lambda: [0])
 
 
 class Trainer:
@@ -87,8 +113,12 @@ class Trainer:
         self.learner = getattr(peer(f"learners.{module}_learner"), name)(
             self.mac, self.buffer.scheme, logger, args
         )
-        if algo == "qmix":
-            self.learner.optimiser = torch.optim.RMSprop(self.learner.params, args.lr, alpha=0.99, eps=1e-5)
+        for optimiser in ("optimiser", "agent_optimiser", "critic_optimiser"):
+            if hasattr(self.learner, optimiser):
+                weights = getattr(self.learner, optimiser).param_groups[0]["params"]
+                setattr(self.learner, optimiser, torch.optim.RMSprop(weights, args.lr, alpha=0.99, eps=1e-5))
+        if algo == "coma":
+            self.learner._train_critic = functools.partial(train_critic_by_steps, self.learner)
         self.view = {
             "state": torch.rand(self.games, sizes["state_size"]),
             "obs": torch.rand(self.games, n, sizes["obs_size"]),

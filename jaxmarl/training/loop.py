@@ -160,13 +160,14 @@ class Loop:
 
     def _update(self, state: TrainState, replay: Replay, clock: Clock) -> TrainState:
         episodes = replay.sample(_stream(state, _SAMPLE, state.updates), self.algo.batch_size)
-        learner, stats = self._learn(state.settings, state.learner, episodes, clock)
+        learner, stats = self.learn(state.settings, state.learner, episodes, clock)
         finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((stats, learner.params))]).all()
         updated = state._replace(learner=learner, stats=stats, updates=state.updates + 1)
         return select(finite, updated, state._replace(diverged=jnp.bool_(True)))
 
     @functools.cached_property
-    def _learn(self) -> Callable[..., tuple[Learner, Stats]]:
+    def learn(self) -> Callable[..., tuple[Learner, Stats]]:
+        """One update, from `(settings, learner, episodes, clock)`."""
         layout = self.layout or default_layout(self.algo, self.env.spec.n_agents)
 
         def learn(settings: Any, learner: Learner, episodes: Episodes, clock: Clock) -> tuple[Learner, Stats]:

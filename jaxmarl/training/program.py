@@ -111,4 +111,5 @@ class Program:
             out_specs=PartitionSpec("devices"),
             check_vma=False,
         )
-        return jax.jit(sharded, out_shardings=self._by_seed, **{"compiler_options": self._options} | options)
+        options.setdefault("compiler_options", self._options)
+        return jax.jit(sharded, out_shardings=self._by_seed, **options)

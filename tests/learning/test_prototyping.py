@@ -1,7 +1,6 @@
 """What a mixer's author uses."""
 
 import json
-import os
 from pathlib import Path
 
 import flax.linen as nn
@@ -103,8 +102,7 @@ def test_the_notebook_runs_and_draws(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     (sizes,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))
     sizes.source = "SEEDS, STEPS, GAME_STEPS = 2, 500, 200"
-    quick = {**os.environ, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute(env=quick)
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())]
     assert any("image/png" in data for data in shown)
     assert all(

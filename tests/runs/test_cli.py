@@ -7,17 +7,16 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 from PIL import Image
 
 import jaxmarl
+from jaxmarl.cli import evaluate
 from jaxmarl.cli.run import main
+from tests.runs.small import RUN
 
-RUN = [sys.executable, str(Path(__file__).parents[2] / "experiments" / "run.py")]
-QUICK = {**os.environ, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
 MIXER = """
 import flax.linen as nn
 
@@ -37,7 +36,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
     settings = "algo=vdn algo.mixer=mine.Mine seeds=3 seed=7"
     settings += " t_max=2e2 test_interval=100 batch_size=2 test_nepisode=4"
     done = subprocess.run(
-        [*RUN, "map=my map.yaml", *settings.split()], cwd=tmp_path, env=QUICK, capture_output=True, text=True
+        [*RUN, "map=my map.yaml", *settings.split()], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     (folder,), lines = (tmp_path / "results").iterdir(), done.stdout.splitlines()
@@ -65,7 +64,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
     )
     assert "on my map (simulator v1)" in repr(result)
     assert result.params(9)["mixer"]["Dense_0"]["kernel"].shape == (30, 1)
-    result.policy(8).watch().save(tmp_path / "episode.gif")
+    assert evaluate.main([str(folder), "--episodes", "4", "--gif", str(tmp_path / "episode.gif")]) == 0
     assert Image.open(tmp_path / "episode.gif").n_frames > 3
 
 
@@ -73,7 +72,7 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_keeps_the_weights(tmp_path):
     ours, theirs = pty.openpty()
     command = [*RUN, "map=two_step", "algo=iql", "t_max=1e9", f"out={tmp_path}"]
     with subprocess.Popen(
-        command, stdout=theirs, env={**QUICK, "TERM": "xterm", "COLUMNS": "120"}
+        command, stdout=theirs, env={**os.environ, "TERM": "xterm", "COLUMNS": "120"}
     ) as process:
         os.close(theirs)
         shown = b""
@@ -118,9 +117,7 @@ def test_the_baselines_get_the_same_metrics(tmp_path):
 
 def test_sigterm_saves_and_ends_a_script(tmp_path):
     code = "import jaxmarl; jaxmarl.train('matrix', 'random', t_max=1e9, out='run'); print('went on')"
-    with subprocess.Popen(
-        [sys.executable, "-c", code], cwd=tmp_path, env=QUICK, stdout=-1, text=True
-    ) as process:
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, stdout=-1, text=True) as process:
         next(line for line in process.stdout if line.startswith("step"))
         process.terminate()
         assert "went on" not in process.stdout.read()

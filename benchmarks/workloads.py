@@ -1,0 +1,58 @@
+"""Our side of the benchmarks: training with a batch in the replay, and random play."""
+
+from collections.abc import Callable
+from typing import Any
+
+import harness
+import jax
+from jax import Array
+from peers.random_play import compiled_play
+
+import jaxmarl_envs
+from jaxmarl.algorithms import Algorithm
+from jaxmarl.config import resolve
+from jaxmarl.training.layout import Layout
+from jaxmarl.training.loop import Loop, TrainState
+from jaxmarl.training.program import COMPILER_OPTIONS, Program
+from jaxmarl.training.replay import Replay
+
+
+class Training:
+    def __init__(
+        self, seeds: int, layout: Callable[[Algorithm], Layout] | None = None, **settings: Any
+    ) -> None:
+        config = resolve(settings)
+        self.loop = Loop(
+            config.make_env(), config.algo, config.test_nepisode, layout(config.algo) if layout else None
+        )
+        self.program = Program(self.loop, range(seeds))
+        self.state = self.program.init()
+        self.compile_s = harness.figure(harness.seconds(lambda: self.iterate(0)))
+        self.iterate(config.algo.batch_size // config.algo.batch_size_run)
+
+    def iterate(self, count: int) -> None:
+        """Each seed makes that many rollouts, and the updates that they earn."""
+        self.state = jax.block_until_ready(self.program.advance(self.state, 2**30, count))
+
+
+def full_replay(state: TrainState, algo: Algorithm) -> TrainState:
+    """Fills the replay with copies of its first batch."""
+
+    def repeated(x: jax.Array) -> jax.Array:
+        index = jax.numpy.arange(algo.capacity) % algo.batch_size
+        return jax.jit(lambda x: x[:, index], out_shardings=x.sharding)(x)
+
+    episodes, added = state.replay
+    return state._replace(replay=Replay(jax.tree.map(repeated, episodes), added + algo.capacity))
+
+
+def random_play(map_name: str, games: int) -> harness.Work:
+    env = jaxmarl_envs.make(map_name)
+
+    def game(state: Any, step: jaxmarl_envs.Step) -> tuple[Any, Any, Array]:
+        view = env.observe(step.snapshot)
+        return state, (view.obs, view.state, step.reward), view.avail_actions
+
+    return compiled_play(
+        lambda key: game(*env.reset(key)), lambda _, *args: game(*env.step(*args)), games, COMPILER_OPTIONS
+    )
