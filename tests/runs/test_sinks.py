@@ -17,7 +17,7 @@ def tensorboard_curve(folder, tag):
 
 
 def wandb_curve(path, key):
-    """After a header of 7 bytes, each record has 7 of its own. These files are too short to have split ones."""
+    """After a header of 7 bytes, each record has 7 of its own. Files this short split none."""
     data, points = path.read_bytes()[7:], []
     while data:
         (size,) = struct.unpack("<H", data[4:6])

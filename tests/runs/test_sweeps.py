@@ -58,7 +58,8 @@ def test_launching_again_skips_what_is_finished_and_resumes_what_is_not(tmp_path
     "launcher",
     [
         "hydra/launcher=submitit_local",
-        "hydra/launcher=ray +hydra.launcher.ray.init.num_cpus=1 +hydra.launcher.ray.init.include_dashboard=false",
+        "hydra/launcher=ray +hydra.launcher.ray.init.num_cpus=1"
+        " +hydra.launcher.ray.init.include_dashboard=false",
     ],
     ids=["submitit", "ray"],
 )

@@ -76,6 +76,25 @@ def test_restarts_are_bounded_and_the_cause_is_named(fault, reason):
             play(pool, 0, STEP)
 
 
+@pytest.mark.usefixtures("local_ray")
+def test_workers_as_ray_actors_outlive_an_actors_death():
+    import ray
+
+    address = ray.init(num_cpus=2, include_dashboard=False, object_store_memory=10**8).address_info["address"]
+    try:
+        assert address.startswith("127.0.0.1:")
+        with cues(2, {"child": True}, ray_address=address) as pool:
+            seen = [facts(pool, worker) for worker in range(2)]
+            ray.kill(pool._workers[1].link._actor)
+            assert play(pool, 1, STEP) is LOST and all_end([seen[1]["pid"], seen[1]["child"]])
+            seen.append(facts(pool, 1))
+            assert pool.restarts == 1 and not play(pool, 0, STEP)["terminated"]
+        assert len({game["seed"] for game in seen}) == 3 and not any(game["jax"] for game in seen)
+        assert all_end([game[key] for game in seen for key in ("pid", "child")])
+    finally:
+        ray.shutdown()
+
+
 def test_a_launch_has_a_deadline():
     with pytest.raises(PoolError, match=r"launch_timeout_s=0\.001"):
         cues(1, {"fault": "launch"}, launch_timeout_s=0.001, max_restarts=1)
