@@ -31,7 +31,14 @@ _LOCK = ".lock"
 
 def check_free(path: str | Path) -> None:
     folder = Path(path).expanduser()
-    taken = folder.exists() and (not folder.is_dir() or any(p.name != _LOCK for p in folder.iterdir()))
+    names = {p.name for p in folder.iterdir()} if folder.is_dir() else set()
+    never_begun = _LOCK in names and names <= {
+        _LOCK,
+        ".draft",
+        "config.yaml",
+        "map",
+    }  # killed while being made
+    taken = folder.is_file() or (names and not never_begun)
     advice = "; resume= continues it" if (folder / "run.json").exists() else ""
     require(not taken, f"out={path} is not a new or empty folder, and no run overwrites another{advice}")
 
@@ -54,7 +61,6 @@ class RunFolder:
         with folder.locked():
             check_free(folder.path)
             folder.write_config(config)
-            folder.replace_rows([])
             if isinstance(config.map, str) and is_map_file(config.map):
                 with replacing(folder.path / "map" / Path(config.map).name) as copy:
                     copy.write(Path(config.map).expanduser().read_bytes())
@@ -122,7 +128,9 @@ class RunFolder:
     def rows(self) -> list[Row]:
         """Leaves out a last line that a killed run did not finish."""
         path, rows = self.path / "metrics.jsonl", []
-        require(path.is_file(), f"{path} is missing")
+        if not path.is_file():
+            require(not (self.path / "checkpoints").exists(), f"{path} is missing")
+            return []
         lines = path.read_bytes().rstrip().split(b"\n")
         for number, line in enumerate(lines, start=1):
             try:

@@ -11,7 +11,7 @@ import pytest
 import jaxmarl
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.run import main
-from jaxmarl.training.run_folder import RunFolder
+from jaxmarl.training.run_folder import RunFolder, check_free
 from tests.runs.small import RUN, TINY, VERSION_1, arguments, assert_same_run
 
 
@@ -86,6 +86,14 @@ def test_a_conflict_is_named_and_changes_nothing(stored, words, message):
     with pytest.raises(jaxmarl.InputError, match=message):
         jaxmarl.train(resume=stored, **{"t_max": 3000} | parse_overrides([words]))
     assert contents(stored) == before
+
+
+def test_a_folder_that_was_killed_while_being_made_is_free_again(tmp_path):
+    (tmp_path / "config.yaml").write_text("map: 3m")
+    with pytest.raises(jaxmarl.InputError, match="no run overwrites another"):
+        check_free(tmp_path)
+    (tmp_path / ".lock").touch()
+    check_free(tmp_path)
 
 
 def test_a_second_process_and_a_newer_format_are_refused(stored, capsys):
