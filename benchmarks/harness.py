@@ -41,7 +41,7 @@ def peer_python(folder: Path, *installs: Sequence[str]) -> Path:
 @contextlib.contextmanager
 def peers(python: Path, script: str, setup: dict[str, Any], count: int = 1) -> Iterator[Work]:
     """Starts processes of a script in `peers/`. Gives a function that has them all take one turn."""
-    command = [str(python), str(HERE / "peers" / script), json.dumps(setup)]
+    command = [str(python), "-E", str(HERE / "peers" / script), json.dumps(setup)]
 
     def wait() -> None:
         for process in processes:

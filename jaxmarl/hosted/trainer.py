@@ -40,7 +40,10 @@ class HostTrainer(Trainer):
         self._started = program.gather(state.episode)  # of those, ever
         self._learning: concurrent.futures.Future[Any] | None = None
         self._thread = concurrent.futures.ThreadPoolExecutor(1)
-        self._schedule = jax.jit(jax.vmap(lambda state: program.loop.algo_of(state).epsilon(state.t_env)))
+        self._schedule = jax.jit(
+            jax.vmap(lambda settings, t_env: self._algo.with_settings(settings).epsilon(t_env))
+        )
+        self._updates = np.array(-1)
         self._take_up(self._summary())
 
     def advance(self, until: int) -> None:
@@ -129,11 +132,18 @@ class HostTrainer(Trainer):
         return self._summary()
 
     def _summary(self) -> Any:
-        state = self.state
-        return self.program.gather(
-            (state.t_env, state.diverged, state.learner.params["agent"], self._schedule(state))
+        """The counts, ε, and the agents' weights if they have changed."""
+        state, gather = self.state, self.program.gather
+        *counts, updates = gather(
+            (state.t_env, state.diverged, self._schedule(state.settings, state.t_env), state.updates)
+        )
+        return (
+            *counts,
+            updates,
+            gather(state.learner.params["agent"]) if (updates != self._updates).any() else None,
         )
 
     def _take_up(self, summary: Any) -> None:
-        self._t_env, self._diverged, params, self._epsilon = summary
-        self._collector.actor.use(params)
+        self._t_env, self._diverged, self._epsilon, self._updates, params = summary
+        if params is not None:
+            self._collector.actor.use(params)

@@ -76,8 +76,9 @@ class Program:
     def spread(self, values: Any) -> Any:
         """Pads a pytree with one entry for each seed, and puts it on the devices."""
         padding = self.per_device * len(self.devices) - len(self.seeds)
-        padded = jax.tree.map(lambda x: np.pad(x, [(0, padding)] + [(0, 0)] * (x.ndim - 1)), values)
-        return jax.device_put(padded, self._by_seed)
+        if padding:
+            values = jax.tree.map(lambda x: np.pad(x, [(0, padding)] + [(0, 0)] * (x.ndim - 1)), values)
+        return jax.device_put(values, self._by_seed, may_alias=False)
 
     def gather(self, values: Any) -> Any:
         """Copies a pytree to the host, without the padding."""

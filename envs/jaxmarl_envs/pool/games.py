@@ -45,16 +45,13 @@ class OneGame(Games):
         raise NotImplementedError
 
     def play(self, requests: np.ndarray) -> np.ndarray:
-        (request,), kind = requests, self.description.record_type
-        fields = (
-            self.step(request["command"]) if request["seed"] == STEP else self.reset(int(request["seed"]))
-        )
-        record = np.zeros(1, kind)
-        for name in kind.names or ():
-            if np.shape(fields[name]) != kind[name].shape:
-                raise ValueError(f"{name} has the shape {np.shape(fields[name])}, not {kind[name].shape}")
-            record[name] = fields[name]
-        return record
+        request, kind = requests[0], self.description.record_type
+        seed = int(request["seed"])
+        fields = self.step(request["command"]) if seed == STEP else self.reset(seed)
+        for name, value in fields.items():
+            if (shape := getattr(value, "shape", ())) != kind[name].shape:
+                raise ValueError(f"{name} has the shape {shape}, not {kind[name].shape}")
+        return np.array([tuple(fields[name] for name in kind.names or ())], kind)
 
 
 class Launcher:

@@ -83,13 +83,14 @@ class SmacLikeGame(OneGame):
 
     def _record(self, reward: float, over: bool, info: dict[str, Any]) -> dict[str, Any]:
         available = np.array(self._env.get_avail_actions(), bool)
-        available[:, 0] |= ~available.any(1)
+        alive = np.logical_or.reduce(available[:, 1:], 1)
+        available[:, 0] |= ~alive
         truncated = over and bool(info.get("episode_limit"))
         return {
-            "obs": np.reshape(self._env.get_obs(), (len(available), -1)),
-            "state": np.ravel(self._env.get_state()),
+            "obs": np.asarray(self._env.get_obs()).reshape(len(available), -1),
+            "state": np.asarray(self._env.get_state()).ravel(),
             "avail_actions": available,
-            "alive": available[:, 1:].any(1),
+            "alive": alive,
             "reward": reward,
             "terminated": over and not truncated,
             "truncated": truncated,

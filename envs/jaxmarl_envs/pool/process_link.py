@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import signal
 import socket
 import struct
@@ -37,7 +38,7 @@ class ProcessLink:
 
     def send(self, message: Any) -> None:
         with contextlib.suppress(OSError):  # a dead or stuck worker shows when its reply is due
-            self.replies.send(message)
+            self.replies.send_bytes(pickle.dumps(message))
 
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -1,6 +1,9 @@
 """A worker process. It answers each `(method, arguments)` with `(status, value)`, until one fails."""
 
+import contextlib
+import math
 import os
+import pickle
 import signal
 import traceback
 from multiprocessing.connection import Connection
@@ -21,12 +24,14 @@ class _Worker:
         launcher.check_machine()
         self._games = launcher.launch(worker, games, seed)
         self._request_type = request_type(self._games.description.command_type)
+        record = self._games.description.record_type
+        self._floats = [name for name in record.names or () if record[name].base.kind == "f"]
         return self._games.description
 
     def play(self, requests: bytes) -> bytes:
         records = self._games.play(np.frombuffer(requests, self._request_type))
-        for name in records.dtype.names or ():
-            if records[name].dtype.kind == "f" and not np.isfinite(records[name]).all():
+        for name in self._floats:
+            if not math.isfinite(np.add.reduce(records[name], None, float)):
                 raise ValueError(f"{name} is not finite")
         return records.tobytes()
 
@@ -44,12 +49,15 @@ def serve(channel: int, lifeline: int) -> None:
         os.killpg(0, signal.SIGKILL)
     # A scheduler may send SIGTERM to every process of a job. It is for the parent to save, and then end us.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    # Otherwise each worker that wakes interrupts the parent, for which all are waiting. Linux only.
+    with contextlib.suppress(AttributeError, OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     os.set_inheritable(channel, False)
     connection, worker = Connection(channel), _Worker()
     try:
         while True:
             method, arguments = connection.recv()
-            connection.send(answer := _answer(worker, method, arguments))
+            connection.send_bytes(pickle.dumps(answer := _answer(worker, method, arguments)))
             if answer[0] != OK:
                 break
     except (EOFError, ConnectionError):
