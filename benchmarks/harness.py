@@ -90,7 +90,6 @@ def figure(value: float) -> float:
 
 
 def record(rows: Any, out: Path | None) -> None:
-
     from jaxmarl.devices import core_count
     from jaxmarl.training.provenance import machine
 

@@ -8,10 +8,12 @@ from workloads import Training, full_replay
 
 from jaxmarl.training.memory import size_in_bytes
 
+CASES = ["1:500", "2:500", "8:500", "32:500", "128:500", "2:5000"]
+
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("cases", nargs="*", default=["2:500", "32:500", "2:5000"], metavar="SEEDS:EPISODES")
+    parser.add_argument("cases", nargs="*", default=CASES, metavar="SEEDS:EPISODES")
     parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
     cases = [tuple(map(int, case.split(":"))) for case in args.cases]

@@ -25,7 +25,7 @@ _NO_EFFECT = {
     "JAX chooses the device, and the replay lives on it": "use_cuda buffer_cpu_only",
     "batch_size_run alone decides how many games run at once": "runner",
     "metrics go to metrics.jsonl": "use_tensorboard",
-    "weights are saved when the run ends": "save_model_interval",
+    "PyMARL's files are written when the run ends": "save_model_interval",
     "it has none in PyMARL either": "label repeat_id env_args.seed critic_q_fn critic_baseline_fn"
     " critic_train_mode critic_train_reps q_nstep test_greedy",
     "only StarCraft2Env logs its steps": "env_args.debug",

@@ -33,7 +33,7 @@ def test_samples_are_whole_distinct_uniform_and_from_filled_slots():
 @pytest.mark.parametrize("lanes", [1, 3, 7])
 def test_packing_holds_every_slot_once_and_in_order(lanes):
     cases = np.vstack([np.random.default_rng(0).integers(2, 10, (50, 7)), np.full(7, 9)])
-    packed = jax.device_get(jax.jit(jax.vmap(lambda sizes: _pack(sizes, lanes, 9)))(cases))
+    packed = jax.device_get(jax.jit(jax.vmap(lambda sizes: _pack(sizes, lanes, 9, block=2)))(cases))
     for sizes, episode, t, filled in zip(cases, *packed, strict=True):
         assert filled.sum(0).max() <= sizes.sum() / lanes + sizes.max()
         for index, size in enumerate(sizes):
