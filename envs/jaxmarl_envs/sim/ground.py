@@ -8,7 +8,6 @@ import numpy as np
 from jax import Array
 from scipy.sparse.csgraph import shortest_path
 
-from jaxmarl_envs.sim.battle import length
 from jaxmarl_envs.sim.walls import nearest_wall
 from jaxmarl_envs.smac.terrain import MAP_SIZE, PLAYABLE, Terrain
 
@@ -27,7 +26,7 @@ class Ground:
             return
         layers = [terrain.walkable] + [terrain.walkable | terrain.cliffs] * bool(terrain.cliffs.any())
         self._layers = len(layers)
-        self._planes, self._spots, self._next, self._lengths = (
+        self._planes, self._spots, self._next = (
             np.concatenate(tables) for tables in zip(*map(_layer_tables, layers), strict=True)
         )
 
@@ -49,12 +48,6 @@ class Ground:
         cell = jnp.asarray(self._next)[self._pair(x, y, to_x, to_y, strides)].astype(int)
         spot = jnp.asarray(self._spots)[cell + self._layer(strides) * MAP_SIZE**2]
         return jnp.where(cell < 0, to_x, spot[..., 0]), jnp.where(cell < 0, to_y, spot[..., 1])
-
-    def path_length(self, x: Array, y: Array, to_x: Array, to_y: Array, strides: Array) -> Array:
-        direct = length(to_x - x, to_y - y)
-        if self.is_rectangle:
-            return direct
-        return jnp.maximum(direct, jnp.asarray(self._lengths)[self._pair(x, y, to_x, to_y, strides)])
 
     def _nearest_wall(self, x: Array, y: Array, strides: Array) -> tuple[Array, Array, Array]:
         index = _cell(x, y, _FINE) + self._layer(strides) * (MAP_SIZE * _FINE) ** 2
@@ -81,11 +74,11 @@ def _centres(fine: int) -> np.ndarray:
     return (np.indices((MAP_SIZE * fine,) * 2).reshape(2, -1).T + 0.5) / fine
 
 
-def _layer_tables(free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Four flat tables.
+def _layer_tables(free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Three flat tables.
 
     For each fine sample, the nearest wall as a line (normal and offset). For each cell, a spot to walk
-    to. For each pair of cells, the next cell on the way (-1 to go straight), and the way's length.
+    to. For each pair of cells, the next cell on the way (-1 to go straight).
     """
     samples = _centres(_FINE)
     distance, out = nearest_wall(free, samples)
@@ -97,14 +90,12 @@ def _layer_tables(free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray,
     cells = np.flatnonzero(free)
     legs = _straight_legs(spots[cells].astype(np.float32), planes)
     # A small cost for each leg prefers one straight line to two that add up to the same.
-    lengths, previous = shortest_path(np.where(legs > 0, legs + 0.01, 0), return_predecessors=True)
+    _, previous = shortest_path(np.where(legs > 0, legs + 0.01, 0), return_predecessors=True)
     first = previous.T  # the graph is symmetric, so the last stop from b to a is the first from a to b
     straight = (first < 0) | (first == np.arange(len(cells)))
     step = np.where(straight, -1, cells[np.maximum(first, 0)]).astype(np.int16)
-    lengths = np.where(straight & np.isfinite(lengths), 0, lengths).clip(max=255).astype(np.uint8)
     stand_in = np.linalg.norm(centres[:, None] - centres[cells], axis=-1).argmin(1)  # for a cell in a wall
-    pairs = np.ix_(stand_in, stand_in)
-    return planes, spots.astype(np.float32), step[pairs].ravel(), lengths[pairs].ravel()
+    return planes, spots.astype(np.float32), step[np.ix_(stand_in, stand_in)].ravel()
 
 
 def _straight_legs(spots: np.ndarray, planes: np.ndarray) -> np.ndarray:
