@@ -1,4 +1,5 @@
 import os
+import signal
 from importlib.metadata import version
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def pytest_configure():
     import gc
 
     gc.set_threshold(100_000)
+    # A shell's background job ignores Ctrl-C, and so would every process that the tests start.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

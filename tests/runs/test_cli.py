@@ -15,6 +15,7 @@ from PIL import Image
 import jaxmarl
 from jaxmarl.cli import evaluate
 from jaxmarl.cli.run import main
+from tests.processes import running
 from tests.runs.small import RUN
 
 MIXER = """
@@ -71,9 +72,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
 def test_a_terminal_gets_a_bar_and_ctrl_c_keeps_the_weights(tmp_path):
     ours, theirs = pty.openpty()
     command = [*RUN, "map=two_step", "algo=iql", "t_max=1e9", f"out={tmp_path}"]
-    with subprocess.Popen(
-        command, stdout=theirs, env={**os.environ, "TERM": "xterm", "COLUMNS": "120"}
-    ) as process:
+    with running(command, stdout=theirs, env={**os.environ, "TERM": "xterm", "COLUMNS": "120"}) as process:
         os.close(theirs)
         shown = b""
         while b"left" not in shown:
@@ -117,7 +116,7 @@ def test_the_baselines_get_the_same_metrics(tmp_path):
 
 def test_sigterm_saves_and_ends_a_script(tmp_path):
     code = "import jaxmarl; jaxmarl.train('matrix', 'random', t_max=1e9, out='run'); print('went on')"
-    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, stdout=-1, text=True) as process:
+    with running([sys.executable, "-c", code], cwd=tmp_path, stdout=-1, text=True) as process:
         next(line for line in process.stdout if line.startswith("step"))
         process.terminate()
         assert "went on" not in process.stdout.read()

@@ -12,6 +12,7 @@ import jaxmarl
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.run import main
 from jaxmarl.training.run_folder import RunFolder, check_free
+from tests.processes import running
 from tests.runs.small import RUN, TINY, VERSION_1, arguments, assert_same_run
 
 
@@ -37,7 +38,7 @@ def test_a_run_that_is_killed_and_stopped_equals_an_unbroken_one(tmp_path):
     unbroken, out = jaxmarl.train(**settings, progress=False), tmp_path / "run"
 
     def break_off(words, number, when):
-        with subprocess.Popen([*RUN, *words], stdout=subprocess.DEVNULL) as process:
+        with running([*RUN, *words], stdout=subprocess.DEVNULL) as process:
             while not when():
                 assert process.poll() is None
                 time.sleep(1e-4)

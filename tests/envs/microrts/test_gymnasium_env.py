@@ -1,7 +1,6 @@
 """gym-microrts' ids, against episodes recorded from gym-microrts 0.1.6."""
 
 import signal
-import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -13,6 +12,7 @@ from gymnasium.utils.env_checker import check_env
 
 from jaxmarl_envs import InputError
 from jaxmarl_envs.microrts.engine import OPPONENTS, UNREPEATABLE
+from tests.processes import running
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is out of date")
 TRACES = sorted((Path(__file__).parents[2] / "data" / "microrts").glob("*.npz"))
@@ -157,7 +157,7 @@ def test_memory_is_flat_over_a_million_steps_and_ctrl_c_is_heard():
             if t in (3000, 13_000):
                 print(psutil.Process().memory_info().rss, "jax" in sys.modules, flush=True)
     """
-    with subprocess.Popen([sys.executable, "-c", code], stdout=-1, stderr=-1, text=True) as child:
+    with running([sys.executable, "-c", code], stdout=-1, stderr=-1, text=True) as child:
         (early, jax), (late, _) = (child.stdout.readline().split() for _ in range(2))
         child.send_signal(signal.SIGINT)
         assert "KeyboardInterrupt" in child.communicate(timeout=30)[1]

@@ -1,7 +1,6 @@
 import contextlib
 import os
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -15,6 +14,7 @@ from jaxmarl_envs.pool.games import STEP, request_type
 from jaxmarl_envs.pool.imported import ImportLauncher
 from jaxmarl_envs.pool.pool import LOST, Pool
 from jaxmarl_envs.pool.settings import PoolSettings
+from tests.processes import running
 
 ROOT = Path(__file__).parents[3]
 
@@ -104,12 +104,12 @@ def test_a_launch_has_a_deadline():
 def test_nothing_outlives_the_parent_even_if_frozen(ending):
     code = "from tests.envs.pool.test_pool import *\n"
     code += "with cues(2, {'child': True}) as pool: print(); 1 / int(input())"
-    with subprocess.Popen([sys.executable, "-uc", code], cwd=ROOT, stdin=-1, stdout=-1, stderr=-3) as parent:
+    with running([sys.executable, "-uc", code], cwd=ROOT, stdin=-1, stdout=-1, stderr=-3) as parent:
         parent.stdout.readline()
         family = psutil.Process(parent.pid).children(recursive=True)
         os.killpg(family[0].pid, signal.SIGSTOP)
         parent.send_signal(ending) if ending else parent.communicate(b"0\n")
-        assert parent.wait() != 0
+        assert parent.wait(60) != 0
     assert len(family) == 6 and all_end([process.pid for process in family])
 
 
