@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# The runs behind docs/results.md. Usage: findings.sh PART [key=value ...], as in `findings.sh paper seeds=8`.
+# They go to results/PART. Run it again to continue after an interruption.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+part=${1-}
+shift || true
+given=("$@")
+grid() { python experiments/run.py -m seeds=2 "out=results/$part" "${given[@]}" "$@"; }
+baseline() { grid t_max=0 test_nepisode=200 "$@"; }
+
+case $part in
+paper)
+    grid map=2s3z algo=qmix,vdn,iql,coma,qtran t_max=6e5
+    baseline map=2s3z algo=heuristic
+    ;;
+microrts)
+    melee=(map=microrts/melee8x8Mixed6 env_args.opponent=randomBiasedAI,workerRushAI)
+    grid "${melee[@]}" algo=qmix preset=fast t_max=2e5
+    grid map=microrts/basesWorkers8x8 algo=qmix preset=fast t_max=2e5 test_interval=25000
+    baseline "${melee[@]}" algo=random
+    baseline map=microrts/basesWorkers8x8 algo=random
+    ;;
+*)
+    echo "error: the first argument is the part to run: paper or microrts" >&2
+    exit 2
+    ;;
+esac
