@@ -18,7 +18,7 @@ paper)
 microrts)
     melee=(map=microrts/melee8x8Mixed6 env_args.opponent=randomBiasedAI,workerRushAI)
     grid "${melee[@]}" algo=qmix preset=fast t_max=2e5
-    grid map=microrts/basesWorkers8x8 algo=qmix preset=fast t_max=2e5 test_interval=25000
+    grid map=microrts/basesWorkers8x8 algo=qmix preset=fast t_max=1e5 test_interval=25000
     baseline "${melee[@]}" algo=random
     baseline map=microrts/basesWorkers8x8 algo=random
     ;;
