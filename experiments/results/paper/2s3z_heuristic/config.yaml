@@ -1,0 +1,46 @@
+map: 2s3z
+algo:
+  name: heuristic
+  gamma: 0.99
+  lr: 0.0005
+  optimizer: rmsprop
+  optim_alpha: 0.99
+  optim_eps: null
+  grad_norm_clip: 10
+  batch_size: 32
+  batch_size_run: 32
+  agent: null
+  rnn_hidden_dim: 1
+  obs_last_action: true
+  obs_agent_id: true
+  share_weights: true
+preset: paper
+backend: sim
+env_args:
+  heuristic_ai: true
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60
+  launch_timeout_s: 360
+  max_restarts: 10
+  ray_address: null
+  episode_limit: null
+seeds: 2
+seed: 0
+sweep: {}
+group_size: null
+t_max: 0
+test_interval: 10000
+test_nepisode: 200
+name: heuristic
+checkpoint_interval_s: 600
+tensorboard: false
+wandb: null
+deterministic: false
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false
