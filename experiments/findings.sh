@@ -15,6 +15,9 @@ paper)
     grid map=2s3z algo=qmix,vdn,iql,coma,qtran t_max=6e5
     baseline map=2s3z algo=heuristic
     ;;
+fast)
+    grid map=2s_vs_1sc,2s3z,3s5z,1c3s5z algo=qmix preset=fast
+    ;;
 microrts)
     melee=(map=microrts/melee8x8Mixed6 env_args.opponent=randomBiasedAI,workerRushAI)
     grid "${melee[@]}" algo=qmix preset=fast t_max=2e5
@@ -23,7 +26,7 @@ microrts)
     baseline map=microrts/basesWorkers8x8 algo=random
     ;;
 *)
-    echo "error: the first argument is the part to run: paper or microrts" >&2
+    echo "error: the first argument is the part to run: paper, fast or microrts" >&2
     exit 2
     ;;
 esac
