@@ -6,7 +6,6 @@ import random
 import re
 import signal
 import socket
-import subprocess
 import sys
 import threading
 import time
@@ -27,6 +26,7 @@ from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl_envs import InputError, StarCraft2Env
 from jaxmarl_envs.smac.outcome import judge
+from tests.processes import running
 
 SMALL = {"batch_size": 2, "buffer_size": 300, "rnn_hidden_dim": 8, "hypernet_layers": 1, "test_nepisode": 2}
 
@@ -169,16 +169,14 @@ def test_a_game_that_was_attached_to_goes_on_running(stand_in, monkeypatch):
         "-dataDir",
         folder,
     ]
-    with subprocess.Popen(command) as game:
-        try:
-            while not any(c.status == "LISTEN" for c in psutil.Process(game.pid).net_connections()):
-                time.sleep(0.05)
-            for _ in range(2):
-                env.reset()
-                env.close()
-            assert game.poll() is None and len(stand_in.created) == 2
-        finally:
-            game.kill()
+    with running(command) as game:
+        while not any(c.status == "LISTEN" for c in psutil.Process(game.pid).net_connections()):
+            time.sleep(0.05)
+        for _ in range(2):
+            env.reset()
+            env.close()
+        assert game.poll() is None and len(stand_in.created) == 2
+        game.kill()
 
 
 @pytest.mark.parametrize(
