@@ -7,8 +7,9 @@ cd "$(dirname "$0")/.."
 part=${1-}
 shift || true
 given=("$@")
-grid() { python experiments/run.py -m seeds=2 "out=results/$part" "${given[@]}" "$@"; }
-baseline() { grid t_max=0 test_nepisode=200 "$@"; }
+run() { python experiments/run.py -m seeds=2 "out=results/$part" "$@"; }
+grid() { run "$@" "${given[@]}"; }
+baseline() { run "$@" "${given[@]}" t_max=0 test_nepisode=200; }
 
 case $part in
 paper)
