@@ -78,7 +78,7 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         result = Result(config, env, shared.rows, weights, folder.path if folder else None)
         if stop.is_set():
             print("interrupted" + (f": resume={folder.path} continues the run" if folder else ""), flush=True)
-        elif folder and config.save_replay and pool:
+        elif folder and pool and config.save_replay and config.backend == "sc2":
             place = folder.path / "replays" / Path(config.env_args.get("replay_dir", "")).expanduser()
             save_replays(pool, place, config.env_args.get("replay_prefix") or env.name)
     return _export(result, config)

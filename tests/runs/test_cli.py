@@ -34,7 +34,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
         side: [{"unit": "marine", "count": 2, "at": [x, 16]}] for side, x in (("allies", 12), ("enemies", 20))
     }
     (tmp_path / "my map.yaml").write_text(yaml.safe_dump({"episode_limit": 20, **armies}))
-    settings = "algo=vdn algo.mixer=mine.Mine seeds=3 seed=7"
+    settings = "algo=vdn algo.mixer=mine.Mine seeds=3 seed=7 save_replay=true"
     settings += " t_max=2e2 test_interval=100 batch_size=2 test_nepisode=4"
     done = subprocess.run(
         [*RUN, "map=my map.yaml", *settings.split()], cwd=tmp_path, capture_output=True, text=True
@@ -48,6 +48,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
         and lines[-1] == f"run folder: results/{folder.name}"
     )
     assert Image.open(folder / "curve.png").size == (900, 600)
+    assert Image.open(folder / "replay.gif").n_frames > 3
     provenance = json.loads((folder / "run.json").read_text())
     assert (provenance["format_version"], provenance["simulator_version"], provenance["backend"]) == (
         1,

@@ -180,8 +180,9 @@ def test_a_users_map_trains_and_renders(tmp_path):
         "batch_size_run": 2,
     }
     settings |= {"t_max": 200, "test_nepisode": 2, "out": tmp_path / "run", "progress": False}
-    result = jaxmarl.train(write_map(tmp_path, *units, stock=2), "ippo", **settings)
+    result = jaxmarl.train(write_map(tmp_path, *units, stock=2), "ippo", save_replay=True, **settings)
     assert result.metrics[-1]["updates"] > 1 and result.metrics[-1]["allies_mean"] > 2
+    assert Image.open(tmp_path / "run" / "replay.gif").n_frames > 3
     (tmp_path / "my map.xml").unlink()
     loaded = jaxmarl.load(tmp_path / "run")
     assert "microrts/my map (against randomBiasedAI" in repr(loaded)
