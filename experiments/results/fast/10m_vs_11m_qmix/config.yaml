@@ -43,7 +43,7 @@ seeds: 2
 seed: 0
 sweep: {}
 group_size: null
-t_max: 1000000
+t_max: 1700000
 test_interval: 10000
 test_nepisode: 32
 name: qmix
