@@ -21,6 +21,11 @@ fast)
     grid map=3s5z algo=qmix preset=fast t_max=4e5
     grid map=10m_vs_11m algo=qmix preset=fast t_max=1.7e6
     ;;
+hard)
+    # As far as 20 minutes went on one core.
+    grid map=5m_vs_6m algo=qmix preset=fast t_max=5.7e5
+    grid map=corridor algo=qmix preset=fast t_max=2.9e5
+    ;;
 microrts)
     melee=(map=microrts/melee8x8Mixed6 env_args.opponent=randomBiasedAI,workerRushAI)
     grid "${melee[@]}" algo=qmix preset=fast t_max=2e5
@@ -29,7 +34,7 @@ microrts)
     baseline map=microrts/basesWorkers8x8 algo=random
     ;;
 *)
-    echo "error: the first argument is the part to run: paper, fast or microrts" >&2
+    echo "error: the first argument is the part to run: paper, fast, hard or microrts" >&2
     exit 2
     ;;
 esac
