@@ -43,11 +43,11 @@ seeds: 2
 seed: 0
 sweep: {}
 group_size: null
-t_max: 250000
+t_max: 600000
 test_interval: 10000
 test_nepisode: 32
 name: qmix
-checkpoint_interval_s: 600
+checkpoint_interval_s: 120.0
 tensorboard: false
 wandb: null
 deterministic: false
