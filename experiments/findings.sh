@@ -17,8 +17,9 @@ paper)
     baseline map=2s3z algo=heuristic
     ;;
 fast)
-    grid map=2s_vs_1sc,2s3z,1c3s5z algo=qmix preset=fast
+    grid map=2s_vs_1sc,2s3z algo=qmix preset=fast
     grid map=3s5z algo=qmix preset=fast t_max=4e5
+    grid map=1c3s5z algo=qmix preset=fast t_max=6e5
     grid map=10m_vs_11m algo=qmix preset=fast t_max=1.7e6
     ;;
 hard)
