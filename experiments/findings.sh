@@ -22,6 +22,9 @@ fast)
     grid map=1c3s5z algo=qmix preset=fast t_max=6e5
     grid map=10m_vs_11m algo=qmix preset=fast t_max=1.7e6
     ;;
+tuned)
+    grid map=10m_vs_11m algo=qmix preset=pymarl2 t_max=2e6
+    ;;
 hard)
     # As far as 20 minutes went on one core.
     grid map=5m_vs_6m algo=qmix preset=fast t_max=5.7e5
@@ -35,7 +38,7 @@ microrts)
     baseline map=microrts/basesWorkers8x8 algo=random
     ;;
 *)
-    echo "error: the first argument is the part to run: paper, fast, hard or microrts" >&2
+    echo "error: the first argument is the part to run: paper, fast, tuned, hard or microrts" >&2
     exit 2
     ;;
 esac
