@@ -5,7 +5,6 @@ U units, of which the first N are agents and the last M enemies; C colossi. Time
 """
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -114,9 +113,12 @@ def pick(values: Array, index: Array) -> Array:
     )
 
 
-def fold(combine: Callable[[Array, Array], Array], pairs: Array) -> Array:
-    """Reduces [V, W, G] to [V, G]. XLA vectorises this over the games on a CPU, and not its reductions."""
-    return functools.reduce(combine, jnp.unstack(pairs, axis=1))
+def highest_index(chosen: Array, index: Array) -> Array:
+    """int[V, G]: the highest `index` where `chosen` [V, W, G] holds, or NOBODY.
+
+    It goes through floats, since XLA vectorises only their reductions on a CPU.
+    """
+    return jnp.where(chosen, index.astype(jnp.float32), NOBODY).max(1).astype(jnp.int32)
 
 
 def length(x: Array, y: Array) -> Array:

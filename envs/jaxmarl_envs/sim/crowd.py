@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs.sim.battle import Battle, Units, length
+from jaxmarl_envs.sim.forms import within_teams
 
 SLACK = 0.0625  # how far units may overlap each other, or a wall
 LOOK_AHEAD = 1.5  # the gap at which a unit begins to steer round another
@@ -31,18 +32,8 @@ def steer(
 
     Returns the new way, and the side that it takes: 1 left, -1 right, 0 straight on.
     """
-    # Only allies count, so the two teams are laid side by side, as if they were separate games.
-    n, m, games = units.n, len(way_x) - units.n, way_x.shape[1]
-
-    def by_team(values: Array) -> Array:
-        teams = values[:n], values[n:]
-        return jnp.concatenate(
-            [jnp.pad(team, ((0, max(n, m) - len(team)), (0, 0))) for team in teams], axis=1
-        )
-
     fields = battle.x, battle.y, battle.health > 0, units.flies, units.radius, units.in_air, *crowd
-    angles = _hidden_angles(*map(by_team, (*fields, way_x, way_y, to_walk)))
-    to_right, to_left = (jnp.concatenate([x[:n, :games], x[:m, games:]]) for x in angles)
+    to_right, to_left = within_teams(_hidden_angles, units.n, *fields, way_x, way_y, to_walk)
     # On a tie, as when two meet head on, both keep to their right.
     side = jnp.where(to_left + to_right < PERSISTENCE * battle.detour - 0.01, 1.0, -1.0) * (to_left > 0)
     forward = 1 - jnp.minimum(jnp.where(side > 0, to_left, -to_right), 1)  # a right angle at most
@@ -51,6 +42,7 @@ def steer(
 
 
 def _hidden_angles(
+    allied: Array,
     x: Array,
     y: Array,
     alive: Array,
@@ -67,7 +59,8 @@ def _hidden_angles(
     dx, dy = x - x[:, None], y - y[:, None]
     distance, apart = length(dx, dy), radius[:, None] + radius - 2 * SLACK
     oncoming = walks & (way_x[:, None] * way_x + way_y[:, None] * way_y < ONCOMING)
-    obstacle = _solid(alive, in_air) & (holds | oncoming) & (distance - apart < LOOK_AHEAD) & ~flies[:, None]
+    obstacle = allied & _solid(alive, in_air) & (holds | oncoming) & (distance - apart < LOOK_AHEAD)
+    obstacle &= ~flies[:, None]
 
     # Each obstacle hides a range of directions. Angles from the way are ±(1 - cos).
     ahead = (dx * way_x[:, None] + dy * way_y[:, None]) / distance
@@ -92,7 +85,8 @@ def _hidden_angles(
 
 def _solid(alive: Array, in_air: Array) -> Array:
     """The pairs that cannot pass through each other."""
-    return alive[:, None] & alive & (in_air[:, None] == in_air) & ~np.eye(len(alive), dtype=bool)[..., None]
+    index = jnp.arange(len(alive))[:, None]
+    return alive[:, None] & alive & (in_air[:, None] == in_air) & (index[:, None] != index)
 
 
 def collide(units: Units, battle: Battle, crowd: Crowd, step_x: Array, step_y: Array) -> tuple[Array, Array]:
@@ -111,17 +105,16 @@ def collide(units: Units, battle: Battle, crowd: Crowd, step_x: Array, step_y: A
         jnp.maximum(units.radius[:, None] + units.radius - SLACK - distance, 0),
         0,
     )
-    dx, dy = dx * (1 / distance), dy * (1 / distance)
 
-    own_approach = jnp.maximum(-(step_x[:, None] * dx + step_y[:, None] * dy), 0) + 1e-3
-    other_approach = jnp.maximum(step_x * dx + step_y * dy, 0) + 1e-3
+    # A unit's share of the overlap is `own / both`. It is one division with the distance's, which is costly.
+    own = jnp.maximum(-(step_x[:, None] * dx + step_y[:, None] * dy), 0) + 1e-3 * distance
+    both = own + jnp.maximum(step_x * dx + step_y * dy, 0) + 1e-3 * distance
     shoved = (units.is_enemy[:, None] == units.is_enemy) & (crowd.walks[:, None] != crowd.walks)
-    share = own_approach / (own_approach + other_approach)
-    share = jnp.where(crowd.walks[:, None] & crowd.walks, 0.25 + share / 2, share)
-    share = jnp.where(shoved, crowd.walks, share)
-    share = jnp.where(crowd.holds[:, None], 0, jnp.where(crowd.holds, 1, share))
-    # Without the `where`, XLA takes this for a matrix product on a CPU, which is slower.
-    push_x, push_y = (jnp.where(overlap > 0, away * overlap * share, 0).sum(1) for away in (dx, dy))
+    own = jnp.where(crowd.walks[:, None] & crowd.walks, both / 4 + own / 2, own)
+    own = jnp.where(shoved, crowd.walks * both, own)
+    own = jnp.where(crowd.holds[:, None], 0, jnp.where(crowd.holds, both, own))
+    push = overlap * own / (both * distance)
+    push_x, push_y = (jnp.where(push > 0, away * push, 0).sum(1) for away in (dx, dy))
     scale = jnp.minimum(1, MAX_PUSH / length(push_x, push_y))
     moved_x, moved_y = step_x + push_x * scale, step_y + push_y * scale
     scale = jnp.where(crowd.walks, jnp.minimum(1, length(step_x, step_y) / length(moved_x, moved_y)), 1)

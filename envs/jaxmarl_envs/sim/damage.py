@@ -1,17 +1,16 @@
 """What hits do to shields and life, and how both come back."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Units, fold, pick, uniform
+from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Units, highest_index, pick, uniform
+from jaxmarl_envs.sim.forms import received, within_teams
 from jaxmarl_envs.smac.units import ENERGY_MAX, ENERGY_REGEN, LOOPS_PER_SECOND, SHIELD_DELAY, SHIELD_REGEN
 
 HEAL_RATE = 9 / LOOPS_PER_SECOND
 ENERGY_PER_LIFE = 0.33
-_INDEXING = {"mode": "drop", "wrap_negative_indices": False}
 
 
 class Hits(NamedTuple):
@@ -50,17 +49,10 @@ def land_hits(units: Units, battle: Battle, instant: Array, delayed: Array) -> B
     # At least this much is taken, whether or not shields spare the hit from armour.
     certain = damage - pick(units.stat(lambda u: u.armour), victim)
     points = battle.health + battle.shield
-
-    def dealt_before(side: slice) -> Array:
-        same = victim[side, None] == victim[side]
-        return fold(
-            jnp.add, jnp.where(same & np.tri(len(same), k=-1, dtype=bool)[..., None], certain[side], 0)
-        )
-
-    before = jnp.concatenate([dealt_before(slice(0, units.n)), dealt_before(slice(units.n, None))])
+    before = within_teams(_dealt_before, units.n, victim, certain)
     needless = before >= pick(points, victim)
     battle, draw = uniform(battle)
-    incoming = _on(victim, 0.0).add(certain, **_INDEXING).reshape(points.shape)
+    incoming = received("add", certain, victim, 0)  # damage is whole, so its sums are exact
     too_late = (units.is_enemy == (draw[0] < 0.5)) & (incoming >= points)
     withheld = instant & (needless | too_late)
     victim = jnp.where(withheld, NOBODY, victim)
@@ -69,18 +61,18 @@ def land_hits(units: Units, battle: Battle, instant: Array, delayed: Array) -> B
         backswing=jnp.where(withheld, 0, battle.backswing),
     )
     hits = Hits(
-        damage=_on(victim, 0.0).add(damage, **_INDEXING),
-        number=_on(victim, 0.0).add(1, **_INDEXING),
-        source=_on(victim, NOBODY).max(everyone, **_INDEXING),
+        damage=received("add", damage, victim, 0),
+        number=received("add", jnp.ones_like(damage), victim, 0),
+        source=received("max", everyone, victim, NOBODY),
     )
-    return take_hits(units, battle, Hits(*(x.reshape(victim.shape) for x in hits)))
+    return take_hits(units, battle, hits)
 
 
-def _on(victim: Array, start: float) -> Any:
-    """Where each attacker's share goes in a flat [U, G] array. Damage is whole, so sums are exact."""
-    games = victim.shape[1]
-    index = jnp.where(victim == NOBODY, victim.size, victim * games + jnp.arange(games))
-    return jnp.full(victim.size, start, jnp.asarray(start).dtype).at[index]
+def _dealt_before(allied: Array, victim: Array, damage: Array) -> Array:
+    """What the allies that come earlier in this loop deal to each unit's victim."""
+    index = jnp.arange(len(victim))[:, None]
+    earlier = allied & (victim[:, None] == victim) & (index < index[:, None])
+    return jnp.where(earlier, damage, 0).sum(1)
 
 
 def take_hits(units: Units, battle: Battle, hits: Hits) -> Battle:
@@ -129,7 +121,7 @@ def heal(units: Units, battle: Battle, healing: Array) -> Battle:
     """The medivacs that are `healing` (bool[U, G]) restore their targets' life. One at a time serves each."""
     index = jnp.arange(len(healing))[:, None]
     serves = (index[:, None] == battle.target) & healing & (battle.health > 0)  # [patient, medivac, G]
-    medivac = fold(jnp.maximum, jnp.where(serves, index, NOBODY))
+    medivac = highest_index(serves, index)
     missing = (units.stat(lambda u: u.life) - battle.health) * (battle.health > 0)
     affordable = jnp.minimum(HEAL_RATE, pick(battle.energy, medivac) / ENERGY_PER_LIFE)
     gain = jnp.minimum(affordable, missing) * (medivac != NOBODY)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxmarl_envs.contract import Step
@@ -31,6 +32,12 @@ class SimState(NamedTuple):
     heuristic_target: Array  # int[N]
 
 
+@functools.lru_cache(32)
+def _prepare(scenario: Scenario) -> tuple[np.ndarray, Engine]:
+    """These take seconds to work out and to trace, so environments of one scenario share them."""
+    return formations(scenario, _FORMATION_SAMPLES), Engine(scenario)
+
+
 class SimEnv(SmacInterface):
     """Made by `jaxmarl_envs.make`."""
 
@@ -38,8 +45,7 @@ class SimEnv(SmacInterface):
 
     def __init__(self, scenario: Scenario, flags: Flags) -> None:
         super().__init__(scenario, flags)
-        self.formations = formations(scenario, _FORMATION_SAMPLES)
-        self._engine = Engine(scenario)
+        self.formations, self._engine = _prepare(scenario)
 
     @functools.partial(jax.jit, static_argnums=0)
     def reset(self, key: Array) -> tuple[SimState, Step]:

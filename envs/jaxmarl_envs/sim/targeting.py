@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs.sim.battle import FAR, NOBODY, OFF, Battle, Units, fold, length, pick
+from jaxmarl_envs.sim.battle import FAR, NOBODY, OFF, Battle, Units, highest_index, length, pick
 from jaxmarl_envs.sim.weapons import mid_attack
 from jaxmarl_envs.smac.actions import Orders
 from jaxmarl_envs.smac.units import ATTACK_ABILITY, HEAL_ABILITY, LOOPS_PER_SECOND, MOVE_ABILITY, STOP_ABILITY
@@ -80,8 +80,8 @@ def _gaps(units: Units, battle: Battle, others: slice) -> Array:
 
 def _best(score: Array) -> Array:
     """int[V, G]: the lowest of [V, candidates, G], or NOBODY where all are FAR."""
-    lowest, count = fold(jnp.minimum, score), score.shape[1]
-    first = fold(jnp.minimum, jnp.where(score == lowest[:, None], jnp.arange(count)[:, None], count))
+    lowest, last = score.min(1), score.shape[1] - 1
+    first = last - highest_index(score == lowest[:, None], last - jnp.arange(last + 1)[:, None])
     return jnp.where(lowest < FAR, first, NOBODY)
 
 
@@ -120,7 +120,7 @@ def _answer_calls(units: Units, battle: Battle, chosen: Array) -> tuple[Battle, 
     n = units.n
     calls = (battle.provoker != NOBODY) & (battle.call_wait <= 0)
     gap = _gaps(units, battle, slice(n, None))
-    heard = fold(jnp.maximum, jnp.where(calls & (gap <= CALL_RADIUS), battle.provoker, NOBODY))
+    heard = highest_index(calls & (gap <= CALL_RADIUS), battle.provoker)
     can_hit = units.stat(lambda u: u.damage > 0)[n:] & (pick(battle.health, heard) > 0)
     call_wait = jnp.where(calls, CALL_PERIOD, battle.call_wait - 1)
     return battle._replace(call_wait=call_wait), jnp.where((chosen == NOBODY) & can_hit, heard, chosen)

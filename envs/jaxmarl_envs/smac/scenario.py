@@ -18,7 +18,7 @@ class Group:
     at: Point
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True)
 class Scenario:
     name: str
     episode_limit: int
@@ -28,7 +28,7 @@ class Scenario:
     enemy_order: Literal["attack_move", "hunt", "hold"]
     enemy_goal: tuple[Point, Point]  # an attack-move aims at a random point of this segment
     # By unit, the life and shield that the real game reports. They replace those of `UNIT_TYPES`.
-    maxima: dict[str, tuple[float, float]] = dataclasses.field(default_factory=dict)
+    maxima: dict[str, tuple[float, float]] = dataclasses.field(default_factory=dict, hash=False)
 
     @property
     def ally_types(self) -> list[UnitType]:

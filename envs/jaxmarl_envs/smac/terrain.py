@@ -18,6 +18,16 @@ class Terrain:
     cliffs: np.ndarray  # bool[W, W]: not walkable, except for a colossus
     playable_size: tuple[float, float] = (PLAYABLE[1] - PLAYABLE[0],) * 2
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Terrain) and self._content() == other._content()
+
+    def __hash__(self) -> int:
+        return hash(self._content())
+
+    def _content(self) -> tuple[object, ...]:
+        grids = self.walkable, self.height, self.cliffs
+        return self.walkable.shape, self.playable_size, *(grid.tobytes() for grid in grids)
+
     @classmethod
     def from_rectangles(
         cls, walls: Rectangles = (), cliffs: Rectangles = (), raised: Rectangles = (), ramps: Rectangles = ()

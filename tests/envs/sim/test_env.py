@@ -8,23 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import jaxmarl_envs
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.outcome import judge
 from jaxmarl_envs.smac.table import stat
-
-# Between them: every unit type, and every terrain with a wall that is not the map's edge.
-MAPS = [
-    "MMM2",
-    "1c3s5z",
-    "2s_vs_1sc",
-    "6h_vs_8z",
-    "corridor",
-    "so_many_baneling",
-    "bane_vs_bane",
-    "2c_vs_64zg",
-]
-make = functools.cache(jaxmarl_envs.make)
+from tests.envs.sim import golden
+from tests.envs.sim.golden import make
 
 
 def random_play(env, key, steps):
@@ -40,10 +28,18 @@ def keys(count):
     return jax.random.split(jax.random.key(0), count)
 
 
-@pytest.mark.parametrize("name", MAPS)
-def test_random_play_keeps_the_rules(name):
-    env = make(name)
-    step, available = jax.device_get(jax.jit(jax.vmap(lambda key: random_play(env, key, 45)))(keys(2)))
+@pytest.mark.parametrize("name", golden.MAPS)
+def test_random_play_repeats_the_golden_episodes_and_keeps_the_rules(name):
+    env, recorded = make(name), np.load(golden.FOLDER / f"{name}.npz")
+    assert recorded["version"] == env.version, "record this version: python -m tests.envs.sim.golden"
+    compared = np.arange(golden.STEPS + 1) < recorded["stable_steps"][:, None]
+    for field, values in golden.fields(golden.play(name, recorded["actions"])[0]).items():
+        advice = f"{field}: the simulator's behaviour has changed, so raise SIMULATOR_VERSION"
+        np.testing.assert_allclose(
+            values[compared], recorded[field][compared], 0, golden.TOLERANCE, err_msg=advice
+        )
+
+    step, available, _ = golden.play(name)
     table, terrain = step.snapshot, env.scenario.terrain
     full = functools.partial(stat, table.kind, env.scenario.roster)
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(step))

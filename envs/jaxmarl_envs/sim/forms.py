@@ -1,0 +1,80 @@
+"""The operations that the engine writes in one form for a CPU and in another for an accelerator.
+
+A CPU pays for arithmetic, and is fast only in simple loops over the games. An accelerator pays for each
+kernel that it launches. The two forms give the same results, up to the rounding of a sum.
+Shapes: U units, G games.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+T = TypeVar("T")
+Reduction = Literal["add", "min", "max"]
+_REDUCE = {"add": jnp.sum, "min": jnp.min, "max": jnp.max}
+_MOST_UNROLLED = 8
+
+
+def by_platform(cpu: Callable[..., T], accelerator: Callable[..., T], *arrays: Any) -> T:
+    return jax.lax.platform_dependent(*arrays, cpu=cpu, default=accelerator)
+
+
+def repeat(times: int, function: Callable[[T], T], state: T) -> T:
+    """Applies `function` that many times. Unrolling spares an accelerator a copy of the state each time."""
+
+    def loop(unroll: int, state: T) -> T:
+        return jax.lax.fori_loop(0, times, lambda _, state: function(state), state, unroll=unroll)
+
+    if times == 1:
+        return function(state)
+    return by_platform(functools.partial(loop, 1), functools.partial(loop, min(times, _MOST_UNROLLED)), state)
+
+
+def received(reduction: Reduction, values: Array, receiver: Array, empty: float) -> Array:
+    """For each unit, the reduction of the `values` sent to it, or `empty`. All arrays are [U, G].
+
+    A negative `receiver` is nobody.
+    """
+    units, games = receiver.shape
+
+    def scattered(values: Array, receiver: Array) -> Array:
+        index = jnp.where(receiver < 0, receiver.size, receiver * games + jnp.arange(games))
+        places = jnp.full(receiver.size, empty, values.dtype).at[index]
+        return getattr(places, reduction)(values, mode="drop", wrap_negative_indices=False).reshape(
+            units, games
+        )
+
+    def over_pairs(values: Array, receiver: Array) -> Array:
+        return _REDUCE[reduction](
+            jnp.where(receiver == jnp.arange(units)[:, None, None], values, empty), axis=1
+        )
+
+    return by_platform(scattered, over_pairs, values, receiver)
+
+
+def within_teams(function: Callable[..., T], n_agents: int, *fields: Array) -> T:
+    """Calls `function(allied, *fields)`, which works on pairs of allies. Fields and results are [U, G].
+
+    `allied` is bool[V, V, 1]. On a CPU the two teams are laid side by side, as if they were separate games,
+    so that no pair of opponents is computed.
+    """
+    (units, games), n = fields[0].shape, n_agents
+    size = max(n, units - n)
+
+    def side_by_side(*fields: Array) -> T:
+        def laid(values: Array) -> Array:
+            teams = values[:n], values[n:]
+            return jnp.concatenate([jnp.pad(team, ((0, size - len(team)), (0, 0))) for team in teams], axis=1)
+
+        results = function(jnp.ones((size, size, 1), bool), *map(laid, fields))
+        return jax.tree.map(lambda x: jnp.concatenate([x[:n, :games], x[: units - n, games:]]), results)
+
+    def together(*fields: Array) -> T:
+        is_enemy = jnp.arange(units)[:, None] >= n
+        return function(is_enemy[:, None] == is_enemy, *fields)
+
+    return by_platform(side_by_side, together, *fields)
