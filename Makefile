@@ -1,15 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal --maxprocesses 4
 JAVA := envs/jaxmarl_envs/microrts/java
 JAVAC = javac --release 8 -cp "$$(echo .venv/lib/*/site-packages/gym_microrts/microrts/microrts.jar)"
 
-.PHONY: install run test lint java check-java
+.PHONY: install run test test-all test-slow lint java check-java
 
 run: .venv/core
 	$(BIN)/python experiments/run.py map=2s3z algo=qmix preset=fast seeds=2 $(ARGS)
 
 test: install
-	$(BIN)/python -m pytest -n auto --dist worksteal --maxprocesses 4 $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: test test-slow
+
+test-slow: install
+	$(PYTEST) -m slow $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,5 @@
 """Our side of the benchmarks: training with a batch in the replay, and random play."""
 
-from collections.abc import Callable
 from typing import Any
 
 import harness
@@ -11,20 +10,16 @@ from peers.random_play import compiled_play
 import jaxmarl_envs
 from jaxmarl.algorithms import Algorithm
 from jaxmarl.config import resolve
-from jaxmarl.training.layout import Layout
 from jaxmarl.training.loop import Loop, TrainState
 from jaxmarl.training.program import COMPILER_OPTIONS, Program
 from jaxmarl.training.replay import Replay
 
 
 class Training:
-    def __init__(
-        self, seeds: int, layout: Callable[[Algorithm], Layout] | None = None, **settings: Any
-    ) -> None:
+    def __init__(self, seeds: int, for_accelerator: bool = False, **settings: Any) -> None:
         config = resolve(settings)
-        self.loop = Loop(
-            config.make_env(), config.algo, config.test_nepisode, layout(config.algo) if layout else None
-        )
+        for_accelerator |= jax.default_backend() != "cpu"
+        self.loop = Loop(config.make_env(), config.algo, config.test_nepisode, for_accelerator)
         self.program = Program(self.loop, range(seeds))
         self.state = self.program.init()
         self.compile_s = harness.figure(harness.seconds(lambda: self.iterate(0)))

@@ -2,8 +2,11 @@
 
 import contextlib
 import os
+from pathlib import Path
 
 import jax
+
+CACHE_BYTES = 10**9
 
 
 def core_count() -> int:
@@ -24,7 +27,14 @@ def one_device_per_core() -> None:
 
 
 def cache_compilations() -> None:
-    """Keeps compiled programs for the next run, unless the user has chosen a place."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        jax.config.update("jax_compilation_cache_dir", os.path.join(home, "jaxmarl-smac"))
+    """Keeps the most recently used programs for the next run, unless the user has chosen a place."""
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "jaxmarl-smac")
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    if jax.config.values["jax_compilation_cache_max_size"] < 0:
+        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
+    # JAX stops caching if an entry has no record of its last use. An empty record makes it the first to go.
+    with contextlib.suppress(OSError):
+        for entry in folder.glob("*-cache"):
+            entry.with_name(entry.name.removesuffix("-cache") + "-atime").touch()

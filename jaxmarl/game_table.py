@@ -34,6 +34,11 @@ class GameTable:
 
 def learnt_table(game: StagedGame, algo: ValueBased, params: dict[str, Params]) -> GameTable:
     """IQL has no joint value, and shows the mean of the agents' own."""
+    with algo.precision():
+        return _table(game, algo, params)
+
+
+def _table(game: StagedGame, algo: ValueBased, params: dict[str, Params]) -> GameTable:
     n, a = game.spec.n_agents, game.spec.n_actions
     actions = jnp.array(list(itertools.product(range(a), repeat=n)))
     joint, agents = {}, {}

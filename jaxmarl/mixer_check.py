@@ -51,7 +51,8 @@ def check_mixer(
         weights = init_mixer(mixer, init_key, blank) if params is None else params
         return _properties(mixer, weights, _random_team(blank, team_key), _joint_actions(spec))
 
-    holds = jax.jit(lambda keys: jax.lax.map(case, keys))(jax.random.split(jax.random.key(0), _CASES))
+    with jax.default_matmul_precision("float32"):  # the faster forms round by more than the tolerance
+        holds = jax.jit(lambda keys: jax.lax.map(case, keys))(jax.random.split(jax.random.key(0), _CASES))
     return MixerReport(size, *holds.all(0).tolist())
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 # Through the environment, so that the commands that tests start have the same settings, and share the cache.
-# Two devices on any machine, so that sharding is exercised. GPUs round matrix products unless told not to.
+# Two devices on any machine, to exercise sharding. Some tests call a learner directly, and a GPU would round.
 os.environ |= {"JAX_NUM_CPU_DEVICES": "2", "JAX_DEFAULT_MATMUL_PRECISION": "highest"}
 # The tests are small, and spend most of their time compiling.
 os.environ |= {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.3"}

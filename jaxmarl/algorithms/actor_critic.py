@@ -1,17 +1,15 @@
 """What COMA and PPO share: a stochastic actor, a critic with a target, and an optimiser for each."""
 
 import dataclasses
-import functools
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.base import Algorithm, Learner, Stats
+from jaxmarl.algorithms.base import Algorithm, Learner
 from jaxmarl.algorithms.exploration import epsilon_greedy
-from jaxmarl.batch import Batch, Slot, each_slot
+from jaxmarl.batch import Batch, Slot, Tape
 from jaxmarl.networks.agents import Params
 from jaxmarl.networks.layers import Critic
 from jaxmarl_envs import EnvSpec, View
@@ -54,26 +52,15 @@ class ActorCritic(Algorithm):
         """[N, outputs]."""
         return jnp.asarray(self.critic(spec).apply({"params": params}, self.critic_inputs(spec, slot)))
 
-    def unroll_actor(self, spec: EnvSpec, params: Params, batch: Batch) -> tuple[Array, Array]:
-        """The hidden state entering each block, and the logits [S, R, N, A]."""
+    def unroll_actor(self, spec: EnvSpec, params: Params, batch: Batch) -> tuple[Tape, Array]:
+        """The forward pass of `params["agent"]`, and its logits [S, R, N, A]."""
         agents = self.agents(spec)
 
-        def step(hidden: Array, slots: Slot) -> tuple[Array, Array]:
-            hidden, logits = agents.unroll(params, hidden, slots)
-            return hidden[-1], logits
+        def actor(params: Params, hidden: Array, slots: Slot) -> tuple[Array, Array]:
+            hidden, (_, logits) = agents.unroll(params["agent"], hidden, slots)
+            return hidden, logits
 
-        return batch.unroll(step, agents.initial_hidden())
-
-    def gradient(
-        self, spec: EnvSpec, batch: Batch, loss: Callable[..., Any], params: Params, hidden: Array, data: Any
-    ) -> tuple[Params, Stats]:
-        """Of `loss(params, slot, logits, data) -> (loss, statistics)`, with `hidden` from `unroll_actor`."""
-
-        def block_loss(params: Params, hidden: Array, slots: Slot, data: Any) -> Any:
-            hidden, logits = self.agents(spec).unroll(params["agent"], hidden, slots)
-            return hidden[-1], each_slot(functools.partial(loss, params))(slots, logits, data)
-
-        return batch.gradient(block_loss, params, hidden, data)
+        return batch.forward(actor, params, agents.initial_hidden())
 
     def train_network(self, learner: Learner, name: str, grads: Params, lr: float) -> tuple[Learner, Array]:
         params, optimiser, norm = self.descend(learner.params[name], learner.optimiser[name], grads, lr)

@@ -3,6 +3,7 @@
 An algorithm is a frozen dataclass of settings, with pure methods written for one seed.
 """
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -11,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from jaxmarl.batch import Batch
 from jaxmarl.networks.agents import Agents, Params, RNNAgent
@@ -63,6 +65,8 @@ class Algorithm:
     obs_last_action: bool = True
     obs_agent_id: bool = True
     share_weights: bool = True
+    # JAX's own default would be tensorfloat32 on a GPU and bfloat16 on a TPU. A CPU always uses float32.
+    matmul_precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
 
     @property
     def capacity(self) -> int:
@@ -90,6 +94,10 @@ class Algorithm:
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         return dataclasses.replace(self, **settings)
 
+    def precision(self) -> contextlib.AbstractContextManager[None]:
+        """The context in which to trace anything that multiplies matrices."""
+        return jax.default_matmul_precision(self.matmul_precision)
+
     def epsilon(self, t_env: Array) -> Array:
         return jnp.zeros(())
 
@@ -102,7 +110,7 @@ class Algorithm:
 
     def descend(self, params: Params, optimiser: Any, grads: Params, lr: float) -> tuple[Params, Any, Array]:
         """One clipped step, as PyTorch takes it. Also returns the gradient's norm before clipping."""
-        norm = optax.tree.norm(grads)
+        norm = jnp.linalg.norm(ravel_pytree(grads)[0])  # one kernel, and not one for each array
         grads = optax.tree.scale(jnp.minimum(1, self.grad_norm_clip / (norm + 1e-6)), grads)
         steps, optimiser = self._scaling().update(grads, optimiser)
         return jax.tree.map(lambda p, step: p - lr * step, params, steps), optimiser, norm

@@ -77,8 +77,8 @@ class COMA(ActorCritic):
             loss = -(advantage * chosen(log_pi, slot.actions)).mean()
             return loss, {"coma_loss": loss, "advantage_mean": advantage, "pi_max": jnp.exp(log_pi.max(-1))}
 
-        hidden = self.unroll_actor(spec, learner.params["agent"], batch)[0]
-        grads, stats = self.gradient(spec, batch, loss, {"agent": learner.params["agent"]}, hidden, q)
+        tape = self.unroll_actor(spec, {"agent": learner.params["agent"]}, batch)[0]
+        grads, stats = batch.gradient(loss, tape, q)
         learner, norm = self.train_network(learner, "agent", grads["agent"], self.lr)
         learner = sync_target(learner, learner.extra, self.target_update_interval)
         return learner, {**critic_stats, **stats, "agent_grad_norm": norm}

@@ -96,11 +96,11 @@ class IPPO(ActorCritic):
 
         def epoch(carry: tuple[Learner, Array], first: Array) -> tuple[Any, Stats]:
             learner, old_logits = carry
-            hidden, logits = self.unroll_actor(spec, learner.params["agent"], batch)
+            tape, logits = self.unroll_actor(spec, learner.params, batch)
             old_logits = jnp.where(first, logits, old_logits)
             # The critic's gradient comes from its loss alone, and the actor's too, so one pass serves both.
             loss = functools.partial(self._loss, spec)
-            grads, stats = self.gradient(spec, batch, loss, learner.params, hidden, (returns, old_logits))
+            grads, stats = batch.gradient(loss, tape, (returns, old_logits))
             for name in ("critic", "agent"):
                 learner, stats[f"{name}_grad_norm"] = self.train_network(learner, name, grads[name], self.lr)
             return (learner, old_logits), stats

@@ -12,7 +12,7 @@ from jax import Array
 from jaxmarl.algorithms.base import Algorithm, Clock, Learner, Stats, sync_target
 from jaxmarl.algorithms.exploration import annealed, epsilon_greedy, greedy
 from jaxmarl.algorithms.returns import lambda_returns
-from jaxmarl.batch import Batch, Slot, each_slot
+from jaxmarl.batch import Batch, Slot, Tape, each_slot
 from jaxmarl.networks import mixers
 from jaxmarl.networks.agents import Params
 from jaxmarl.networks.mixers import Team, blank_team, init_mixer, mix
@@ -70,10 +70,8 @@ class ValueBased(Algorithm):
 
     def read(self, spec: EnvSpec, params: Params, hidden: Any, slots: Slot) -> tuple[Any, Any]:
         """Runs the recurrent networks over a block. Returns their last state, and each slot's team."""
-        (hidden, q), view = self.agents(spec).unroll(params["agent"], hidden, slots), slots.view
-        return hidden[-1], Team(
-            view.state, view.obs, hidden, slots.actions, q, view.avail_actions, view.alive
-        )
+        (last, (states, q)), view = self.agents(spec).unroll(params["agent"], hidden, slots), slots.view
+        return last, Team(view.state, view.obs, states, slots.actions, q, view.avail_actions, view.alive)
 
     def joint_value(self, params: Params, team: Team) -> Array:
         """The value of `team.actions`."""
@@ -90,25 +88,24 @@ class ValueBased(Algorithm):
     def best_actions(self, team: Team, target_team: Team) -> Array:
         return greedy((team if self.double_q else target_team).all_q, team.avail_actions)
 
-    def targets(self, spec: EnvSpec, learner: Learner, batch: Batch) -> tuple[Any, Array, Array]:
-        """The hidden state entering each block, and each slot's return and bootstrap value, [S, R, ...]."""
+    def targets(self, spec: EnvSpec, learner: Learner, batch: Batch) -> tuple[Tape, Array, Array]:
+        """The online networks' forward pass, and each slot's return and bootstrap value, [S, R, ...]."""
 
-        def step(hidden: tuple[Any, Any], slots: Slot) -> tuple[Any, Array]:
-            online, teams = self.read(spec, learner.params, hidden[0], slots)
-            target, target_teams = self.read(spec, learner.target, hidden[1], slots)
-            return (online, target), each_slot(partial(self.bootstrap, learner.target))(teams, target_teams)
+        def bootstraps(teams: Any, hidden: Any, slots: Slot) -> tuple[Any, Array]:
+            hidden, target_teams = self.read(spec, learner.target, hidden, slots)
+            return hidden, each_slot(partial(self.bootstrap, learner.target))(teams, target_teams)
 
-        (hidden, _), values = batch.unroll(step, (self.initial_hidden(spec),) * 2)
-        return hidden, lambda_returns(batch, values, self.gamma, self.td_lambda), values
+        hidden = self.initial_hidden(spec)
+        tape, values = batch.forward(partial(self.read, spec), learner.params, hidden, bootstraps, hidden)
+        return tape, lambda_returns(batch, values, self.gamma, self.td_lambda), values
 
     def update(self, spec: EnvSpec, learner: Learner, batch: Batch, clock: Clock) -> tuple[Learner, Stats]:
-        def block_loss(params: Params, hidden: Any, slots: Slot, data: tuple[Array, Array]) -> Any:
-            hidden, teams = self.read(spec, params, hidden, slots)
-            losses, stats = each_slot(partial(self.loss, params))(teams, *data)
-            return hidden, (losses, {"loss": losses, **stats})
+        def slot_loss(params: Params, _: Slot, team: Any, data: tuple[Array, Array]) -> tuple[Array, Stats]:
+            loss, stats = self.loss(params, team, *data)
+            return loss, {"loss": loss, **stats}
 
-        hidden, returns, values = self.targets(spec, learner, batch)
-        grads, stats = batch.gradient(block_loss, learner.params, hidden, (returns, values))
+        tape, returns, values = self.targets(spec, learner, batch)
+        grads, stats = batch.gradient(slot_loss, tape, (returns, values))
         params, optimiser, norm = self.descend(learner.params, learner.optimiser, grads, self.lr)
         learner = learner._replace(params=params, optimiser=optimiser)
         return sync_target(learner, clock.episode, self.target_update_interval), {**stats, "grad_norm": norm}

@@ -20,11 +20,15 @@ def lambda_returns(batch: Batch, values: Array, gamma: float, td_lambda: float) 
     chex.assert_equal_shape_prefix([values, batch.mask], 2)
     mask, reward, discount = (_like(x, values) for x in (batch.mask, batch.reward, batch.discount))
 
-    def back(ahead: Array, s: Array) -> tuple[Array, Array]:
-        returns = jnp.where(mask[s], reward[s] + jnp.where(discount[s], gamma * ahead, 0), values[s])
-        return (1 - td_lambda) * values[s] + td_lambda * returns, returns
+    # Each G_t is known_t + weight_t · G_{t+span}. Substituting that into itself doubles the span.
+    def double(step: Array, terms: tuple[Array, Array]) -> tuple[Array, Array]:
+        known, weight = terms
+        later_known, later_weight = (jnp.roll(x, -(1 << step), axis=0) for x in terms)
+        return known + jnp.where(weight > 0, weight * later_known, 0), weight * later_weight
 
-    return batch.loop(back, jnp.zeros_like(values[0]), reverse=True)[1]
+    ahead = jnp.where(discount, gamma * (1 - td_lambda) * jnp.roll(values, -1, axis=0), 0)
+    terms = jnp.where(mask, reward + ahead, values), jnp.where(discount, gamma * td_lambda, 0.0)
+    return jax.lax.fori_loop(0, len(values).bit_length(), double, terms)[0]
 
 
 def n_step_returns(batch: Batch, reward: Array, values: Array, gamma: float, n: int) -> Array:

@@ -15,6 +15,7 @@ from jaxmarl.batch import Episodes
 from jaxmarl.networks.agents import Params
 from jaxmarl.training.rollout import Outcomes, act, outcomes_of
 from jaxmarl_envs.contract import HostEnvironment, Step
+from jaxmarl_envs.host_device import host_device
 
 
 class Signal(NamedTuple):
@@ -39,7 +40,7 @@ class Actor:
     """It runs on the CPU, where a call this small is quickest and does not queue behind the learner."""
 
     def __init__(self, env: HostEnvironment, algo: Algorithm, shape: tuple[int, int]) -> None:
-        self._env, self._algo, self._device = env, algo, jax.devices("cpu")[0]
+        self._env, self._algo, self._device = env, algo, host_device()
         blank = jax.tree.map(lambda x: np.zeros((*shape, *x.shape), x.dtype), jax.eval_shape(self._blank))
         self._lanes = jax.device_put(blank, self._device, may_alias=False)
         self._tick = jax.jit(jax.vmap(jax.vmap(self._advance, (None, 0, 0, 0))), donate_argnums=1)

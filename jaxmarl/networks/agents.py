@@ -1,6 +1,10 @@
-"""The agent network, and its use for a whole team. Shapes: N agents, A actions, H hidden units."""
+"""The agent network, and its use for a whole team.
+
+Shapes: N agents, A actions, H hidden units, K steps, R lanes.
+"""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -8,35 +12,66 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.batch import Slot
-from jaxmarl.networks.layers import dense
+from jaxmarl.batch import Slot, each_slot
+from jaxmarl.networks.gru import GRU
+from jaxmarl.networks.layers import dense, dense_relu
 from jaxmarl_envs import EnvSpec, View
 from jaxmarl_envs.errors import require
 
 Params = Any
+Unrolled = tuple[Array, tuple[Array, Array]]  # the last hidden state, and each step's states and outputs
 
 
-class GRU(nn.Module):
-    """PyTorch's cell. Flax's lacks two of its six biases, which changes the gradient's norm."""
+class StagedAgent(nn.Module):
+    """An agent in three stages, of which only `recur` depends on earlier steps.
 
-    @nn.compact
-    def __call__(self, hidden: Array, x: Array) -> Array:
-        x_r, x_z, x_n = jnp.split(dense(x, 3 * hidden.shape[-1], "ih"), 3, axis=-1)
-        h_r, h_z, h_n = jnp.split(dense(hidden, 3 * hidden.shape[-1], "hh"), 3, axis=-1)
-        reset, update = nn.sigmoid(x_r + h_r), nn.sigmoid(x_z + h_z)
-        return (1 - update) * jnp.tanh(x_n + reset * h_n) + update * hidden
+    On an accelerator a learner runs the other two for many steps at once, which launches fewer kernels.
+    A subclass has a field `hidden_dim`, and each of its methods is written for one step of one agent.
+    """
+
+    def __call__(self, hidden: Array, inputs: Array, n_actions: int) -> tuple[Array, Array]:
+        """Returns the new hidden state [H], and values or logits [A]."""
+        hidden = self.recur(hidden, self.encode(inputs))
+        return hidden, self.decode(hidden, n_actions)
+
+    def encode(self, inputs: Array) -> Any:
+        """What `recur` needs of the observation, the last action and the agent's index."""
+        raise NotImplementedError
+
+    def recur(self, hidden: Array, encoded: Any) -> Array:
+        """The new hidden state, [H]."""
+        raise NotImplementedError
+
+    def decode(self, hidden: Array, n_actions: int) -> Array:
+        """The values or logits, [A], from the new hidden state."""
+        raise NotImplementedError
 
 
-class RNNAgent(nn.Module):
-    """PyMARL's agent. Any module with a `hidden_dim` and this signature can take its place."""
+class RNNAgent(StagedAgent):
+    """PyMARL's agent: a dense layer, a GRU and a dense layer."""
 
     hidden_dim: int = 64
 
+    def setup(self) -> None:
+        self.rnn = GRU()
+
     @nn.compact
-    def __call__(self, hidden: Array, inputs: Array, n_actions: int) -> tuple[Array, Array]:
-        """One step of one agent: returns the new hidden state [H], and values or logits [A]."""
-        hidden = GRU(name="rnn")(hidden, nn.relu(dense(inputs, self.hidden_dim, "fc1")))
-        return hidden, dense(hidden, n_actions, "fc2")
+    def encode(self, inputs: Array) -> Array:
+        return nn.relu(dense(inputs, self.hidden_dim, "fc1"))
+
+    def recur(self, hidden: Array, encoded: Array) -> Array:
+        return self.rnn(hidden, encoded)
+
+    @nn.compact
+    def decode(self, hidden: Array, n_actions: int) -> Array:
+        return dense(hidden, n_actions, "fc2")
+
+    def unroll(self, hidden: Array, inputs: Array, is_first: Array, n_actions: int) -> Unrolled:
+        """Many steps of many sequences. `hidden` is [..., H], and all other arrays are [K, ..., ...]."""
+        rows = dense_relu(self.variables["params"]["fc1"], inputs.reshape(is_first.size, -1))
+        last, states = self.rnn.unroll(hidden.reshape(-1, self.hidden_dim), rows, is_first.ravel())
+        outputs = self.decode(states, n_actions).reshape(*is_first.shape, -1)
+        return last.reshape(hidden.shape), (states.reshape(*is_first.shape, -1), outputs)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +90,7 @@ class Agents:
     def init(self, key: Array) -> Params:
         """Separate weights have a leading axis of agents."""
         n, hidden = self.spec.n_agents, self.initial_hidden()[0]
-        inputs = self._inputs(jnp.zeros((n, self.spec.obs_size)), jnp.zeros(n, int))[0]
+        inputs = self._inputs(jnp.zeros((n, self.spec.obs_size)), jnp.ones(n, bool), jnp.zeros(n, int))[0]
 
         def one(key: Array) -> Params:
             result, variables = self.network.init_with_output(key, hidden, inputs, self.spec.n_actions)
@@ -69,27 +104,62 @@ class Agents:
 
     def __call__(self, params: Params, hidden: Array, view: View, last_actions: Array) -> tuple[Array, Array]:
         """One step: returns the hidden states [N, H] and the outputs [N, A]."""
-        hidden = jnp.where(view.is_first[:, None], 0, hidden)
-        inputs = self._inputs(view.obs, jnp.where(view.is_first, -1, last_actions))
+        step = self._for_each_agent("__call__", params, self.spec.n_actions)
+        inputs = self._inputs(view.obs, view.is_first, last_actions)
+        return step(jnp.where(view.is_first[:, None], 0, hidden), inputs)
 
-        def apply(params: Params, hidden: Array, inputs: Array) -> Any:
-            return self.network.apply({"params": params}, hidden, inputs, self.spec.n_actions)
+    def unroll(self, params: Params, hidden: Array, slots: Slot) -> Unrolled:
+        """K steps in R lanes, from `hidden` [R, N, H].
 
-        return jax.vmap(apply, (None if self.share_weights else 0, 0, 0))(params, hidden, inputs)
+        Returns:
+            The last hidden state, and each step's hidden states [K, R, N, H] and outputs [K, R, N, A].
+        """
+        is_first, n_actions = slots.view.is_first, self.spec.n_actions
+        if len(is_first) == 1 or type(self.network).__call__ is not StagedAgent.__call__:
+            return self._unroll_whole_steps(params, hidden, slots)
+        inputs = each_slot(self._inputs)(slots.view.obs, is_first, slots.last_actions)
+        if type(self.network) is not RNNAgent:
+            return self._unroll_in_stages(params, hidden, inputs, is_first)
 
-    def unroll(self, params: Params, hidden: Array, slots: Slot) -> tuple[Array, Array]:
-        """K steps in R lanes, from `hidden` [R, N, H]: the states [K, R, N, H] and outputs [K, R, N, A]."""
+        def unroll(params: Params, *arrays: Array) -> Unrolled:
+            return self.network.apply({"params": params}, *arrays, n_actions, method="unroll")
 
+        team = unroll if self.share_weights else jax.vmap(unroll, in_axes=(0, 1, 2, 2), out_axes=(1, 2))
+        return team(params, hidden, inputs, is_first)
+
+    def _unroll_whole_steps(self, params: Params, hidden: Array, slots: Slot) -> Unrolled:
         def step(hidden: Array, row: Slot) -> tuple[Array, tuple[Array, Array]]:
             result = jax.vmap(self, (None, 0, 0, 0))(params, hidden, row.view, row.last_actions)
             return result[0], result
 
-        return jax.lax.scan(step, hidden, slots)[1]
+        if len(slots.mask) > 1:
+            return jax.lax.scan(step, hidden, slots)
+        hidden, result = step(hidden, jax.tree.map(lambda x: x[0], slots))
+        return hidden, jax.tree.map(lambda x: x[None], result)
 
-    def _inputs(self, obs: Array, last_actions: Array) -> Array:
+    def _unroll_in_stages(self, params: Params, hidden: Array, inputs: Array, is_first: Array) -> Unrolled:
+        recur = jax.vmap(self._for_each_agent("recur", params))
+
+        def step(hidden: Array, row: tuple[Array, Any]) -> tuple[Array, Array]:
+            hidden = recur(jnp.where(row[0][..., None], 0, hidden), row[1])
+            return hidden, hidden
+
+        encoded = each_slot(self._for_each_agent("encode", params))(inputs)
+        last, states = jax.lax.scan(step, hidden, (is_first, encoded))
+        return last, (states, each_slot(self._for_each_agent("decode", params, self.spec.n_actions))(states))
+
+    def _for_each_agent(self, method: str, params: Params, *static: int) -> Callable[..., Any]:
+        """One of the network's methods, for arrays with a leading axis of agents."""
+
+        def apply(params: Params, arrays: Any) -> Any:
+            return self.network.apply({"params": params}, *arrays, *static, method=method)
+
+        return lambda *arrays: jax.vmap(apply, (None if self.share_weights else 0, 0))(params, arrays)
+
+    def _inputs(self, obs: Array, is_first: Array, last_actions: Array) -> Array:
         parts = [obs]
         if self.obs_last_action:
-            parts.append(jax.nn.one_hot(last_actions, self.spec.n_actions))
+            parts.append(jax.nn.one_hot(jnp.where(is_first, -1, last_actions), self.spec.n_actions))
         if self.obs_agent_id:
             parts.append(jnp.eye(self.spec.n_agents))
         return jnp.concatenate(parts, axis=-1)

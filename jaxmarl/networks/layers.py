@@ -19,6 +19,24 @@ def dense(x: Array, features: int, name: str) -> Array:
     return nn.Dense(features, kernel_init=uniform, bias_init=uniform, name=name)(x)
 
 
+def dense_relu(weights: dict[str, Array], x: Array) -> Array:
+    """`relu(dense(x))` for many rows, in the form that a GPU runs as one kernel.
+
+    Each seed has its own bias, which cuBLAS cannot add. So the bias becomes the weight of a column of ones.
+    """
+    kernel = jnp.concatenate([weights["kernel"], weights["bias"][None]])
+    return _relu(jnp.concatenate([x, jnp.ones((len(x), 1))], axis=-1) @ kernel)
+
+
+@jax.custom_vjp
+def _relu(x: Array) -> Array:
+    """Its gradient reads its result, which the next layer keeps anyway."""
+    return jnp.maximum(x, 0)
+
+
+_relu.defvjp(lambda x: (jnp.maximum(x, 0),) * 2, lambda result, grad: (jnp.where(result > 0, grad, 0),))
+
+
 class MLP(nn.Module):
     """ReLU between the layers, which are numbered 0, 2, 4 as in a `torch.nn.Sequential`."""
 

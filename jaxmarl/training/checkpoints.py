@@ -11,6 +11,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxmarl.networks.agents import Params
+from jaxmarl.training.checkpoint_layout import LAYOUT_VERSION, REPLAY, Arrays, migrated, named, state_of
 from jaxmarl.training.files import reading_arrays, write_arrays
 from jaxmarl.training.loop import TrainState
 from jaxmarl.training.program import Program
@@ -39,7 +40,8 @@ class Checkpoints:
         for path in earlier[:-1]:
             path.unlink()
         number = int(earlier[-1].stem.removeprefix("state_")) + 1 if earlier else 0
-        write_arrays(self.folder / f"state_{number:06}.npz", progress._asdict(), _arrays(program, state))
+        notes = {"layout": LAYOUT_VERSION, **progress._asdict()}
+        write_arrays(self.folder / f"state_{number:06}.npz", notes, _arrays(program, state))
         params, t_env = program.gather((state.learner.params, state.t_env))
         notes = {"progress": progress._asdict(), "networks": list(params), "t_env": t_env.tolist()}
         write_arrays(self._weights, notes, flatten_dict(params, sep="/").items())
@@ -50,7 +52,8 @@ class Checkpoints:
         for path in reversed(self._states()):
             try:
                 with reading_arrays(path) as (notes, arrays):
-                    restored = _state(program, arrays), Progress(**notes)
+                    version = notes.pop("layout", 1)
+                    restored = _state(program, migrated(arrays, version)), Progress(**notes)
             except InputError as error:
                 damaged[path] = error
                 continue
@@ -94,13 +97,13 @@ def _name(path: Any) -> str:
 
 
 def _is_replay(path: Any) -> bool:
-    return _name(path).startswith("replay/episodes/")
+    return _name(path).startswith(f"{REPLAY}/")
 
 
 def _arrays(program: Program, state: TrainState) -> Iterator[tuple[str, np.ndarray]]:
     """The replay goes field by field and member by member, so that saving takes little memory."""
     added = program.gather(state.replay.added)
-    for path, values in jax.tree.leaves_with_path(state):
+    for path, values in jax.tree.leaves_with_path(named(state)):
         if _is_replay(path):
             for member, count in enumerate(added):
                 yield f"{_name(path)}/{member}", program.gather_one(values, member)[:count]
@@ -108,16 +111,16 @@ def _arrays(program: Program, state: TrainState) -> Iterator[tuple[str, np.ndarr
             yield _name(path), program.gather(values)
 
 
-def _state(program: Program, arrays: Any) -> TrainState:
+def _state(program: Program, arrays: Arrays) -> TrainState:
     def read(path: Any, like: jax.ShapeDtypeStruct) -> jax.Array:
         def member(index: int, out: np.ndarray) -> None:
-            stored = arrays[f"{_name(path)}/{index}"]
+            stored = arrays[f"{_name(path)}/{index}"]()
             out[: len(stored)] = stored
 
         if _is_replay(path):
             return program.assemble(like, member)
-        values = arrays[_name(path)]
+        values = arrays[_name(path)]()
         require(values.shape == (len(program.seeds), *like.shape), f"{_name(path)} has another shape")
         return program.spread(values)
 
-    return jax.tree.map_with_path(read, program.loop.shapes)
+    return state_of(jax.tree.map_with_path(read, named(program.loop.shapes)))

@@ -42,6 +42,8 @@ class Group:
         self._checkpoints = run.folder.checkpoints(index) if run.folder else None
         seeds, settings = [member.seed for member in members], [member.settings for member in members]
         self._program = program = Program(run.loop, seeds, config.deterministic, settings)
+        if not run.pool:  # each compiles while the next is traced
+            program.prepare("test", *(("absorb", "collect") if config.last_point else ()))
         if restored := self._checkpoints and self._checkpoints.restore(program):
             state, progress = restored
         else:
@@ -53,8 +55,6 @@ class Group:
             self._trainer: Trainer = HostTrainer(program, state, run.stop, run.pool, config.strict)
         else:
             self._trainer = Trainer(program, state, run.stop)
-            if self._tested < 0 < config.last_point:
-                self._trainer.ready = program.prepare_advance(state)  # during the first test
 
     def train(self, meter: Meter) -> Weights:
         run, trainer = self._run, self._trainer

@@ -1,43 +1,40 @@
 """How an update's work is laid out. That depends on the platform, and changes only rounding."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
-import jax
+import math
 
 from jaxmarl.algorithms import Algorithm
-from jaxmarl.batch import SEEDS
+from jaxmarl.batch import Layout, most_rows
+from jaxmarl.networks.agents import RNNAgent
+from jaxmarl_envs import EnvSpec
 
-_CPU_ROWS = 80  # agents to a row of slots: fewer waste a core's matrix units, and more waste padding
+_CPU_ROWS = 60  # agents to a row of slots: fewer waste a core's matrix units, and more waste padding
+_MOST_TO_A_LANE = 4  # episodes
+# A larger tape is mapped and zeroed afresh for each call, which takes longer than running the agents again.
+_CPU_TAPE_BYTES = 24_000_000
+_KEPT_PER_UNIT = 8  # about so many activations are kept for each hidden unit
 _BLOCK = 16
+# Two episodes share most lanes. A few spare lanes let the longest episodes, which set the rows, lie alone.
+_LANES_PER_EPISODE = 7 / 12
 
 
-class Layout(NamedTuple):
-    lanes: int
-    block: int  # rows for which all but the agents' recurrence is done at once
-    in_turn: bool  # seeds that share a device update one after another
-
-
-def for_cpu(algo: Algorithm, n_agents: int) -> Layout:
+def for_cpu(algo: Algorithm, spec: EnvSpec) -> Layout:
     """A core pays for padding, and for whatever leaves its cache. On-policy learners cannot pack."""
-    lanes = min(algo.batch_size, max(_CPU_ROWS // n_agents, algo.batch_size // 4))
-    return Layout(algo.batch_size if algo.on_policy else lanes, block=1, in_turn=True)
+    to_a_lane = min(max(round(algo.batch_size * spec.n_agents / _CPU_ROWS), 1), _MOST_TO_A_LANE)
+    lanes = algo.batch_size if algo.on_policy else math.ceil(algo.batch_size / to_a_lane)
+    layout = Layout(lanes, block=1, keeps_activations=True, all_seeds_at_once=False)
+    return layout._replace(keeps_activations=tape_bytes(algo, spec, layout) <= _CPU_TAPE_BYTES)
 
 
-def for_accelerator(algo: Algorithm) -> Layout:
-    """It pays for each kernel in the sequence."""
-    return Layout(algo.batch_size, _BLOCK, in_turn=False)
+def for_accelerator(algo: Algorithm, spec: EnvSpec) -> Layout:
+    """An accelerator pays for each kernel in the sequence, and for each byte that padding moves."""
+    lanes = algo.batch_size if algo.on_policy else math.ceil(algo.batch_size * _LANES_PER_EPISODE)
+    return Layout(lanes, min(_BLOCK, spec.episode_limit + 1), keeps_activations=True, all_seeds_at_once=True)
 
 
-def default_layout(algo: Algorithm, n_agents: int) -> Layout:
-    return for_cpu(algo, n_agents) if jax.default_backend() == "cpu" else for_accelerator(algo)
-
-
-def in_turn(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Makes the seeds' `vmap` loop over a function. Each seed then has its own loop bounds too."""
-
-    @jax.custom_batching.sequential_vmap
-    def alone(*args: Any) -> Any:
-        return jax.tree.map(lambda x: x[0], jax.vmap(lambda: function(*args), axis_size=1, axis_name=SEEDS)())
-
-    return alone
+def tape_bytes(algo: Algorithm, spec: EnvSpec, layout: Layout) -> int:
+    """An estimate of what the forward pass keeps for the backward pass."""
+    slots = most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
+    network = algo.agents(spec).network
+    kept = 2 if type(network) is RNNAgent and layout.block > 1 else _KEPT_PER_UNIT  # see `GRU.unroll`
+    per_unit = layout.keeps_activations * kept + 1 / layout.block
+    return round(4 * slots * spec.n_agents * network.hidden_dim * per_unit)

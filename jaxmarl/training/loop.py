@@ -11,16 +11,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from jaxmarl.algorithms.base import Algorithm, Clock, Learner, Stats, select
-from jaxmarl.batch import SEEDS, Batch, Episodes, most_of_any_seed
+from jaxmarl.batch import Batch, Episodes, Layout, most_of_any_seed
 from jaxmarl.networks.agents import Params
-from jaxmarl.training.layout import Layout, default_layout, in_turn
+from jaxmarl.training.layout import for_accelerator, for_cpu
 from jaxmarl.training.replay import Replay
-from jaxmarl.training.rollout import Outcomes, outcomes_of, play
-from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, Step
+from jaxmarl.training.rollout import Outcomes, act, outcomes_of, play
+from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, Step, View
 
 _INIT, _COLLECT, _SAMPLE, _TEST = range(4)  # each seed's random streams
+_KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
 
 
 class TrainState(NamedTuple):
@@ -41,44 +43,90 @@ def summed(outcomes: Outcomes) -> dict[str, Array]:
     return {name: values.sum() for name, values in (outcomes | extra).items()}
 
 
+class Acting(NamedTuple):
+    """The part of a seed's state that playing reads. It holds no mixer, so a new one recompiles no game."""
+
+    key: Array
+    settings: dict[str, Array]
+    params: Params  # the agents'
+    t_env: Array
+    episode: Array
+    diverged: Array
+
+    @classmethod
+    def of(cls, state: TrainState) -> "Acting":
+        params = state.learner.params["agent"]
+        return cls(state.key, state.settings, params, state.t_env, state.episode, state.diverged)
+
+
 @dataclasses.dataclass(frozen=True)
 class Loop:
+    """An iteration is `collect` and then `absorb`. A pool of games takes the place of `collect`."""
+
     env: AnyEnvironment
     algo: Algorithm
     test_nepisode: int
-    layout: Layout | None = None  # by default, the platform's
+    # The two forms of the loop differ only in rounding.
+    for_accelerator: bool = dataclasses.field(default_factory=lambda: jax.default_backend() != "cpu")
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        return (for_accelerator if self.for_accelerator else for_cpu)(self.algo, self.env.spec)
+
+    @functools.cached_property
+    def learning_sketch(self) -> jax.stages.Traced:
+        """A new learner's update on one blank episode. It traces quickly, and calls all of the learner."""
+        spec = self.env.spec
+
+        def sketch(key: Array, settings: dict[str, Array], step: Step, count: Array) -> TrainState:
+            learner, slots = self.algo.init(spec, key), (1, spec.episode_limit + 1)
+            snapshots = jax.tree.map(lambda x: jnp.broadcast_to(x, (*slots, *x.shape)), step.snapshot)
+            actions = jnp.full((*slots, spec.n_agents), count, jnp.int16)
+            rewards = jnp.full(slots, step.reward, jnp.float32)
+            episodes = Episodes(snapshots, actions, rewards, count[None], step.terminated[None])
+            sums, stats = summed(outcomes_of(step, step.reward, count)), dict[str, Array]()
+            if self.algo.learns:
+                layout = Layout(lanes=1, block=1, keeps_activations=False, all_seeds_at_once=False)
+                batch = Batch(episodes, self.env.observe, layout)
+                learner, stats = self.algo.with_settings(settings).update(
+                    spec, learner, batch, Clock(count, count)
+                )
+            return TrainState(
+                key, settings, learner, Replay(episodes, count), count, count, count, count > 0, sums, stats
+            )
+
+        with self.algo.precision():
+            arguments = _KEY, self.settings({}), self._step_shapes, np.int32(0)
+            return jax.jit(sketch, keep_unused=True).trace(*with_axes(arguments))
+
+    @functools.cached_property
+    def acting_sketch(self) -> jax.stages.Traced:
+        """One step of acting, in training and in a test."""
+        spec = self.env.spec
+
+        def sketch(acting: Acting, view: View, last_actions: Array, draws: Array) -> Any:
+            algo, hidden = self.algo.with_settings(acting.settings), self.algo.agents(spec).initial_hidden()
+            inputs = hidden + draws[0], view, last_actions, draws
+            return [act(algo, spec, acting.params, e, *inputs) for e in (None, algo.epsilon(acting.t_env))]
+
+        with self.algo.precision():
+            view = jax.eval_shape(self.env.observe, self._step_shapes.snapshot)
+            per_agent = (np.zeros(spec.n_agents, dtype) for dtype in (np.int32, np.float32))
+            return jax.jit(sketch, keep_unused=True).trace(Acting.of(self.shapes), view, *per_agent)
 
     @functools.cached_property
     def shapes(self) -> TrainState:
         """The shapes and types of one seed's state, known without allocating it."""
-        spec, capacity, first = self.env.spec, self.algo.capacity, self._step_shapes()
+        state = with_axes(self.learning_sketch.out_info)
+        episodes = with_axes(state.replay.episodes, self.algo.capacity, drop=1)
+        return state._replace(replay=state.replay._replace(episodes=episodes))
 
-        def example(key: Array) -> TrainState:
-            learner, zero = self.algo.init(spec, key), jnp.int32(0)
-            step, slots = (
-                jax.tree.map(lambda x: jnp.zeros((1, *x.shape), x.dtype), first),
-                (1, spec.episode_limit + 1),
-            )
-            snapshots = jax.tree.map(lambda x: jnp.zeros((*slots, *x.shape), x.dtype), first.snapshot)
-            actions, length = jnp.zeros((*slots, spec.n_agents), jnp.int16), zero[None]
-            episodes = Episodes(snapshots, actions, jnp.zeros(slots), length, step.terminated)
-            outcomes = outcomes_of(step, step.reward, length)
-            batch = Batch(episodes, self.env.observe, lanes=1, block=1)
-            stats = self.algo.update(spec, learner, batch, Clock(zero, zero))[1] if self.algo.learns else {}
-            replay = Replay(episodes, zero)
-            settings = {name: jnp.asarray(value) for name, value in self.settings({}).items()}
-            return TrainState(
-                key, settings, learner, replay, zero, zero, zero, jnp.bool_(False), summed(outcomes), stats
-            )
-
-        def resized(tree: Any, drop: int, *axes: int) -> Any:
-            return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*axes, *x.shape[drop:]), x.dtype), tree)
-
-        keys = jax.ShapeDtypeStruct((1, 2), jnp.uint32)
-        state = resized(jax.eval_shape(jax.vmap(example, axis_name=SEEDS), keys), drop=1)
-        return state._replace(
-            replay=state.replay._replace(episodes=resized(state.replay.episodes, 1, capacity))
-        )
+    @functools.cached_property
+    def rollout_shapes(self) -> tuple[Episodes, Outcomes]:
+        """The shapes and types of what one seed collects at a time."""
+        step, count = self._step_shapes, self.algo.batch_size_run
+        outcomes = jax.eval_shape(outcomes_of, step, step.reward, self.shapes.t_env)
+        return with_axes(self.shapes.replay.episodes, count, drop=1), with_axes(outcomes, count)
 
     def settings(self, swept: Mapping[str, float]) -> dict[str, np.generic]:
         """A member's traced settings, each of its declared type."""
@@ -106,26 +154,15 @@ class Loop:
             key=key, settings=settings, learner=self.algo.init(self.env.spec, jax.random.fold_in(key, _INIT))
         )
 
-    def advance(self, state: TrainState, until: Array, rollouts: Array) -> TrainState:
-        """Trains until `t_env` reaches `until`, or for at most that many `rollouts`.
+    def collect(self, acting: Acting, until: Array) -> tuple[Episodes, Outcomes, Array]:
+        """Plays a rollout. The seed is active, and learns from it, if its `t_env` is below `until`.
 
         A seed that arrives early waits unchanged, so its course does not depend on its neighbours.
         """
-
-        def active(state: TrainState) -> Array:
-            return (state.t_env < until) & ~state.diverged
-
-        def iterate(carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
-            state, done = carry
-            key, epsilon = _stream(state, _COLLECT, state.episode), self.algo_of(state).epsilon(state.t_env)
-            agent, count = state.learner.params["agent"], self.algo.batch_size_run
-            episodes, outcomes = play(self.env, self.algo, agent, key, count, epsilon)
-            return self.absorb(state, episodes, outcomes, active(state)), done + 1
-
-        def goes_on(carry: tuple[TrainState, Array]) -> Array:
-            return (most_of_any_seed(active(carry[0])) > 0) & (carry[1] < rollouts)
-
-        return jax.lax.while_loop(goes_on, iterate, (state, jnp.int32(0)))[0]
+        key, algo = _stream(acting.key, _COLLECT, acting.episode), self.algo.with_settings(acting.settings)
+        epsilon, count = algo.epsilon(acting.t_env), algo.batch_size_run
+        episodes, outcomes = play(self.env, algo, acting.params, key, count, epsilon, self.for_accelerator)
+        return episodes, outcomes, (acting.t_env < until) & ~acting.diverged
 
     def absorb(self, state: TrainState, episodes: Episodes, outcomes: Outcomes, active: Array) -> TrainState:
         """Counts and stores new episodes, and makes the updates that they earn, if the seed is `active`."""
@@ -149,32 +186,37 @@ class Loop:
         small = state._replace(replay=None)  # type: ignore[arg-type]
         return jax.lax.fori_loop(0, most_of_any_seed(due), update, small)._replace(replay=replay)
 
-    def test(self, key: Array, params: Params, t_env: Array) -> dict[str, Array]:
-        key = jax.random.fold_in(jax.random.fold_in(key, _TEST), t_env)
-        return summed(play(self.env, self.algo, params, key, self.test_nepisode, None)[1])
+    def test(self, acting: Acting) -> dict[str, Array]:
+        key, algo = _stream(acting.key, _TEST, acting.t_env), self.algo.with_settings(acting.settings)
+        return summed(
+            play(self.env, algo, acting.params, key, self.test_nepisode, None, self.for_accelerator)[1]
+        )
 
+    @functools.cached_property
     def _step_shapes(self) -> Step:
-        if isinstance(self.env, HostEnvironment):
-            return jax.eval_shape(self.env.begin, self.env.record_shapes)[1]
-        return jax.eval_shape(self.env.reset, jax.random.PRNGKey(0))[1]
+        with self.algo.precision():
+            if isinstance(self.env, HostEnvironment):
+                return jax.eval_shape(self.env.begin, self.env.record_shapes)[1]
+            return jax.eval_shape(self.env.reset, _KEY)[1]
 
     def _update(self, state: TrainState, replay: Replay, clock: Clock) -> TrainState:
-        episodes = replay.sample(_stream(state, _SAMPLE, state.updates), self.algo.batch_size)
-        learner, stats = self.learn(state.settings, state.learner, episodes, clock)
-        finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((stats, learner.params))]).all()
+        key = _stream(state.key, _SAMPLE, state.updates)
+        episodes = replay.sample(key, self.algo.batch_size, unroll=self.layout.block)
+        learner, stats = self._learn(state.settings, state.learner, episodes, clock)
+        finite = jnp.isfinite(ravel_pytree((stats, learner.params))[0]).all()
         updated = state._replace(learner=learner, stats=stats, updates=state.updates + 1)
         return select(finite, updated, state._replace(diverged=jnp.bool_(True)))
 
     @functools.cached_property
-    def learn(self) -> Callable[..., tuple[Learner, Stats]]:
-        """One update, from `(settings, learner, episodes, clock)`."""
-        layout = self.layout or default_layout(self.algo, self.env.spec.n_agents)
+    def _learn(self) -> Callable[..., tuple[Learner, Stats]]:
+        """One update. JAX batches a loop's body several times, and `jit` lets it reuse the trace."""
 
+        @jax.jit
         def learn(settings: Any, learner: Learner, episodes: Episodes, clock: Clock) -> tuple[Learner, Stats]:
-            batch = Batch(episodes, self.env.observe, layout.lanes, layout.block)
+            batch = Batch(episodes, self.env.observe, self.layout)
             return self.algo.with_settings(settings).update(self.env.spec, learner, batch, clock)
 
-        return jax.jit(in_turn(jax.jit(learn)) if layout.in_turn else learn)
+        return learn if self.layout.all_seeds_at_once else jax.jit(jax.custom_batching.sequential_vmap(learn))
 
     def _earned(self, episodes: Array) -> Array:
         ratio = fractions.Fraction(self.algo.update_ratio).limit_denominator(10_000)
@@ -182,5 +224,10 @@ class Loop:
         return whole * ratio.numerator + rest * ratio.numerator // ratio.denominator
 
 
-def _stream(state: TrainState, stream: int, counter: Array) -> Array:
-    return jax.random.fold_in(jax.random.fold_in(state.key, stream), counter)
+def _stream(key: Array, stream: int, counter: Array) -> Array:
+    return jax.random.fold_in(jax.random.fold_in(key, stream), counter)
+
+
+def with_axes(tree: Any, *axes: int, drop: int = 0) -> Any:
+    """The shapes of a pytree's leaves, with new leading axes in place of the first `drop`."""
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*axes, *x.shape[drop:]), x.dtype), tree)

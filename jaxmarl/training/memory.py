@@ -7,7 +7,10 @@ from typing import Any
 import jax
 import psutil
 
-from jaxmarl.training.loop import Loop, TrainState
+from jaxmarl.batch import most_rows
+from jaxmarl.networks.agents import Params
+from jaxmarl.training.layout import tape_bytes
+from jaxmarl.training.loop import Loop
 from jaxmarl_envs.errors import InputError
 
 _BASE = 1_000_000_000  # the compiler and the compiled program
@@ -21,16 +24,30 @@ def pretty(size: float) -> str:
     return f"{size / 1e9:,.2f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
-def bytes_per_seed(loop: Loop, state: TrainState) -> int:
-    """The state of one seed, and a generous estimate of the working space of updates and rollouts."""
-    algo, spec = loop.algo, loop.env.spec
-    slots, games = spec.episode_limit + 1, max(algo.batch_size_run, loop.test_nepisode)
-    episode = size_in_bytes(state.replay) // max(algo.capacity, 1)
-    hidden = algo.agents(spec).initial_hidden().nbytes
+def bytes_per_seed(loop: Loop) -> int:
+    """The state of one seed, and an estimate of the working space of an update or a rollout, erring high."""
+    algo, spec, state, layout = loop.algo, loop.env.spec, loop.shapes, loop.layout
+    rollout, learner = size_in_bytes(loop.rollout_shapes), size_in_bytes(state.learner)
     view = 4 * (spec.n_agents * (spec.obs_size + spec.n_actions) + spec.state_size)
-    update = algo.batch_size * (episode + 3 * slots * hidden + 8 * view + 32 * hidden)
-    rollout = algo.batch_size_run * 2 * episode + games * (4 * slots * spec.n_agents + 16 * view + 8 * hidden)
-    return size_in_bytes(state) + 2 * size_in_bytes(state.learner) + update + rollout
+    widths = {name: _layer_widths(network) for name, network in state.learner.params.items()}
+    # Mixers run once for a team, and all other networks once for each agent.
+    activations = 4 * sum(width * (1 if "mixer" in name else spec.n_agents) for name, width in widths.items())
+
+    game = 4 * (spec.episode_limit + 1) * spec.n_agents + 4 * view + 8 * spec.n_agents * widths["agent"]
+    playing = 2 * rollout + max(algo.batch_size_run, loop.test_nepisode) * game
+    batch = algo.batch_size * rollout // algo.batch_size_run
+    slots = most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
+    kept = tape_bytes(algo, spec, layout) + 4 * slots * spec.n_agents * spec.n_actions * (
+        3 if algo.on_policy else 1
+    )
+    block = layout.block * layout.lanes * (2 * view + 2 * activations)
+    return size_in_bytes(state) + max(playing, (rollout + batch + kept + block + learner) * algo.learns)
+
+
+def _layer_widths(network: Params) -> int:
+    return sum(
+        x.shape[-1] for path, x in jax.tree.leaves_with_path(network) if x.ndim and "bias" not in str(path)
+    )
 
 
 def free_bytes() -> int:
@@ -45,7 +62,7 @@ def free_bytes() -> int:
 
 def require_room(loop: Loop, seeds: int) -> None:
     per_seed, size = (
-        bytes_per_seed(loop, loop.shapes),
+        bytes_per_seed(loop),
         "buffer_size" if hasattr(loop.algo, "buffer_size") else "batch_size",
     )
     devices, free = jax.local_device_count(), max(free_bytes(), 0)

@@ -26,20 +26,21 @@ class Replay(NamedTuple):
         stored = jax.tree.map(lambda all, new: all.at[index].set(new, mode="drop"), self.episodes, episodes)
         return Replay(stored, self.added + keep.sum())
 
-    def sample(self, key: Array, count: int) -> Episodes:
+    def sample(self, key: Array, count: int, unroll: int = 1) -> Episodes:
         """Uniformly and without replacement, once at least `count` are stored."""
         if count == self.capacity:
             return self.episodes
-        index = _distinct(key, count, jnp.clip(self.added, count, self.capacity))
+        index = _distinct(key, count, jnp.clip(self.added, count, self.capacity), unroll)
         return jax.tree.map(lambda x: x[index], self.episodes)
 
 
-def _distinct(key: Array, count: int, size: Array) -> Array:
+def _distinct(key: Array, count: int, size: Array, unroll: int) -> Array:
     """int[count], a uniform subset of range(size), by Floyd's method. Its cost does not grow with `size`."""
-    tops = size - count + jnp.arange(count)
+    places = jnp.arange(count)
+    tops = size - count + places
     draws = jax.random.randint(key, (count,), 0, tops + 1)
 
     def take(i: Array, taken: Array) -> Array:
-        return taken.at[i].set(jnp.where((taken == draws[i]).any(), tops[i], draws[i]))
+        return jnp.where(places == i, jnp.where((taken == draws[i]).any(), tops[i], draws[i]), taken)
 
-    return jax.lax.fori_loop(0, count, take, jnp.full(count, -1))
+    return jax.lax.fori_loop(0, count, take, jnp.full(count, -1), unroll=min(unroll, count))

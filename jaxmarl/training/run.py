@@ -67,7 +67,7 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         if folder:
             require_same_engine(folder, config, env)
             folder.write_config(config)
-            folder.write_provenance(folder.provenance() | {"resumes": resumes})
+            folder.write_provenance(config, folder.provenance() | {"resumes": resumes})
         elif config.out or results_dir:
             folder = stack.enter_context(RunFolder.create(config, env, results_dir))
         if progress:

@@ -25,7 +25,7 @@ from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.registry import is_map_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LOCK = ".lock"
 
 
@@ -64,8 +64,7 @@ class RunFolder:
             if isinstance(config.map, str) and is_map_file(config.map):
                 with replacing(folder.path / "map" / Path(config.map).name) as copy:
                     copy.write(Path(config.map).expanduser().read_bytes())
-            head = {"format_version": FORMAT_VERSION, "id": run_id}
-            folder.write_provenance(head | origin_of(config, env) | machine())
+            folder.write_provenance(config, {"id": run_id} | origin_of(config, env) | machine())
             yield folder
 
     @classmethod
@@ -98,12 +97,14 @@ class RunFolder:
     def provenance(self) -> dict[str, Any]:
         return json.loads((self.path / "run.json").read_bytes())
 
-    def write_provenance(self, provenance: dict[str, Any]) -> None:
+    def write_provenance(self, config: Config, provenance: dict[str, Any]) -> None:
+        """A folder that this release writes to has this release's format from then on."""
+        current = {"format_version": FORMAT_VERSION, "matmul_precision": config.algo.matmul_precision}
         with replacing(self.path / "run.json") as file:
-            file.write(json.dumps(provenance, indent=2).encode())
+            file.write(json.dumps(current | provenance | current, indent=2).encode())
 
     def stored(self) -> dict[str, Any]:
-        """The content of `config.yaml`."""
+        """The content of `config.yaml`, as the current format has it."""
         try:
             stored = yaml.safe_load((self.path / "config.yaml").read_bytes())
             require(isinstance(stored["map"], str) and stored["algo"]["name"], "it lacks the map or algo")
@@ -111,6 +112,10 @@ class RunFolder:
             raise InputError(
                 f"{self.path / 'config.yaml'} is damaged: {' '.join(str(error).split())}"
             ) from None
+        if "matmul_precision" not in stored["algo"]:  # format 1 left it to JAX
+            device = self.provenance().get("device", "cpu")
+            default = "float32" if device == "cpu" else "bfloat16" if "TPU" in device else "tensorfloat32"
+            stored["algo"]["matmul_precision"] = default
         return stored
 
     def write_config(self, config: Config) -> None:

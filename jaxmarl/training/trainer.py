@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Callable
 
 import numpy as np
 
@@ -13,15 +12,13 @@ STRETCH_S = 2.0  # between returns to the run, which shows progress and hears Ct
 
 
 class Trainer:
-    """For a pure environment, whose episodes are played inside the compiled loop."""
+    """For a pure environment, whose episodes are played on the device."""
 
     def __init__(self, program: Program, state: TrainState, stop: threading.Event) -> None:
         self.program, self.state, self.stop, self._rollouts = program, state, stop, 1
-        self.ready: Callable[[], object] = lambda: None
 
     def advance(self, until: int) -> None:
         """Trains for a stretch, or until every seed's `t_env` has reached `until`."""
-        self.ready()
         begun = time.perf_counter()
         self.state = self.program.advance(self.state, until, self._rollouts)
         self.state.t_env.block_until_ready()

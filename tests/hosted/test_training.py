@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jaxmarl
+import jaxmarl_envs
 from jaxmarl.algorithms import Random
 from jaxmarl.config import resolve
 from jaxmarl.hosted.collector import Collector, Job
@@ -27,6 +28,7 @@ SMALL = {
 }
 
 
+@pytest.mark.slow
 def test_strict_training_learns_and_repeats_with_more_seeds_than_games():
     config = resolve({"map": CUE, "pool.games": 2, "batch_size_run": 2, "epsilon_anneal_time": 300, **SMALL})
     assert config.strict
@@ -128,3 +130,22 @@ def test_a_pool_that_gives_up_leaves_a_folder_that_opens(tmp_path):
 def test_settings_that_cannot_work_are_refused(settings, message):
     with pytest.raises(jaxmarl.InputError, match=message):
         resolve(settings).make_env()
+
+
+def test_the_actor_and_smacs_class_work_where_jax_has_no_cpu(monkeypatch):
+    """As under `JAX_PLATFORMS=cuda`."""
+    asked = []
+
+    def refusing_cpu(devices):
+        def find(*args, **kwargs):
+            if "cpu" in (*args, *kwargs.values()):
+                asked.append(devices)
+                raise RuntimeError("Unknown backend cpu. Available backends are ['cuda']")
+            return devices(*args, **kwargs)
+
+        return find
+
+    for name in ("devices", "local_devices"):
+        monkeypatch.setattr(jax, name, refusing_cpu(getattr(jax, name)))
+    assert len(collect({"map": CUE, "pool.games": 2}, 2)[1]) == 2
+    assert len(jaxmarl_envs.StarCraft2Env(map_name="3m", seed=0).reset()[0]) == 3 and len(asked) == 2

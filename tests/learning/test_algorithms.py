@@ -9,12 +9,14 @@ import jaxmarl
 from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.algorithms.base import Clock
 from jaxmarl.algorithms.exploration import sample
-from jaxmarl.batch import SEEDS, Batch, Slot
+from jaxmarl.batch import SEEDS, Batch, Layout, Slot
 from jaxmarl.config import resolve
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl.training.rollout import play
+from tests.compilations import compilations
 from tests.learning.probes import Recall, Treadmill
+from tests.marks import slow_except
 
 LEARNERS = [name for name, cls in ALGORITHMS.items() if cls.learns]
 SMALL = {
@@ -52,13 +54,15 @@ def trained(algo, env, steps):
     program = Program(Loop(env, algo, test_nepisode=64), [0])
     state = program.init()
     shapes = jax.tree.map(lambda x: (x.shape, x.dtype), state)
-    state = program.advance(program.advance(state, steps // 2, 2**20), steps, 2**20)
+    state = program.advance(state, steps // 2, 2**20)
+    with compilations() as compiled:
+        state = program.advance(state, steps, 2**20)
     assert jax.tree.map(lambda x: (x.shape, x.dtype), state) == shapes
-    assert program._advance._cache_size() == 1
+    assert not compiled
     return program, state, jax.tree.map(lambda x: np.array(x)[0], state.learner.params)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", slow_except(["qmix", "coma"], LEARNERS))
 def test_contract(name):
     algo, env = small(name, **{"epsilon_finish": 0.01} if name == "coma" else {}), Recall()
     program, state, params = trained(algo, env, 30_000)
@@ -100,7 +104,7 @@ def test_garbage_in_the_padding_changes_nothing(name):
         return algo.update(
             env.spec,
             learner,
-            Batch(episodes, lambda view: view, 6 if algo.on_policy else 4, block=2),
+            Batch(episodes, lambda view: view, Layout(6 if algo.on_policy else 4, 2, True, True)),
             Clock(0, 0),
         )
 
@@ -130,6 +134,7 @@ def test_exploration_is_uniform_over_the_available_actions():
     np.testing.assert_allclose(np.bincount(actions) / 3000, [0, 0.1, 0.1, 0, 0.8], atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "truncates", "value"), [("vdn", False, 1), ("vdn", True, 2), ("ippo", True, 2)]
 )
@@ -138,6 +143,7 @@ def test_a_time_limit_is_bootstrapped_only_when_it_truncates(name, truncates, va
     assert start_value(algo, env, trained(algo, env, 30_000)[2]) == pytest.approx(value, abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "finds_it"),
     [("qtran", True), ("qplex", True), ("ow_qmix", True), ("cw_qmix", True), ("vdn", False), ("qmix", False)],

@@ -7,8 +7,7 @@ import pytest
 import jaxmarl
 import jaxmarl_envs
 from jaxmarl.algorithms import COMA, QMIX, VDN
-from jaxmarl.batch import SEEDS, Batch
-from jaxmarl.training.layout import for_accelerator, for_cpu
+from jaxmarl.batch import SEEDS, Batch, Layout
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl.training.rollout import play
@@ -36,20 +35,22 @@ def test_seeds_repeat_differ_and_ignore_their_neighbours():
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a[1], b[0], rtol=1e-3, atol=1e-4), *small)
 
 
-@pytest.mark.parametrize("algo", [QMIX(batch_size=8), COMA()], ids=["qmix", "coma"])
+@pytest.mark.parametrize(
+    "algo", [QMIX(batch_size=8), pytest.param(COMA(), marks=pytest.mark.slow)], ids=["qmix", "coma"]
+)
 def test_an_accelerators_layout_trains_as_the_cpus_does(algo):
-    def trained(layout):
-        program = Program(Loop(Recall(), algo, 1, layout), range(4))
+    def trained(for_accelerator):
+        program = Program(Loop(Recall(), algo, 1, for_accelerator), range(4))
         return program.gather(program.advance(program.init(), 48, 99)._replace(replay=None))
 
-    cpu, accelerator = trained(for_cpu(algo, n_agents=40)), trained(for_accelerator(algo))
+    cpu, accelerator = trained(False), trained(True)
     assert cpu.updates.min() >= 3
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4), cpu, accelerator)
 
 
 def test_the_replay_is_updated_in_place():
     large = Program(Loop(Recall(), VDN(buffer_size=500_000, rnn_hidden_dim=8), 1), [0, 1, 2, 3])
-    memory = large._advance.lower(large.init(), large._deadlines(1), 1).compile().memory_analysis()
+    memory = large.executable("absorb").memory_analysis()
     assert memory.alias_size_in_bytes > 0.99 * memory.output_size_in_bytes > 20 * memory.temp_size_in_bytes
 
 
@@ -70,15 +71,14 @@ def test_the_hidden_state_when_learning_is_the_one_when_acting():
 
     def replayed(key):
         learner = algo.init(env.spec, key)
-        batch = Batch(
-            play(env, algo, learner.params["agent"], key, 6, None)[0], env.observe, lanes=2, block=4
-        )
+        episodes = play(env, algo, learner.params["agent"], key, 6, None)[0]
+        batch = Batch(episodes, env.observe, Layout(2, 4, keeps_activations=False, all_seeds_at_once=True))
 
-        def greedy_again(hidden, slots):
-            hidden, teams = algo.read(env.spec, learner.params, hidden, slots)
+        def greedy_again(params, hidden, slots):
+            hidden, teams = algo.read(env.spec, params, hidden, slots)
             return hidden, (algo.best_actions(teams, teams), teams.actions)
 
-        return *batch.unroll(greedy_again, algo.initial_hidden(env.spec))[1], batch.mask
+        return *batch.forward(greedy_again, learner.params, algo.initial_hidden(env.spec))[1], batch.mask
 
     learnt, acted, mask = jax.jit(jax.vmap(replayed, axis_name=SEEDS))(jax.random.key(0)[None])
     np.testing.assert_array_equal(learnt[mask], acted[mask])

@@ -65,6 +65,7 @@ def test_the_check_tells_sound_mixers_from_unsound():
         jaxmarl.train("matrix", mixer=Unsummed())
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("optimised")
 def test_qmix_learns_the_two_step_game_and_carries_on_from_its_folder(tmp_path):
     result = jaxmarl.train("two_step", seeds=2, t_max=30_000, out=tmp_path, optimizer="adam", **QUICK)
@@ -84,11 +85,12 @@ def test_qmix_learns_the_two_step_game_and_carries_on_from_its_folder(tmp_path):
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["qmix (2 seeds)", "qmix (1 seed)"]
     np.testing.assert_array_equal(axes.lines[0].get_xdata(), [0, 10_000, 20_000, 30_000])
 
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(jaxmarl.InputError, match="has format 2"):
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(jaxmarl.InputError, match="has format 3"):
         jaxmarl.load(tmp_path)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_an_own_agent_with_separate_weights_and_a_sown_loss():
     modules = {"agent": Memoryless(), "mixer": Drawn(), "share_weights": False, "obs_agent_id": False}
     result = jaxmarl.train("matrix", t_max=4000, env_args={"payoff": [[0, 1], [-1, 0]]}, **modules, **QUICK)
@@ -97,6 +99,7 @@ def test_an_own_agent_with_separate_weights_and_a_sown_loss():
     assert result.params()["mixer"]["weight"] == pytest.approx(0.5, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_notebook_runs_and_draws(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)

@@ -5,7 +5,7 @@ import pytest
 
 import jaxmarl_envs
 from jaxmarl.algorithms import QMIX
-from jaxmarl.batch import Episodes, _pack
+from jaxmarl.batch import Episodes, Layout, pack
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.memory import size_in_bytes
 from jaxmarl.training.replay import Replay
@@ -33,8 +33,17 @@ def test_samples_are_whole_distinct_uniform_and_from_filled_slots():
 @pytest.mark.parametrize("lanes", [1, 3, 7])
 def test_packing_holds_every_slot_once_and_in_order(lanes):
     cases = np.vstack([np.random.default_rng(0).integers(2, 10, (50, 7)), np.full(7, 9)])
-    packed = jax.device_get(jax.jit(jax.vmap(lambda sizes: _pack(sizes, lanes, 9, block=2)))(cases))
-    for sizes, episode, t, filled in zip(cases, *packed, strict=True):
+    terminated = np.arange(7) % 2 == 0
+
+    def packed(slots):
+        return pack(
+            Episodes(None, None, jnp.zeros((7, 9)), slots - 1, terminated), Layout(lanes, 2, False, False)
+        )
+
+    for slots, episode, t, filled in zip(
+        cases, *jax.device_get(jax.jit(jax.vmap(packed))(cases)), strict=True
+    ):
+        sizes = slots - terminated * (lanes < 7)  # lanes that are shared have no slot for a terminal state
         assert filled.sum(0).max() <= sizes.sum() / lanes + sizes.max()
         for index, size in enumerate(sizes):
             rows, lane = np.nonzero(filled & (episode == index))

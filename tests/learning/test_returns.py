@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jaxmarl.algorithms.returns import lambda_returns, n_step_returns
-from jaxmarl.batch import SEEDS, Batch, Episodes
+from jaxmarl.batch import SEEDS, Batch, Episodes, Layout
 
 REWARDS = jnp.array([[1.0, 2, 4, 99], [1, 2, 99, 99]])
 VALUES = jnp.array([[0.0, 8, 16, 32], [0, 8, 16, 99]])
@@ -31,7 +31,7 @@ VALUES = jnp.array([[0.0, 8, 16, 32], [0, 8, 16, 99]])
 def test_targets(returns, expected, lanes):
     def compute():
         episodes = Episodes(None, None, REWARDS, jnp.array([3, 2]), jnp.array([True, False]))
-        batch = Batch(episodes, None, lanes, block=1)
+        batch = Batch(episodes, None, Layout(lanes, 1, False, True))
         return returns(batch, VALUES[batch.episode, batch.t]), batch.episode, batch.mask
 
     values, episode, mask = jax.device_get(jax.jit(jax.vmap(compute, axis_name=SEEDS, axis_size=1))())

@@ -16,7 +16,7 @@ import pytest
 from jaxmarl.algorithms import ALGORITHMS, COMA, IPPO, QTRAN
 from jaxmarl.algorithms.base import Clock
 from jaxmarl.algorithms.q_learning import ValueBased
-from jaxmarl.batch import SEEDS, Batch, Episodes, each_slot
+from jaxmarl.batch import SEEDS, Batch, Episodes, Layout, each_slot
 from jaxmarl.networks.torch_layout import from_state_dict
 from jaxmarl_envs import EnvSpec, View
 
@@ -107,18 +107,18 @@ def forward_values(algo, spec, learner, batch):
             out["pi"] = algo.probabilities(logits, slot.view.avail_actions, algo.epsilon(0))
         return out
 
-    def step(hidden, slots):
+    def step(_, hidden, slots):
         if isinstance(algo, ValueBased):
             hidden, teams = algo.read(spec, learner.params, hidden, slots)
             return hidden, each_slot(of_team)(teams)
-        hidden, logits = agents.unroll(learner.params["agent"], hidden, slots)
-        return hidden[-1], each_slot(of_actor)(slots, hidden, logits)
+        last, (hidden, logits) = agents.unroll(learner.params["agent"], hidden, slots)
+        return last, each_slot(of_actor)(slots, hidden, logits)
 
     targets = algo.targets(spec, learner, batch)
     if isinstance(algo, ValueBased):
-        out = batch.unroll(step, algo.initial_hidden(spec))[1]
+        out = batch.forward(step, (), algo.initial_hidden(spec))[1]
         return out | {"targets": targets[1], "next_value": jnp.roll(targets[2], -1, axis=0)}
-    return batch.unroll(step, agents.initial_hidden())[1] | {"targets": targets}
+    return batch.forward(step, (), agents.initial_hidden())[1] | {"targets": targets}
 
 
 def expected_stats(recording, config, algo):
@@ -137,16 +137,25 @@ def expected_stats(recording, config, algo):
     return stats
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-@pytest.mark.parametrize("form", ["cpu", "accelerator"])
+def case(path, form):
+    """`make test` has every recording in one form, and each algorithm's main recording in both."""
+    marks = [pytest.mark.slow] * (form == "accelerator" and path.stem not in ALGORITHMS)
+    return pytest.param(path, form, marks=marks, id=f"{form}-{path.stem}")
+
+
+@pytest.mark.parametrize(
+    ("path", "form"), [case(path, form) for form in ("cpu", "accelerator") for path in FILES]
+)
 def test_recording(path, form):
     recording = dict(np.load(path))
     config, episodes = json.loads(str(recording["config"])), episodes_of(recording)
     sizes = (config[key] for key in ("n_agents", "n_actions", "obs_shape", "state_shape"))
     spec, algo = EnvSpec(*sizes, episodes.reward.shape[1] - 1), with_gradient_spy(algorithm_of(config))
-    # Packed lanes and single rows, or a lane for each episode and blocks that end in the middle of them.
-    lanes = len(episodes.length) if algo.on_policy or form == "accelerator" else 2
-    block = 3 if form == "accelerator" else 1
+    # Single rows that are computed twice, or blocks that end in the middle of episodes and are kept.
+    lanes, accelerated = len(episodes.length) if algo.on_policy else 2, form == "accelerator"
+    layout = Layout(
+        lanes, 3 if accelerated else 1, keeps_activations=accelerated, all_seeds_at_once=accelerated
+    )
 
     @jax.jit
     def three_updates(episodes):
@@ -158,7 +167,7 @@ def test_recording(path, form):
             )
             learner, batch = (
                 learner._replace(params=params, target=target),
-                Batch(episodes, lambda view: view, lanes, block),
+                Batch(episodes, lambda view: view, layout),
             )
 
             def update(learner, episode):
@@ -166,17 +175,22 @@ def test_recording(path, form):
                 return learner, (learner, stats)
 
             history = jax.lax.scan(update, learner, recording["episode_num"])[1]
-            return forward_values(algo, spec, learner, batch), (batch.episode, batch.t, batch.mask), history
+            return (
+                forward_values(algo, spec, learner, batch),
+                (batch.episode, batch.t, batch.mask, batch.discount),
+                history,
+            )
 
         return jax.tree.map(lambda x: x[0], jax.vmap(one_seed, axis_name=SEEDS)(jnp.zeros(1)))
 
-    out, (episode, t, mask), (learners, stats) = jax.device_get(three_updates(episodes))
+    out, (episode, t, mask, goes_on), (learners, stats) = jax.device_get(three_updates(episodes))
     first, last = (jax.tree.map(lambda x, i=i: x[i], learners) for i in (0, -1))
 
     assert mask.sum() == recording["out/mask"].sum()
     for name, ours in out.items():
-        theirs = recording[f"out/{name}"][episode[mask], t[mask]]
-        np.testing.assert_allclose(ours[mask].ravel(), theirs.ravel(), rtol=1e-4, atol=2e-6, err_msg=name)
+        used = goes_on if name == "next_value" else mask  # a packed batch has no slot for a terminal state
+        theirs = recording[f"out/{name}"][episode[used], t[used]]
+        np.testing.assert_allclose(ours[used].ravel(), theirs.ravel(), rtol=1e-4, atol=2e-6, err_msg=name)
 
     spied = (
         {name: state[1] for name, state in first.optimiser.items()} if algo.on_policy else first.optimiser[1]

@@ -51,10 +51,11 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
     assert Image.open(folder / "replay.gif").n_frames > 3
     provenance = json.loads((folder / "run.json").read_text())
     assert (provenance["format_version"], provenance["simulator_version"], provenance["backend"]) == (
-        1,
+        2,
         1,
         "sim",
     )
+    assert provenance["matmul_precision"] == "float32"
 
     (tmp_path / "my map.yaml").unlink()  # the folder stands alone
     result = jaxmarl.load(folder)
@@ -107,6 +108,7 @@ def test_a_refusal_is_one_line_and_leaves_nothing(arguments, message, tmp_path, 
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["run.json", "sacred", "taken"]
 
 
+@pytest.mark.slow
 def test_the_baselines_get_the_same_metrics(tmp_path):
     returns = {}
     for name in ("heuristic", "random"):

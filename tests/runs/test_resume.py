@@ -25,6 +25,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_and_stopped_equals_an_unbroken_one(tmp_path):
     settings = {
         "map": "3m",
@@ -101,8 +102,8 @@ def test_a_second_process_and_a_newer_format_are_refused(stored, capsys):
     with RunFolder(stored).locked():
         second = subprocess.run([*RUN, f"resume={stored}", "t_max=3000"], capture_output=True, text=True)
     assert (second.returncode, second.stderr) == (2, f"error: another process is training in {stored}\n")
-    (stored / "run.json").write_text(json.dumps({"format_version": 2}))
-    assert main([f"resume={stored}"]) == 2 and "has format 2" in capsys.readouterr().err
+    (stored / "run.json").write_text(json.dumps({"format_version": 3}))
+    assert main([f"resume={stored}"]) == 2 and "has format 3" in capsys.readouterr().err
 
 
 def test_damage_and_a_full_disk_leave_the_last_good_checkpoint(stored, capsys, monkeypatch):

@@ -1,9 +1,17 @@
 """A folder of each released format must go on opening. The fixtures are never regenerated."""
 
+import json
 import shutil
 
+import numpy as np
+import pytest
+
 import jaxmarl
-from tests.runs.small import VERSION_1
+from jaxmarl.training.resume import configure
+from jaxmarl.training.run_folder import RunFolder
+from tests.runs.small import VERSION_1, timeless
+
+RUNS_V1 = VERSION_1.with_name("runs_v1")
 
 
 def test_format_1_opens_whole():
@@ -23,3 +31,43 @@ def test_format_1_resumes_past_a_torn_last_line(tmp_path):
     assert result.metrics[:6] == before and result.metrics[-1]["wall_s"] > before[-1]["wall_s"]
     assert result.final("updates") == {3: before[-1]["updates"] + 10, 4: before[-1]["updates"] + 10}
     assert result.final("test_return_mean") == {3: 5, 4: 5}
+
+
+@pytest.mark.parametrize("name", ["qmix_scenario", "ppo_sweep", "coma", "microrts"])
+def test_runs_of_format_1_evaluate_and_resume_as_they_did_in_that_release(name, tmp_path):
+    """Each `.json` holds what the release that wrote the folder gave for these same calls."""
+    folder = shutil.copytree(RUNS_V1 / name, tmp_path / "run")
+    expected, stored = json.loads((RUNS_V1 / f"{name}.json").read_bytes()), jaxmarl.load(folder)
+    policy = stored.variant(**stored.variants[-1]).policy()
+    assert policy.evaluate(2) == pytest.approx(expected["evaluation"], rel=1e-3, abs=1e-4)
+
+    rows = timeless(jaxmarl.train(resume=folder, t_max=expected["t_max"], progress=False))
+    assert len(rows) == len(expected["resumed"]) > len(stored.metrics)
+    for row, theirs in zip(rows, expected["resumed"], strict=True):
+        assert row.pop("variant", None) == theirs.pop("variant", None)
+        assert row == pytest.approx(theirs, rel=2e-3, abs=1e-4)
+    assert json.loads((folder / "run.json").read_bytes())["format_version"] == 2
+
+
+def test_a_checkpoint_has_the_names_of_layout_2(tmp_path):
+    """If this fails, raise `LAYOUT_VERSION` and add a migration. Users' checkpoints have these names."""
+    folder = shutil.copytree(VERSION_1, tmp_path / "run")
+    jaxmarl.train(resume=folder, t_max=2040, progress=False)
+    with np.load(max(folder.glob("checkpoints/group_0/state_*"))) as arrays:
+        assert json.loads(arrays["notes.json"])["layout"] == 2
+        assert {name.partition("/")[0] for name in arrays} == {
+            *("notes.json", "key", "settings", "params", "target_params", "optimiser", "last_target_update"),
+            *("replay", "episodes_stored", "t_env", "episode", "updates", "diverged", "outcome_sums"),
+            "update_stats",
+        }
+        fields = ("snapshot", "actions", "reward", "length", "terminated")
+        assert {"params/agent/rnn/ih/kernel", *(f"replay/{field}/1" for field in fields)} <= set(arrays)
+
+
+@pytest.mark.parametrize(
+    ("device", "precision"), [("cpu", "float32"), ("NVIDIA A100", "tensorfloat32"), ("TPU v4", "bfloat16")]
+)
+def test_a_run_of_format_1_keeps_the_precision_that_jax_gave_it(device, precision, tmp_path):
+    folder = RunFolder(shutil.copytree(VERSION_1, tmp_path / "run"))
+    (folder.path / "run.json").write_text(json.dumps(folder.provenance() | {"device": device}))
+    assert configure({"resume": folder.path}).algo.matmul_precision == precision

@@ -54,6 +54,7 @@ def test_launching_again_skips_what_is_finished_and_resumes_what_is_not(tmp_path
     assert main([*command, "lr=0.1"]) == 2 and "cannot be resumed" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "launcher",
     [

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxmarl_envs.contract import View
+from jaxmarl_envs.host_device import host_device
 from jaxmarl_envs.pool.games import STEP, request_type
 from jaxmarl_envs.pool.pool import LOST, Pool
 from jaxmarl_envs.pool.settings import PoolSettings
@@ -52,7 +53,7 @@ class Engine:
         return state, self.env.observe(state.last.snapshot)
 
     def _run(self, function: Any, *arguments: Any) -> None:
-        with jax.default_device(jax.devices("cpu")[0]):
+        with jax.default_device(host_device()):
             self.state, view = function(*arguments)
         self.view = jax.tree.map(np.asarray, view)
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from jaxmarl_envs.sim import damage, movement, splash, targeting, weapons
 from jaxmarl_envs.sim.battle import NOBODY, Battle, Units
-from jaxmarl_envs.sim.forms import repeat
+from jaxmarl_envs.sim.forms import games_innermost, repeat
 from jaxmarl_envs.sim.ground import Ground
 from jaxmarl_envs.smac.actions import Orders
 from jaxmarl_envs.smac.scenario import Scenario
@@ -23,9 +23,7 @@ class Engine:
 
     def play(self, loops: int, battle: Battle, orders: Orders) -> Battle:
         """Gives the agents their orders, and runs `loops` game loops."""
-        # A new battle is mostly constants, and XLA would spend seconds on its first loop while compiling.
-        battle = self._give(jax.lax.optimization_barrier(battle), orders)
-        return repeat(loops, self._loop, battle)
+        return games_innermost(repeat(loops, self._loop, self._give(*games_innermost((battle, orders)))))
 
 
 def _loop(units: Units, ground: Ground, battle: Battle) -> Battle:

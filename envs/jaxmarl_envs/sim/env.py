@@ -69,6 +69,8 @@ class SimEnv(SmacInterface):
         """The game's first observation comes one loop after the armies appear."""
         nothing, zero = jnp.full(self.spec.n_agents, NOBODY, jnp.int32), jnp.zeros(self.spec.n_agents)
         idle = jnp.full_like(nothing, NO_OP)
+        # A new battle is mostly constants, and XLA would spend seconds on its first loop while compiling.
+        battle = jax.lax.optimization_barrier(battle)
         battle = self.run_loops(battle, Orders(idle, nothing, zero, zero), loops=1)
         table = self._table(battle, nothing, jnp.zeros((), jnp.int16))
         step = judge(self.scenario, self.flags, table, table)

@@ -6,6 +6,8 @@ mixed armies start in one of several formations.
 """
 
 import functools
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -40,8 +42,7 @@ def formations(scenario: Scenario, count: int) -> np.ndarray:
     for _ in range(count):
         placed: list[tuple[float, float, UnitType]] = []
         for (where, group, unit), (points, inner) in zip(groups, sites, strict=True):
-            for _ in range(group.count):
-                place = _place(unit, points, inner, placed, random)
+            for place in itertools.islice(_places(unit, points, inner, placed, random), group.count):
                 if place is None:
                     raise InputError(f"scenario {scenario.name}: {where} has no room for {group.count} units")
                 placed.append((place[0], place[1], unit))
@@ -65,30 +66,35 @@ def _sites(scenario: Scenario, unit: UnitType, point: np.ndarray) -> tuple[np.nd
     return points[fits], inner[fits]
 
 
-def _place(
+def _places(
     unit: UnitType,
     sites: np.ndarray,
     inner: np.ndarray,
     placed: list[tuple[float, float, UnitType]],
     random: np.random.Generator,
-) -> np.ndarray | None:
+) -> Iterator[np.ndarray | None]:
+    """The places of one unit after another among those `placed`, and None when there is no room."""
     layer = unit.flies or unit.strides
     others = np.array([(x, y, u.radius) for x, y, u in placed if (u.flies or u.strides) == layer])
     others = others.reshape(-1, 3)
     centres, apart = others[:, :2], others[:, 2] + unit.radius - _SLACK
 
-    def overlaps(points: np.ndarray) -> np.ndarray:
-        offset = points[..., None, :] - centres
-        return np.hypot(offset[..., 0], offset[..., 1]) < apart - 1e-4
+    def overlaps(points: np.ndarray, first: int = 0) -> np.ndarray:
+        offset = points[..., None, :] - centres[first:]
+        return np.hypot(offset[..., 0], offset[..., 1]) < apart[first:] - 1e-4
 
-    for start in range(0, len(sites), 128):
-        taken = overlaps(sites[start : start + 128])
-        for k in np.flatnonzero(~taken.any(1) | inner[start : start + 128]):
-            site = point = sites[start + k]
-            for other in random.permutation(np.flatnonzero(taken[k])):
-                offset = point - centres[other]
-                if 0 < np.hypot(*offset) < apart[other]:
-                    point = centres[other] + offset * apart[other] / np.hypot(*offset)
-            if np.hypot(*(point - site)) < unit.radius and not overlaps(point).any():
-                return point
-    return None
+    def nudged(site: np.ndarray) -> np.ndarray | None:
+        point = site
+        for other in random.permutation(np.flatnonzero(overlaps(site))):
+            offset = point - centres[other]
+            if 0 < np.hypot(*offset) < apart[other]:
+                point = centres[other] + offset * apart[other] / np.hypot(*offset)
+        return point if np.hypot(*(point - site)) < unit.radius and not overlaps(point).any() else None
+
+    taken = overlaps(sites).any(1)
+    while True:
+        tried = (nudged(sites[k]) for k in np.flatnonzero(~taken | inner))
+        place = next((point for point in tried if point is not None), None)
+        yield place
+        centres, apart = np.vstack([centres, np.array(place)]), np.append(apart, 2 * unit.radius - _SLACK)
+        taken |= overlaps(sites, first=-1)[:, 0]

@@ -5,17 +5,17 @@ kernel that it launches. The two forms give the same results, up to the rounding
 Shapes: U units, G games.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.experimental.layout import Layout, with_layout_constraint
 
 T = TypeVar("T")
 Reduction = Literal["add", "min", "max"]
-_REDUCE = {"add": jnp.sum, "min": jnp.min, "max": jnp.max}
+_REDUCE: dict[Reduction, Callable[..., Array]] = {"add": jnp.sum, "min": jnp.min, "max": jnp.max}
 _MOST_UNROLLED = 8
 
 
@@ -23,15 +23,31 @@ def by_platform(cpu: Callable[..., T], accelerator: Callable[..., T], *arrays: A
     return jax.lax.platform_dependent(*arrays, cpu=cpu, default=accelerator)
 
 
+def games_innermost(arrays: T) -> T:
+    """Keeps the games contiguous in memory. A GPU's compiler would otherwise transpose to and fro."""
+
+    def constrained(x: Array) -> Array:
+        return with_layout_constraint(x, Layout(tuple(range(x.ndim)))) if x.size else x
+
+    return jax.lax.platform_dependent(
+        arrays, cuda=lambda x: jax.tree.map(constrained, x), default=lambda x: x
+    )
+
+
 def repeat(times: int, function: Callable[[T], T], state: T) -> T:
-    """Applies `function` that many times. Unrolling spares an accelerator a copy of the state each time."""
+    """Applies `function` that many times."""
 
-    def loop(unroll: int, state: T) -> T:
-        return jax.lax.fori_loop(0, times, lambda _, state: function(state), state, unroll=unroll)
+    def rolled(state: T) -> T:
+        # With its count hidden, even one trip stays a loop, so that a reset and a step share their kernels.
+        count = jax.lax.optimization_barrier(jnp.int32(times))
+        return jax.lax.fori_loop(0, count, lambda _, state: function(state), state)
 
-    if times == 1:
-        return function(state)
-    return by_platform(functools.partial(loop, 1), functools.partial(loop, min(times, _MOST_UNROLLED)), state)
+    def unrolled(state: T) -> T:  # this spares an accelerator a copy of the state each time
+        return jax.lax.fori_loop(
+            0, times, lambda _, state: function(state), state, unroll=min(times, _MOST_UNROLLED)
+        )
+
+    return by_platform(rolled, unrolled, state)
 
 
 def received(reduction: Reduction, values: Array, receiver: Array, empty: float) -> Array:

@@ -54,11 +54,8 @@ def to_orders(scenario: Scenario, flags: Flags, table: UnitTable, actions: Array
     n = scenario.n_agents
     heals = stat(table.kind[:n], scenario.roster, "heals")
     targeted = actions >= FIRST_TARGET
-    ability = jnp.select(
-        [actions == NO_OP, actions == STOP, ~targeted, heals],
-        [NO_ABILITY, STOP_ABILITY, MOVE_ABILITY, HEAL_ABILITY],
-        ATTACK_ABILITY,
-    )
+    ability = jnp.where(targeted, jnp.where(heals, HEAL_ABILITY, ATTACK_ABILITY), MOVE_ABILITY)
+    ability = jnp.where(actions == NO_OP, NO_ABILITY, jnp.where(actions == STOP, STOP_ABILITY, ability))
     target = jnp.where(targeted, actions - FIRST_TARGET + jnp.where(heals, 0, n), -1)
     east = (actions == EAST).astype(jnp.float32) - (actions == WEST)
     north = (actions == NORTH).astype(jnp.float32) - (actions == SOUTH)

@@ -145,6 +145,7 @@ def test_mistakes_are_named_and_empty_cells_have_no_orders():
             make("MicrortsMining-v1", **settings)
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_a_million_steps_and_ctrl_c_is_heard():
     code = """if True:
         import gymnasium, numpy, psutil, sys

@@ -171,6 +171,7 @@ def test_a_killed_worker_costs_only_its_episodes():
     assert trainer.counts(0)["restarts"] == 1 and 1 <= trainer.counts(0)["dropped_episodes"] <= 2
 
 
+@pytest.mark.slow
 def test_a_users_map_trains_and_renders(tmp_path):
     units = ("Base", 0, 0, 0, 10), ("Worker", 0, 1, 0, 1), ("Worker", 1, 3, 3, 1)
     settings = {

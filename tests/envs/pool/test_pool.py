@@ -76,6 +76,7 @@ def test_restarts_are_bounded_and_the_cause_is_named(fault, reason):
             play(pool, 0, STEP)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("local_ray")
 def test_workers_as_ray_actors_outlive_an_actors_death():
     import ray

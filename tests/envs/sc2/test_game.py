@@ -93,6 +93,7 @@ def test_smacs_class_starts_as_the_simulator_does_and_survives_a_crash(map_name,
     assert not running_games()
 
 
+@pytest.mark.slow
 def test_training_goes_on_while_games_die_freeze_and_talk_nonsense(map_name):
     pool = {"games": 2, "strict": False, "timeout_s": 3 if map_name != "3m" else 20, "max_restarts": 30}
     config = resolve({"map": map_name, "backend": "sc2", "pool": pool, **SMALL})

@@ -31,9 +31,7 @@ make = functools.cache(jaxmarl_envs.make)
 
 
 @functools.cache
-def _compiled(name):
-    env = make(name)
-
+def _compiled(env):
     def game(key, actions, nudges):
         def advance(state, inputs):
             key, actions, nudge = inputs
@@ -50,14 +48,14 @@ def _compiled(name):
     return jax.jit(jax.vmap(game))
 
 
-def play(name, actions=AT_RANDOM, nudges=1):
+def play(env, actions=AT_RANDOM, nudges=1):
     """The steps, masks and actions of a map's games, each [GAMES, STEPS + 1, ...]."""
-    scenario = make(name).scenario
+    scenario = env.scenario
     given = np.full((GAMES, STEPS + 1, scenario.n_agents), AT_RANDOM, np.int32)
     given[:, :STEPS] = actions
     factors = nudges * np.ones((GAMES, STEPS + 1, 2, scenario.n_agents + scenario.n_enemies))
     keys = jax.random.split(jax.random.PRNGKey(0), GAMES)
-    return jax.device_get(_compiled(name)(keys, given, factors.astype(np.float32)))
+    return jax.device_get(_compiled(env)(keys, given, factors.astype(np.float32)))
 
 
 def fields(step):
@@ -69,15 +67,15 @@ def fields(step):
 
 def record(name):
     """A fight magnifies rounding. Only the steps that survive a change in the last bit are compared."""
-    step, _, actions = play(name)
+    step, _, actions = play(env := make(name))
     actions, stable, random = actions[:, :STEPS], np.full(GAMES, STEPS + 1), np.random.default_rng(0)
     for _ in range(32):
         bits = random.integers(-1, 2, (GAMES, STEPS + 1, 2, step.snapshot.x.shape[-1]))
-        nudged = fields(play(name, actions, 1 + bits * np.finfo(np.float32).eps)[0])
+        nudged = fields(play(env, actions, 1 + bits * np.finfo(np.float32).eps)[0])
         for key, values in fields(step).items():
             apart = (abs(nudged[key] - values) > TOLERANCE / 10).reshape(GAMES, STEPS + 1, -1).any(-1)
             stable = np.minimum(stable, np.where(apart.any(1), apart.argmax(1), STEPS + 1))
-    notes = {"version": make(name).version, "actions": actions.astype(np.int8), "stable_steps": stable}
+    notes = {"version": env.version, "actions": actions.astype(np.int8), "stable_steps": stable}
     np.savez_compressed(FOLDER / f"{name}.npz", **notes, **fields(step))
 
 

@@ -8,11 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jaxmarl_envs
+from jaxmarl_envs.sim import forms
+from jaxmarl_envs.sim.engine import Engine
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.outcome import judge
 from jaxmarl_envs.smac.table import stat
 from tests.envs.sim import golden
 from tests.envs.sim.golden import make
+from tests.marks import slow_except
 
 
 def random_play(env, key, steps):
@@ -28,18 +32,23 @@ def keys(count):
     return jax.random.split(jax.random.key(0), count)
 
 
-@pytest.mark.parametrize("name", golden.MAPS)
-def test_random_play_repeats_the_golden_episodes_and_keeps_the_rules(name):
-    env, recorded = make(name), np.load(golden.FOLDER / f"{name}.npz")
+def assert_golden(name, env):
+    recorded = np.load(golden.FOLDER / f"{name}.npz")
     assert recorded["version"] == env.version, "record this version: python -m tests.envs.sim.golden"
     compared = np.arange(golden.STEPS + 1) < recorded["stable_steps"][:, None]
-    for field, values in golden.fields(golden.play(name, recorded["actions"])[0]).items():
+    for field, values in golden.fields(golden.play(env, recorded["actions"])[0]).items():
         advice = f"{field}: the simulator's behaviour has changed, so raise SIMULATOR_VERSION"
         np.testing.assert_allclose(
             values[compared], recorded[field][compared], 0, golden.TOLERANCE, err_msg=advice
         )
 
-    step, available, _ = golden.play(name)
+
+@pytest.mark.parametrize(
+    "name", slow_except(["3m", "MMM2", "1c3s5z", "corridor", "so_many_baneling"], golden.MAPS)
+)
+def test_random_play_repeats_the_golden_episodes_and_keeps_the_rules(name):
+    assert_golden(name, env := make(name))
+    step, available, _ = golden.play(env)
     table, terrain = step.snapshot, env.scenario.terrain
     full = functools.partial(stat, table.kind, env.scenario.roster)
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(step))
@@ -112,3 +121,14 @@ def test_smac_pays_for_regeneration_and_an_option_pays_nothing():
     before = after._replace(shield=after.shield - 1)
     assert judge(env.scenario, Flags(reward_scale=False), before, after).reward == 5
     assert judge(env.scenario, Flags(reward_regeneration=False), before, after).reward == 0
+
+
+@pytest.mark.parametrize("name", slow_except(["MMM2"], ["MMM2", "1c3s5z"]))
+def test_the_accelerators_form_of_the_engine_plays_the_golden_episodes(name, monkeypatch):
+    chosen = []
+    monkeypatch.setattr(forms, "by_platform", lambda _, form, *arrays: chosen.append(form) or form(*arrays))
+    monkeypatch.setattr(forms, "_MOST_UNROLLED", 1)  # eight copies would take a minute to compile
+    env = jaxmarl_envs.make(name)
+    env._engine = Engine(env.scenario)  # one that has not been traced
+    assert_golden(name, env)
+    assert chosen

@@ -1,0 +1,73 @@
+"""Compiles programs in the background, and keeps them for later runs in the same process.
+
+A program is kept under a description of what it computes. Python objects would not do for that, since a
+notebook may redefine a class, or change a global variable that a mixer reads. So each description holds the
+hash of a small trace, which contains the effect of all such code and takes little time to make.
+"""
+
+import collections
+import concurrent.futures
+import contextlib
+import gc
+import hashlib
+import re
+import threading
+import uuid
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import jax
+from jax.stages import Compiled, Lowered
+
+from jaxmarl_envs.contract import Environment
+from jaxmarl_envs.sim.env import SimEnv
+
+_MOST_KEPT = 32
+_kept = collections.OrderedDict[Hashable, concurrent.futures.Future[Compiled]]()
+_lock = threading.Lock()
+_NOT_IN_THE_TEXT = re.compile(r"custom_call @\w*callback|jax\.const")  # Python callbacks, hoisted constants
+
+
+@contextlib.contextmanager
+def without_gc() -> Iterator[None]:
+    """Tracing makes many objects that stay alive, and looking for garbage takes a fifth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def fingerprint(lowered: Lowered) -> str:
+    """Equal only for programs that compute the same."""
+    text = lowered.as_text()
+    return uuid.uuid4().hex if _NOT_IN_THE_TEXT.search(text) else hashlib.sha256(text.encode()).hexdigest()
+
+
+def env_fingerprint(env: Environment) -> Hashable:
+    """The simulator takes seconds to trace, but its scenario and flags describe it fully."""
+    if type(env) is SimEnv and not any(map(callable, vars(env).values())):  # no method was replaced
+        return env.scenario, env.flags, env.spec
+
+    def one_step(key: jax.Array, actions: jax.Array) -> Any:
+        state, first = env.reset(key)
+        return first, env.observe(first.snapshot), env.step(state, actions)
+
+    key, actions = jax.ShapeDtypeStruct((2,), "uint32"), jax.ShapeDtypeStruct((env.spec.n_agents,), "int32")
+    lowered = jax.jit(one_step, keep_unused=True).lower(key, actions)
+    return fingerprint(lowered), lowered.out_tree, env.spec
+
+
+def compiled(description: Hashable, lower: Callable[[], Lowered]) -> concurrent.futures.Future[Compiled]:
+    """The program of that description. If it is new, it is traced now and compiled in another thread."""
+    description = description, repr(jax.config.values)
+    with _lock:
+        future = _kept.get(description)
+        if future is None or (future.done() and future.exception()):
+            future = _kept[description] = concurrent.futures.ThreadPoolExecutor(1).submit(lower().compile)
+        _kept.move_to_end(description)
+        if len(_kept) > _MOST_KEPT:
+            _kept.popitem(last=False)
+    return future

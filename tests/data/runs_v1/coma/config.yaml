@@ -1,0 +1,53 @@
+map: two_step
+algo:
+  name: coma
+  gamma: 0.99
+  lr: 0.0005
+  optimizer: rmsprop
+  optim_alpha: 0.99
+  optim_eps: null
+  grad_norm_clip: 10
+  batch_size: 4
+  batch_size_run: 4
+  agent: null
+  rnn_hidden_dim: 4
+  obs_last_action: true
+  obs_agent_id: true
+  share_weights: true
+  test_greedy: true
+  epsilon_start: 0.5
+  epsilon_finish: 0.01
+  epsilon_anneal_time: 100000
+  critic_lr: 0.0005
+  td_lambda: 0.8
+  mask_before_softmax: false
+  target_update_interval: 7
+preset: paper
+backend: sim
+env_args: {}
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60
+  launch_timeout_s: 360
+  max_restarts: 10
+  ray_address: null
+  episode_limit: null
+seeds: 1
+seed: 0
+sweep: {}
+group_size: null
+t_max: 80
+test_interval: 40
+test_nepisode: 2
+name: coma
+checkpoint_interval_s: 600
+tensorboard: false
+wandb: null
+deterministic: false
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false

@@ -1,0 +1,56 @@
+map: two_step
+algo:
+  name: mappo
+  gamma: 0.99
+  lr: 0.0003
+  optimizer: adam
+  optim_alpha: 0.99
+  optim_eps: null
+  grad_norm_clip: 10
+  batch_size: 4
+  batch_size_run: 2
+  agent: null
+  rnn_hidden_dim: 4
+  obs_last_action: false
+  obs_agent_id: true
+  share_weights: true
+  test_greedy: false
+  epochs: 2
+  eps_clip: 0.2
+  entropy_coef: 0.001
+  q_nstep: 5
+  target_tau: 0.01
+  standardise_rewards: true
+  epymarl_returns: false
+preset: paper
+backend: sim
+env_args: {}
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60
+  launch_timeout_s: 360
+  max_restarts: 10
+  ray_address: null
+  episode_limit: null
+seeds: 2
+seed: 0
+sweep:
+  algo.lr:
+  - 0.001
+  - 0.01
+group_size: 2
+t_max: 80
+test_interval: 40
+test_nepisode: 2
+name: mappo
+checkpoint_interval_s: 600
+tensorboard: false
+wandb: null
+deterministic: false
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false

@@ -1,0 +1,109 @@
+"""What is compiled again and what is not, and how it is compiled."""
+
+import dataclasses
+import os
+import re
+import subprocess
+import sys
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxmarl
+import jaxmarl_envs
+from jaxmarl.algorithms import VDN
+from jaxmarl.training.compilation import env_fingerprint, fingerprint
+from jaxmarl.training.loop import Loop
+from jaxmarl.training.program import Program
+from tests.compilations import compilations
+from tests.learning.probes import Recall
+from tests.runs.small import TINY, timeless
+
+PARTS = {"init", "collect", "absorb", "test"}
+NOTEBOOK = {"scale": 1.0, "pay": 1.0}  # stands for its global variables
+
+
+class Scaled(nn.Module):
+    def __call__(self, q, team):
+        return NOTEBOOK["scale"] * q.sum()
+
+
+class Paid(Recall):
+    def step(self, state, actions):
+        state, step = super().step(state, actions)
+        return state, step._replace(reward=step.reward + NOTEBOOK["pay"] * (state[0] == 1))
+
+
+def test_a_second_run_compiles_only_what_has_changed_and_never_uses_a_stale_program(monkeypatch):
+    def train(**settings):
+        with compilations() as names:
+            result = jaxmarl.train(Paid(), **TINY, mixer=Scaled(), t_max=20, progress=False, **settings)
+        return timeless(result)[-1], PARTS & set(names)
+
+    first, compiled = train()
+    assert {"collect", "test"} <= compiled
+    assert train() == (first, set())
+    other, compiled = train(seed=1, lr=0.1)
+    assert other["loss"] != first["loss"] and not compiled
+
+    monkeypatch.setitem(NOTEBOOK, "scale", 2.0)
+    scaled, compiled = train()
+    assert scaled["loss"] != first["loss"] and compiled == {"init", "absorb"}
+
+    monkeypatch.setitem(NOTEBOOK, "pay", 11.0)
+    paid, compiled = train()
+    assert paid["return_mean"] > scaled["return_mean"] + 9 and compiled == {"collect", "test"}
+
+
+def test_simulators_are_told_apart_by_content(tmp_path):
+    def scenario(walls):
+        army = "[{unit: marine, at: [9, 16]}]"
+        (tmp_path / "a.yaml").write_text(
+            f"{{allies: {army}, enemies: {army}, episode_limit: 9, walls: {walls}}}"
+        )
+        return jaxmarl_envs.make(tmp_path / "a.yaml")
+
+    make = jaxmarl_envs.make
+    envs = [make("3m"), make("3m", reward_sparse=True), scenario([]), scenario([[2, 2, 3, 30]])]
+    assert len(set(map(env_fingerprint, envs))) == 4
+    assert env_fingerprint(make("3m")) == env_fingerprint(envs[0])
+
+
+def test_a_fingerprint_sees_large_constants_and_trusts_no_callback():
+    def of(function):
+        return fingerprint(jax.jit(function).lower(jnp.zeros(())))
+
+    def table(last):
+        return lambda x: x + np.append(np.arange(50_000.0), last)
+
+    def calls_back(x):
+        return jax.pure_callback(np.sin, x, x)
+
+    assert of(table(1)) == of(table(1)) != of(table(2))
+    assert of(calls_back) != of(calls_back)
+
+
+@pytest.mark.parametrize(
+    ("setting", "name"), [({}, "HIGHEST"), ({"matmul_precision": "tensorfloat32"}, "HIGH")]
+)
+def test_every_matrix_product_has_the_chosen_precision(setting, name):
+    program = Program(Loop(Recall(), dataclasses.replace(VDN(), **setting), 1, for_accelerator=True), [0])
+    with jax.default_matmul_precision("bfloat16"):
+        texts = [program.lower(part).as_text() for part in ("collect", "absorb")]
+    for text in texts:
+        products = re.findall(r"dot_general.*", text)
+        assert products and all(f"precision = [{name}, {name}]" in product for product in products)
+
+
+def test_the_disk_cache_is_bounded_and_evicts_an_earlier_releases_entries_first(tmp_path):
+    (folder := tmp_path / "jaxmarl-smac").mkdir()
+    with open(folder / "earlier-cache", "wb") as file:
+        file.truncate(jaxmarl.devices.CACHE_BYTES)
+    environment = {key: value for key, value in os.environ.items() if key != "JAX_COMPILATION_CACHE_DIR"}
+    environment |= {"XDG_CACHE_HOME": str(tmp_path), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    code = "import jaxmarl, jax; jax.jit(abs)(1)"
+    subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", code], env=environment, check=True)
+    assert [entry.name.partition("-")[0] for entry in folder.glob("*-cache")] == ["jit_abs"]
