@@ -30,11 +30,11 @@ def cache_compilations() -> None:
     """Keeps the most recently used programs for the next run, unless the user has chosen a place."""
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "jaxmarl-smac")
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "jaxmarl-smac", "xla")
     jax.config.update("jax_compilation_cache_dir", str(folder))
     if jax.config.values["jax_compilation_cache_max_size"] < 0:
         jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
-    # JAX stops caching if an entry has no record of its last use. An empty record makes it the first to go.
+    # JAX stops caching if a killed run left an entry without a record of its last use. An empty one will do.
     with contextlib.suppress(OSError):
         for entry in folder.glob("*-cache"):
             entry.with_name(entry.name.removesuffix("-cache") + "-atime").touch()

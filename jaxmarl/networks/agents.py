@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.batch import Slot, each_slot
-from jaxmarl.networks.gru import GRU
+from jaxmarl.networks.gru import GRU, unroll_gru
 from jaxmarl.networks.layers import dense, dense_relu
 from jaxmarl_envs import EnvSpec, View
 from jaxmarl_envs.errors import require
@@ -52,15 +52,13 @@ class RNNAgent(StagedAgent):
 
     hidden_dim: int = 64
 
-    def setup(self) -> None:
-        self.rnn = GRU()
-
     @nn.compact
     def encode(self, inputs: Array) -> Array:
         return nn.relu(dense(inputs, self.hidden_dim, "fc1"))
 
+    @nn.compact
     def recur(self, hidden: Array, encoded: Array) -> Array:
-        return self.rnn(hidden, encoded)
+        return GRU(name="rnn")(hidden, encoded)
 
     @nn.compact
     def decode(self, hidden: Array, n_actions: int) -> Array:
@@ -68,8 +66,9 @@ class RNNAgent(StagedAgent):
 
     def unroll(self, hidden: Array, inputs: Array, is_first: Array, n_actions: int) -> Unrolled:
         """Many steps of many sequences. `hidden` is [..., H], and all other arrays are [K, ..., ...]."""
-        rows = dense_relu(self.variables["params"]["fc1"], inputs.reshape(is_first.size, -1))
-        last, states = self.rnn.unroll(hidden.reshape(-1, self.hidden_dim), rows, is_first.ravel())
+        params = self.variables["params"]
+        rows = dense_relu(params["fc1"], inputs.reshape(is_first.size, -1))
+        last, states = unroll_gru(params["rnn"], hidden.reshape(-1, self.hidden_dim), rows, is_first.ravel())
         outputs = self.decode(states, n_actions).reshape(*is_first.shape, -1)
         return last.reshape(hidden.shape), (states.reshape(*is_first.shape, -1), outputs)
 

@@ -21,9 +21,10 @@ class GRU(nn.Module):
         width = 3 * hidden.shape[-1]
         return _cell(hidden, dense(x, width, "ih"), dense(hidden, width, "hh"))
 
-    def unroll(self, hidden: Array, xs: Array, is_first: Array) -> tuple[Array, Array]:
-        """The last state, and all [K · M, H] that follow `hidden` [M, H]. `is_first` zeroes a state."""
-        return _unroll(self.variables["params"], hidden, xs, is_first[:, None])
+
+def unroll_gru(weights: Any, hidden: Array, xs: Array, is_first: Array) -> tuple[Array, Array]:
+    """The last state, and all [K · M, H] that follow `hidden` [M, H]. `is_first` zeroes a state."""
+    return _unroll(weights, hidden, xs, is_first[:, None])
 
 
 class _Gates(NamedTuple):

@@ -20,10 +20,16 @@ import jax
 from jax.stages import Compiled, Lowered
 
 from jaxmarl_envs.contract import Environment
-from jaxmarl_envs.sim.env import SimEnv
+from jaxmarl_envs.loaded_code import loaded_code
+from jaxmarl_envs.sim.env import SimEnv, simulator_code
 
 _MOST_KEPT = 32
 _kept = collections.OrderedDict[Hashable, concurrent.futures.Future[Compiled]]()
+_THE_LOOP = (
+    "jaxmarl.batch",
+    "jaxmarl.networks",
+    *(f"jaxmarl.training.{name}" for name in ("loop", "replay", "rollout")),
+)
 _lock = threading.Lock()
 _NOT_IN_THE_TEXT = re.compile(r"custom_call @\w*callback|jax\.const")  # Python callbacks, hoisted constants
 
@@ -47,12 +53,14 @@ def fingerprint(lowered: Lowered) -> str:
 
 
 def env_fingerprint(env: Environment) -> Hashable:
-    """The simulator takes seconds to trace, but its scenario and flags describe it fully."""
+    """The simulator takes seconds to trace, but its scenario, flags and code describe it fully."""
     if type(env) is SimEnv and not any(map(callable, vars(env).values())):  # no method was replaced
-        return env.scenario, env.flags, env.spec
+        return env.scenario, env.flags, env.spec, env.formations.tobytes(), env.code, simulator_code()
 
     def one_step(key: jax.Array, actions: jax.Array) -> Any:
-        state, first = env.reset(key)
+        state, first = jax.jit(lambda key: env.reset(key))(
+            key
+        )  # or Python values would vanish from the trace
         return first, env.observe(first.snapshot), env.step(state, actions)
 
     key, actions = jax.ShapeDtypeStruct((2,), "uint32"), jax.ShapeDtypeStruct((env.spec.n_agents,), "int32")
@@ -62,7 +70,7 @@ def env_fingerprint(env: Environment) -> Hashable:
 
 def compiled(description: Hashable, lower: Callable[[], Lowered]) -> concurrent.futures.Future[Compiled]:
     """The program of that description. If it is new, it is traced now and compiled in another thread."""
-    description = description, repr(jax.config.values)
+    description = description, repr(jax.config.values), loaded_code(*_THE_LOOP)
     with _lock:
         future = _kept.get(description)
         if future is None or (future.done() and future.exception()):

@@ -14,6 +14,7 @@ class Fused:
     """Converts between pytrees like `example` and one array of 32-bit words, without changing a bit.
 
     Leaves of other types than booleans, integers of up to 32 bits and float32 travel beside that array.
+    So do those that began as Python numbers, since JAX promotes their types by other rules.
 
     Args:
         example: the shapes and types of the leaves, without the leading axes that they share.
@@ -26,7 +27,7 @@ class Fused:
         """The words, [..., W], and the other leaves."""
         words, others = [], []
         for leaf, like in zip(jax.tree.leaves(tree), self._leaves, strict=True):
-            if _fits(like.dtype):
+            if _fits(like):
                 flat = leaf.astype(like.dtype).reshape(
                     *leaf.shape[: leaf.ndim - like.ndim], math.prod(like.shape)
                 )
@@ -38,7 +39,7 @@ class Fused:
     def split(self, fused: tuple[Array, list[Array]]) -> Any:
         words, others, start, leaves = fused[0], iter(fused[1]), 0, []
         for like in self._leaves:
-            if _fits(like.dtype):
+            if _fits(like):
                 part, start = words[..., start : start + math.prod(like.shape)], start + math.prod(like.shape)
                 leaves.append(_convert(part, like.dtype).reshape(*words.shape[:-1], *like.shape))
             else:
@@ -56,8 +57,9 @@ class Separate:
         return fused
 
 
-def _fits(dtype: Any) -> bool:
-    return dtype in (jnp.bool_, jnp.float32) or (jnp.issubdtype(dtype, jnp.integer) and dtype.itemsize <= 4)
+def _fits(like: Any) -> bool:
+    is_integer = jnp.issubdtype(like.dtype, jnp.integer) and like.dtype.itemsize <= 4
+    return (is_integer or like.dtype in (jnp.bool_, jnp.float32)) and not like.weak_type
 
 
 def _convert(values: Array, dtype: Any) -> Array:

@@ -35,6 +35,6 @@ def tape_bytes(algo: Algorithm, spec: EnvSpec, layout: Layout) -> int:
     """An estimate of what the forward pass keeps for the backward pass."""
     slots = most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
     network = algo.agents(spec).network
-    kept = 2 if type(network) is RNNAgent and layout.block > 1 else _KEPT_PER_UNIT  # see `GRU.unroll`
+    kept = 2 if type(network) is RNNAgent and layout.block > 1 else _KEPT_PER_UNIT  # see `unroll_gru`
     per_unit = layout.keeps_activations * kept + 1 / layout.block
     return round(4 * slots * spec.n_agents * network.hidden_dim * per_unit)

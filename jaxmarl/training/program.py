@@ -179,7 +179,11 @@ class Program:
         if part in ("collect", "test"):
             code: Hashable = self._acting, algo.batch_size_run if part == "collect" else loop.test_nepisode
         else:
-            code = self._learning, algo.learns and (algo.batch_size, algo.update_ratio, loop.layout)
+            code = (
+                self._learning,
+                algo.capacity,
+                algo.learns and (algo.batch_size, algo.update_ratio, loop.layout),
+            )
         shapes, structure = jax.tree.flatten(self._arguments(part))
         return part, code, loop.for_accelerator, structure, *shapes, *self.devices, *self._options.items()
 

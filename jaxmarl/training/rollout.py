@@ -90,7 +90,9 @@ def play(
     games = jax.vmap(begin)(jax.random.split(reset_key, count))
     hidden = jnp.repeat(algo.agents(spec).initial_hidden()[None], count, axis=0)
     shapes = advance.eval_shape(games, hidden, draws[0])
-    game, _, slot = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), shapes)
+    game, _, slot = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype, weak_type=x.weak_type), shapes
+    )
     game_form, slot_form = (Fused(game), Fused(slot)) if fuse else (Separate(), Separate())
 
     def unfinished(carry: _Carry) -> Array:

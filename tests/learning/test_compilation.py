@@ -14,10 +14,11 @@ import pytest
 
 import jaxmarl
 import jaxmarl_envs
-from jaxmarl.algorithms import VDN
+from jaxmarl.algorithms import VDN, Random
 from jaxmarl.training.compilation import env_fingerprint, fingerprint
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
+from jaxmarl_envs.sim import crowd
 from tests.compilations import compilations
 from tests.learning.probes import Recall
 from tests.runs.small import TINY, timeless
@@ -40,7 +41,7 @@ class Paid(Recall):
 def test_a_second_run_compiles_only_what_has_changed_and_never_uses_a_stale_program(monkeypatch):
     def train(**settings):
         with compilations() as names:
-            result = jaxmarl.train(Paid(), **TINY, mixer=Scaled(), t_max=20, progress=False, **settings)
+            result = jaxmarl.train(Paid(), **TINY | settings, mixer=Scaled(), t_max=20, progress=False)
         return timeless(result)[-1], PARTS & set(names)
 
     first, compiled = train()
@@ -48,6 +49,7 @@ def test_a_second_run_compiles_only_what_has_changed_and_never_uses_a_stale_prog
     assert train() == (first, set())
     other, compiled = train(seed=1, lr=0.1)
     assert other["loss"] != first["loss"] and not compiled
+    assert train(buffer_size=32) == (first, {"init", "absorb"})
 
     monkeypatch.setitem(NOTEBOOK, "scale", 2.0)
     scaled, compiled = train()
@@ -70,6 +72,42 @@ def test_simulators_are_told_apart_by_content(tmp_path):
     envs = [make("3m"), make("3m", reward_sparse=True), scenario([]), scenario([[2, 2, 3, 30]])]
     assert len(set(map(env_fingerprint, envs))) == 4
     assert env_fingerprint(make("3m")) == env_fingerprint(envs[0])
+
+
+def test_a_patched_simulator_is_another_one(monkeypatch):
+    def fingerprint_now():
+        return env_fingerprint(jaxmarl_envs.make("3m"))
+
+    seen, moved = [fingerprint_now()], jaxmarl_envs.make("3m")
+    moved.formations += 3
+    monkeypatch.setattr(crowd, "MAX_PUSH", 0.3)
+    seen += [env_fingerprint(moved), fingerprint_now()]
+    monkeypatch.setattr(type(moved), "step", lambda *_: None)
+    assert len({*seen, fingerprint_now()}) == 4
+    monkeypatch.undo()
+    assert fingerprint_now() == seen[0]
+
+
+@dataclasses.dataclass(frozen=True)
+class Counted(Recall):
+    """Its first state holds Python and NumPy values."""
+
+    horizon: int = 1
+
+    def reset(self, key):
+        return {"t": 0, "small": np.zeros(2, np.int16)}, super().reset(key)[1]
+
+    def step(self, state, actions):
+        small = jax.lax.select(state["t"] > 0, state["small"] + state["t"], state["small"].at[0].add(1))
+        step = self._step(jnp.int32([2 * (state["t"] + 1 >= self.horizon), 0]), 1.0)
+        return {"t": state["t"] + 1, "small": small}, step
+
+
+@pytest.mark.parametrize("for_accelerator", [False, True])
+def test_a_setting_that_meets_a_python_value_in_the_state_is_seen(for_accelerator):
+    for horizon in (1, 2):
+        program = Program(Loop(Counted(horizon=horizon), Random(), 1, for_accelerator), [0])
+        assert program.test(program.init())["ep_length"] == [horizon]
 
 
 def test_a_fingerprint_sees_large_constants_and_trusts_no_callback():
@@ -98,8 +136,8 @@ def test_every_matrix_product_has_the_chosen_precision(setting, name):
         assert products and all(f"precision = [{name}, {name}]" in product for product in products)
 
 
-def test_the_disk_cache_is_bounded_and_evicts_an_earlier_releases_entries_first(tmp_path):
-    (folder := tmp_path / "jaxmarl-smac").mkdir()
+def test_the_disk_cache_is_bounded_and_evicts_an_entry_that_was_left_half_made(tmp_path):
+    (folder := tmp_path / "jaxmarl-smac" / "xla").mkdir(parents=True)
     with open(folder / "earlier-cache", "wb") as file:
         file.truncate(jaxmarl.devices.CACHE_BYTES)
     environment = {key: value for key, value in os.environ.items() if key != "JAX_COMPILATION_CACHE_DIR"}

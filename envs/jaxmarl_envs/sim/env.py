@@ -1,6 +1,7 @@
 """SMAC on the simulator, as pure functions of one episode."""
 
 import functools
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import jax
@@ -9,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs.contract import Step
+from jaxmarl_envs.loaded_code import loaded_code
 from jaxmarl_envs.sim.batching import games_last
 from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle
 from jaxmarl_envs.sim.engine import Engine
@@ -32,8 +34,13 @@ class SimState(NamedTuple):
     heuristic_target: Array  # int[N]
 
 
+def simulator_code() -> Hashable:
+    parts = ("actions", "features", "heuristic", "interface", "outcome", "scenario", "table", "units")
+    return loaded_code("jaxmarl_envs.sim.", *(f"jaxmarl_envs.smac.{name}" for name in parts))
+
+
 @functools.lru_cache(32)
-def _prepare(scenario: Scenario) -> tuple[np.ndarray, Engine]:
+def _prepare(scenario: Scenario, code: Hashable) -> tuple[np.ndarray, Engine]:
     """These take seconds to work out and to trace, so environments of one scenario share them."""
     return formations(scenario, _FORMATION_SAMPLES), Engine(scenario)
 
@@ -45,7 +52,9 @@ class SimEnv(SmacInterface):
 
     def __init__(self, scenario: Scenario, flags: Flags) -> None:
         super().__init__(scenario, flags)
-        self.formations, self._engine = _prepare(scenario)
+        self.code = simulator_code()
+        shared, self._engine = _prepare(scenario, self.code)
+        self.formations = shared.copy()
 
     @functools.partial(jax.jit, static_argnums=0)
     def reset(self, key: Array) -> tuple[SimState, Step]:

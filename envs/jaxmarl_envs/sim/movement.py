@@ -50,6 +50,6 @@ def move(units: Units, ground: Ground, battle: Battle, bearing: Bearing) -> Batt
         x=jnp.where(alive, x, battle.x),
         y=jnp.where(alive, y, battle.y),
         speed=speed,
-        detour=detour * walks,
+        detour=(detour * walks).astype(jnp.float32),
         has_goal=battle.has_goal & ~arrived,
     )

@@ -10,7 +10,6 @@ import pytest
 
 import jaxmarl_envs
 from jaxmarl_envs.sim import forms
-from jaxmarl_envs.sim.engine import Engine
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.outcome import judge
 from jaxmarl_envs.smac.table import stat
@@ -128,7 +127,5 @@ def test_the_accelerators_form_of_the_engine_plays_the_golden_episodes(name, mon
     chosen = []
     monkeypatch.setattr(forms, "by_platform", lambda _, form, *arrays: chosen.append(form) or form(*arrays))
     monkeypatch.setattr(forms, "_MOST_UNROLLED", 1)  # eight copies would take a minute to compile
-    env = jaxmarl_envs.make(name)
-    env._engine = Engine(env.scenario)  # one that has not been traced
-    assert_golden(name, env)
+    assert_golden(name, jaxmarl_envs.make(name))
     assert chosen
