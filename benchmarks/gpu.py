@@ -8,7 +8,9 @@ and what they bring. What would not fit in the time or the memory is skipped, an
 """
 
 import argparse
+import os
 import statistics
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -96,6 +98,7 @@ def main() -> None:
     counting.add_argument(
         "--compiler-env", type=Path, default=harness.HERE.parent / ".venv-cuda", help="made if missing"
     )
+    sys.path.append(os.getcwd())  # for a user's own modules
     args, settings = parser.parse_intermixed_args(), dict[str, Any](map="2s3z")
     try:
         if args.settings:

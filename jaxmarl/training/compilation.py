@@ -8,18 +8,21 @@ hash of a small trace, which contains the effect of all such code and takes litt
 import collections
 import concurrent.futures
 import contextlib
+import functools
 import gc
 import hashlib
 import re
 import threading
 import uuid
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 import jax
 from jax.stages import Compiled, Lowered
 
-from jaxmarl_envs.contract import Environment
+from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.training.loop import Loop
+from jaxmarl_envs.contract import AnyEnvironment, Environment
 from jaxmarl_envs.loaded_code import loaded_code
 from jaxmarl_envs.sim.env import SimEnv, simulator_code
 
@@ -54,7 +57,7 @@ def fingerprint(lowered: Lowered) -> str:
 
 def env_fingerprint(env: Environment) -> Hashable:
     """The simulator takes seconds to trace, but its scenario, flags and code describe it fully."""
-    if type(env) is SimEnv and not any(map(callable, vars(env).values())):  # no method was replaced
+    if _is_plain_simulator(env):
         return env.scenario, env.flags, env.spec, env.formations.tobytes(), env.code, simulator_code()
 
     def one_step(key: jax.Array, actions: jax.Array) -> Any:
@@ -66,6 +69,28 @@ def env_fingerprint(env: Environment) -> Hashable:
     key, actions = jax.ShapeDtypeStruct((2,), "uint32"), jax.ShapeDtypeStruct((env.spec.n_agents,), "int32")
     lowered = jax.jit(one_step, keep_unused=True).lower(key, actions)
     return fingerprint(lowered), lowered.out_tree, env.spec
+
+
+def _is_plain_simulator(env: AnyEnvironment) -> TypeGuard[SimEnv]:
+    return type(env) is SimEnv and not any(map(callable, vars(env).values()))  # no method was replaced
+
+
+def reused(loop: Loop) -> Loop:
+    """An earlier, equal loop, if it has no code of the user's. Its small traces are made already."""
+    is_built_in = type(loop.algo) in ALGORITHMS.values() and not any(map(callable, vars(loop.algo).values()))
+    if not (is_built_in and _is_plain_simulator(loop.env)):
+        return loop
+    code = repr(jax.config.values), loaded_code("jaxmarl.algorithms", *_THE_LOOP)
+    settings = loop.algo, loop.test_nepisode, loop.for_accelerator, loop.env.name
+    earlier = _loops((env := env_fingerprint(loop.env), code, settings))
+    if not earlier or env_fingerprint(earlier[0].env) != env:  # its environment may have been changed since
+        earlier[:] = [loop]
+    return earlier[0]
+
+
+@functools.lru_cache(_MOST_KEPT)
+def _loops(description: Hashable) -> list[Any]:
+    return []
 
 
 def compiled(description: Hashable, lower: Callable[[], Lowered]) -> concurrent.futures.Future[Compiled]:

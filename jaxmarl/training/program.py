@@ -25,6 +25,7 @@ COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # AVX-5
 _RUNS_ONCE = {"xla_backend_optimization_level": 0, "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
 # jaxlib 0.10 has XLA's older code generator too. It compiles sooner, and is no slower for a few games.
 _OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if version("jaxlib").startswith("0.10.") else {}
+_LIGHTLY_OPTIMISED = {"xla_backend_optimization_level": 1}
 _FEW_GAMES = 4
 _entry = jax.jit(lambda values, index: values[index])
 
@@ -160,8 +161,11 @@ class Program:
         older = _OLDER_GENERATOR if self.devices[0].platform == "cpu" else {}
         if part == "init":
             return _RUNS_ONCE | older
-        is_small = part == "collect" and self.per_device * self.loop.algo.batch_size_run <= _FEW_GAMES
-        return self._options | (older if is_small else {})
+        if self.devices[0].platform != "cpu" or jax.config.values["jax_disable_most_optimizations"]:
+            return self._options
+        if part == "collect" and self.per_device * self.loop.algo.batch_size_run <= _FEW_GAMES:
+            return self._options | older | _LIGHTLY_OPTIMISED  # there is little to vectorise
+        return self._options | (_LIGHTLY_OPTIMISED if part == "test" else {})  # tests are rare
 
     def _arguments(self, part: Part) -> tuple[Any, ...]:
         state = self.loop.shapes

@@ -13,6 +13,7 @@ from jaxmarl.pymarl_checkpoint import import_torch
 from jaxmarl.result import Result
 from jaxmarl.training import memory
 from jaxmarl.training.checkpoints import Weights
+from jaxmarl.training.compilation import reused, without_gc
 from jaxmarl.training.group import Group, Run
 from jaxmarl.training.interrupts import stop_requests
 from jaxmarl.training.loop import Loop
@@ -58,8 +59,9 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
             pool = stack.enter_context(
                 open_pool(env, config.pool, size * config.algo.batch_size_run, entropy, size)
             )
-        loop = Loop(env, config.algo, config.test_nepisode)
-        memory.require_room(loop, len(groups[0]))
+        loop = reused(Loop(env, config.algo, config.test_nepisode))
+        with without_gc():  # this makes the first trace
+            memory.require_room(loop, len(groups[0]))
         begun = folder and folder.checkpoints(len(groups) - 1).progress().tested >= 0
         start = (
             warm_start(config, loop.shapes.learner.params) if config.checkpoint_path and not begun else None
