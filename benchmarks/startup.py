@@ -45,8 +45,9 @@ def with_full_replay(folder: Path) -> int:
 
     config, checkpoints = configure({"resume": folder}), RunFolder(folder).checkpoints(0)
     program = Program(Loop(config.make_env(), config.algo, config.test_nepisode), config.seed_list)
-    state, progress = checkpoints.restore(program) or sys.exit("there is no checkpoint")
-    checkpoints.save(program, full_replay(state, config.algo), progress)
+    point = checkpoints.resume_point(program.loop.shapes, config.seeds) or sys.exit("there is no checkpoint")
+    state = point.restore(program)
+    checkpoints.save(program, full_replay(state, config.algo), point.progress)
     return round(size_in_bytes(state.replay) / 1e6)
 
 

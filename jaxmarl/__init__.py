@@ -1,5 +1,6 @@
 """Cooperative multi-agent RL in JAX: PyMARL's algorithms, compiled and vmapped over seeds."""
 
+from jaxmarl import _imported_at  # noqa: F401 (first, since importing JAX takes seconds)
 from jaxmarl.api import train
 from jaxmarl.devices import cache_compilations, one_device_per_core
 from jaxmarl.mixer_check import check_mixer

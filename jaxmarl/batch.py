@@ -182,6 +182,7 @@ class Batch:
 
     def _slot(self, episode: Array, t: Array, mask: Array) -> Slot:
         view = self._observe(jax.tree.map(lambda x: x[episode, t], self.episodes.snapshot))
+        view = view._replace(is_first=view.is_first | (t == 0))  # whatever the environment says
         actions, previous = (self.episodes.actions[episode, u].astype(jnp.int32) for u in (t, t - 1))
         return Slot(view, jnp.where(t > 0, previous, -1), actions, mask)
 

@@ -5,11 +5,10 @@ import itertools
 import os
 import pkgutil
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import flax.linen as nn
-import numpy as np
 
 from jaxmarl.algorithms import ALGORITHMS, IPPO, Algorithm
 from jaxmarl.members import Member
@@ -22,6 +21,7 @@ from jaxmarl_envs.sim.env import SimEnv
 
 MAX_STEPS = 2_000_000_000  # counters are 32-bit
 MODULE_KEYS = ("agent", "mixer")
+WORDS_FOR_NOTHING = ("null", "none", "false", "no", "off", "disabled")
 _BUILT_IN_SIZES = {
     "agent": ("rnn_hidden_dim",),  # PPO's critic uses it too
     "mixer": ("mixing_embed_dim", "hypernet_layers", "hypernet_embed", "adv_hypernet_embed", "num_kernel"),
@@ -150,6 +150,12 @@ def resolve(settings: Mapping[str, Any]) -> Config:
         run["backend"] = choose_backend(map_name, backend)
     else:
         require(backend in (None, "sim"), f"backend={backend} needs a map's name, not an environment")
+    if isinstance(
+        project := run.get("wandb"), str
+    ):  # it sends data away, so a doubtful word must not turn it on
+        is_switch = project.lower() in ("true", "yes", "on", "1", "online", "offline")
+        require(not is_switch, f"wandb takes the name of a project, not {project}")
+        run["wandb"] = None if project.strip().lower() in (*WORDS_FOR_NOTHING, "0", "") else project
     run["pool"] = from_mapping(PoolSettings, pool, "pool.")
     env_args = _complete_env_args(map_name, env_args, algo_name)
     modules = {key: _module(key, algo[key]) for key in MODULE_KEYS if algo.get(key) is not None}
@@ -168,13 +174,16 @@ def resolve(settings: Mapping[str, Any]) -> Config:
 def _sweep(algo: Algorithm, given: Mapping[str, Any]) -> dict[str, list[float]]:
     sweep, hints = {}, typing.get_type_hints(type(algo))
     for key, values in given.items():
-        name = key.removeprefix("algo.")
+        name = str(key).removeprefix("algo.")
         require(
             name in algo.traced_settings(),
             f"sweep.{key} cannot vary inside one program; use --multirun. These can: "
             + ", ".join(algo.traced_settings()),
         )
-        require(np.ndim(values) == 1 and len(values), f"sweep.{key} must be a list, such as [0.1,0.2]")
+        is_list = getattr(values, "ndim", 0) == 1 or (
+            isinstance(values, Sequence) and not isinstance(values, str)
+        )
+        require(is_list and len(values), f"sweep.{key} must be a list, such as [0.1,0.2]")
         checked = sweep[f"algo.{name}"] = [typed(f"sweep.{key}", value, hints[name]) for value in values]
         require(len(set(checked)) == len(checked), f"sweep.{key} has a value twice")
         for value in checked:

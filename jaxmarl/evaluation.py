@@ -43,6 +43,7 @@ def evaluate(
     if isinstance(env, HostEnvironment):
         played = _play_on_host(env, algo, params, pool, episodes, seed, afterwards)
         return [episode_stats(summed(stacked([x.outcomes for x in own]))) for own in played]
+    require_fit(env, algo, params)
 
     def one_member(params: Params) -> dict[str, jax.Array]:
         return summed(play(env, algo, params, jax.random.PRNGKey(seed), episodes, None)[1])
@@ -62,6 +63,7 @@ def watch(env: Any, algo: Algorithm, params: Params, pool: PoolSettings, seed: i
             jax.tree.map(operator.itemgetter(t), episode.snapshot) for t in range(episode.length + 1)
         )
         return Animation([env.draw(snapshot) for snapshot in snapshots])  # type: ignore[attr-defined]
+    require_fit(env, algo, params)
     spec, params = env.spec, jax.tree.map(operator.itemgetter(0), params)
 
     @jax.jit
@@ -71,12 +73,21 @@ def watch(env: Any, algo: Algorithm, params: Params, pool: PoolSettings, seed: i
 
     random, states = np.random.default_rng(seed), []
     state, step = jax.jit(env.reset)(jax.random.PRNGKey(seed))
-    hidden, actions = algo.agents(spec).initial_hidden(), np.zeros(spec.n_agents, np.int32)
+    hidden, actions = algo.agents(spec).initial_hidden(), np.full(spec.n_agents, -1, np.int32)
     while not (step.terminated or step.truncated):
         states.append(state)
         draws = random.random(spec.n_agents, np.float32)
         state, step, hidden, actions = advance(params, state, step, hidden, actions, draws)
     return jaxmarl_envs.render(env, [*states, state])
+
+
+def require_fit(env: Any, algo: Algorithm, params: Params) -> None:
+    wanted = jax.eval_shape(algo.agents(env.spec).init, jax.random.PRNGKey(0))
+    require(
+        jax.tree.map(lambda x: x.shape[1:], params) == jax.tree.map(lambda x: x.shape, wanted),
+        f"the run's weights do not fit this agent on {env.name}, which has {env.spec.n_agents} agents,"
+        f" {env.spec.n_actions} actions and observations of size {env.spec.obs_size}",
+    )
 
 
 def _play_on_host(
@@ -90,6 +101,7 @@ def _play_on_host(
 ) -> list[list[Finished]]:
     members = range(len(jax.tree.leaves(params)[0]))
     with open_pool(env, settings, min(episodes * len(members), 32), [seed]) as pool:
+        require_fit(env, algo, params)
         collector = Collector(env, algo, pool, len(members), repeatable=True)
         collector.actor.use(params)
         collector.submit([Job(s, TEST, (seed, i), i) for i in range(episodes) for s in members])

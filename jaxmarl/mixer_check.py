@@ -17,6 +17,7 @@ from jaxmarl.networks.mixers import Team, blank_team, init_mixer, mix
 from jaxmarl_envs import EnvSpec
 
 _CASES = 64
+_SURVIVAL = (0.8, 0.8, 0.8, 1.0, 0.5, 0.5, 0.2, 0.0)  # each agent's chance to be alive, case by case
 _RIVALS = 1024  # joint actions to compare with the greedy one
 _TOLERANCE = 1e-4
 
@@ -46,24 +47,27 @@ def check_mixer(
         x.size for x in jax.tree.leaves(jax.eval_shape(lambda: init_mixer(mixer, jax.random.key(0), blank)))
     )
 
-    def case(key: Array) -> Array:
+    def case(inputs: tuple[Array, Array]) -> Array:
+        key, survival = inputs
         init_key, team_key = jax.random.split(key)
         weights = init_mixer(mixer, init_key, blank) if params is None else params
-        return _properties(mixer, weights, _random_team(blank, team_key), _joint_actions(spec))
+        return _properties(mixer, weights, _random_team(blank, team_key, survival), _joint_actions(spec))
 
     with jax.default_matmul_precision("float32"):  # the faster forms round by more than the tolerance
-        holds = jax.jit(lambda keys: jax.lax.map(case, keys))(jax.random.split(jax.random.key(0), _CASES))
+        holds = jax.jit(lambda keys: jax.lax.map(case, (keys, jnp.resize(jnp.array(_SURVIVAL), (_CASES,)))))(
+            jax.random.split(jax.random.key(0), _CASES)
+        )
     return MixerReport(size, *holds.all(0).tolist())
 
 
-def _random_team(blank: Team, key: Array) -> Team:
+def _random_team(blank: Team, key: Array, survival: Array) -> Team:
     keys = jax.random.split(key, 7)
     state, obs, hidden, all_q = (
         jax.random.uniform(k, x.shape, minval=-1)
         for k, x in zip(keys, (blank.state, blank.obs, blank.hidden, 0 * blank.all_q), strict=False)
     )
     n, a = all_q.shape
-    alive = jax.random.bernoulli(keys[4], 0.8, (n,))
+    alive = jax.random.bernoulli(keys[4], survival, (n,))
     actions = jax.random.randint(keys[5], (n,), 0, a) * alive
     available = jax.random.bernoulli(keys[6], 0.7, (n, a)) & alive[:, None] | (
         actions[:, None] == jnp.arange(a)
@@ -98,4 +102,5 @@ def _properties(mixer: nn.Module, params: Params, team: Team, rivals: np.ndarray
     best = greedy(team.all_q, team.avail_actions)
     joint = jnp.where((rivals >= 0) & team.avail_actions[agents, rivals], rivals, best)
     others = jax.vmap(lambda actions: value(team._replace(actions=actions)))(joint)
-    return jnp.stack([finite, at_most(total, raised), at_most(others, value(team._replace(actions=best)))])
+    orderly = jnp.stack([at_most(total, raised), at_most(others, value(team._replace(actions=best)))])
+    return jnp.append(finite, orderly | ~team.alive.any())  # a dead team has nothing to choose

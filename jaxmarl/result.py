@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +13,23 @@ import numpy as np
 from jaxmarl import pymarl_checkpoint
 from jaxmarl.algorithms.q_learning import ValueBased
 from jaxmarl.config import Config, resolve
+from jaxmarl.evaluation import require_fit
 from jaxmarl.game_table import GameTable, learnt_table
 from jaxmarl.members import Member, Variant
 from jaxmarl.networks.agents import Params
 from jaxmarl.policy import Policy
 from jaxmarl.training.checkpoints import Weights
-from jaxmarl.training.metrics import WIN_RATE, Row, by_seed
-from jaxmarl.training.provenance import origin_of, place_of
+from jaxmarl.training.identity import Identity, modules_of, task_flags
+from jaxmarl.training.metrics import RETURN, WIN_RATE, Row, by_seed, headline_metric, metric_name
+from jaxmarl.training.provenance import counts_wins, origin_of, place_of
 from jaxmarl.training.resume import over
 from jaxmarl.training.run_folder import RunFolder
+from jaxmarl_envs.code_digest import code_digest, digest
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, require, unknown_name
 from jaxmarl_envs.games import StagedGame
 from jaxmarl_envs.registry import GAME_OPTIONS
+from jaxmarl_envs.smac.flags import Flags
 
 
 class Result:
@@ -38,11 +43,18 @@ class Result:
     """
 
     def __init__(
-        self, config: Config, env: AnyEnvironment, metrics: list[Row], weights: Weights, folder: Path | None
+        self,
+        config: Config,
+        env: AnyEnvironment,
+        metrics: list[Row],
+        weights: Weights,
+        folder: Path | None,
+        identity: Identity,
     ) -> None:
         self._config, self._env, self._weights = config, env, weights
         self._members = config.members[: len(weights.t_env)]
-        self._place = place_of(origin_of(config, env))
+        self._origin, self._identity = origin_of(config, env), identity
+        self._headline = headline_metric(counts_wins(self._origin), metrics)
         self.metrics, self.folder = metrics, folder
 
     @property
@@ -59,8 +71,9 @@ class Result:
         require(len(parts) == 1, f"{values} must pick one of the variants {self.variants}")
         return parts[0]
 
-    def final(self, metric: str = WIN_RATE) -> dict[int, float]:
-        """Each seed's last value."""
+    def final(self, metric: str | None = None) -> dict[int, float]:
+        """Each seed's last value: by default its win rate, or its return if there is no notion of winning."""
+        metric = metric or self._headline
         self._require_one_variant()
         self._require_metric(metric)
         return {seed: float(curve[-1, 1]) for seed, curve in by_seed(self.metrics, metric).items()}
@@ -77,6 +90,7 @@ class Result:
         env, algo = self._env, self._config.algo
         if not (isinstance(env, StagedGame) and isinstance(algo, ValueBased)):
             raise InputError('a table needs a Q-learner, trained on "matrix" or "two_step"')
+        require_fit(env, algo, jax.tree.map(lambda x: x[None], self.params(seed)["agent"]))
         return learnt_table(env, algo, self.params(seed))
 
     def export_pymarl(self, folder: str | os.PathLike[str], seed: int | None = None) -> Path:
@@ -86,10 +100,14 @@ class Result:
         pymarl_checkpoint.write(path, self._config.algo.with_settings(self._members[0].settings), params)
         return path
 
-    def plot(self, *others: "Result", metric: str = WIN_RATE, ax: Any = None) -> Any:
-        """Draws the median over seeds and its 25–75% band, beside any `others`. Returns the axes."""
+    def plot(self, *others: "Result", metric: str | None = None, ax: Any = None) -> Any:
+        """Draws the median over seeds and its 25–75% band, beside any `others`. Returns the axes.
+
+        The default metric is that of `final`. A seed that diverged keeps the value of its last test.
+        """
         from jaxmarl.plotting import draw_runs
 
+        metric = metric or (WIN_RATE if all(r._headline == WIN_RATE for r in (self, *others)) else RETURN)
         for result in (self, *others):
             result._require_metric(metric)
         results = [part for result in (self, *others) for part in result._split() if part.metrics]
@@ -98,7 +116,13 @@ class Result:
 
             ax = plt.subplots(figsize=(6, 4), layout="constrained")[1]
         places = list(dict.fromkeys(result._place for result in results))
-        runs = [(r._label + (f" on {r._place}" if len(places) > 1 else ""), r.metrics) for r in results]
+        labels = [r._label + f" on {r._place}" * (len(places) > 1) for r in results]
+        runs = []
+        for label, result in zip(labels, results, strict=True):  # an edited mixer or map keeps its name
+            twins = {
+                repr(other._identity) for same, other in zip(labels, results, strict=True) if same == label
+            }
+            runs.append((label + f" [{digest(result._identity)[:6]}]" * (len(twins) > 1), result.metrics))
         draw_runs(ax, runs, metric, title=places[0] if len(places) == 1 else "")
         return ax
 
@@ -108,24 +132,36 @@ class Result:
     def _summary(self) -> str:
         if not self.metrics:
             return f"{self._label} on {self._place}, not yet tested"
-        wins = self.final()
-        low, median, high = np.percentile(list(wins.values()), [25, 50, 75])
-        diverged = {row["seed"] for row in self.metrics if row.get("diverged")}
+        scores, returns = self.final(), np.median(list(self.final(RETURN).values()))
+        form = ".0%" if self._headline == WIN_RATE else ".2f"
+        low, median, high = (format(x, form) for x in np.percentile(list(scores.values()), [25, 50, 75]))
         each = [
-            f"{seed}: {'diverged' if seed in diverged else format(win, '.0%')}" for seed, win in wins.items()
+            f"{seed}: {'diverged' if seed in self._diverged else format(x, form)}"
+            for seed, x in scores.items()
         ]
-        returns = np.median(list(self.final("test_return_mean").values()))
         return (
             f"{self._label} on {self._place}, {max(row['t_env'] for row in self.metrics):,} steps"
             f" in {self.metrics[-1]['wall_s']:.0f} s\n"
-            f"median test win rate {median:.0%} (25-75%: {low:.0%} to {high:.0%}), "
-            f"median test return {returns:.2f}\n"
-            f"by seed: {', '.join(each)}"
+            f"median {metric_name(self._headline)} {median} (25-75%: {low} to {high})"
+            + f", median test return {returns:.2f}" * (self._headline == WIN_RATE)
+            + f"\nby seed: {', '.join(each)}"
         )
+
+    @property
+    def _diverged(self) -> set[int]:
+        return {row["seed"] for row in self.metrics if row.get("diverged")}
+
+    @property
+    def _place(self) -> str:
+        """The map and the engine, and whatever makes the task another than the map's usual one."""
+        flags = self._config.env_args | self._identity.get("env_args", {})
+        task = ", ".join(f"{key}={value}" for key, value in task_flags(flags).items() if hasattr(Flags, key))
+        return place_of(self._origin) + f" with {task}" * bool(task)
 
     @property
     def _label(self) -> str:
         parts = [self._members[0].variant_label, f"{len(self.seeds)} seed{'s' * (len(self.seeds) > 1)}"]
+        parts.append(f"{len(self._diverged)} diverged" * bool(self._diverged))
         return f"{self._config.label} ({', '.join(filter(None, parts))})"
 
     def _split(self) -> list["Result"]:
@@ -184,6 +220,15 @@ def load(folder: str | os.PathLike[str], **settings: Any) -> Result:
         flags = {key: value for key, value in stored["env_args"].items() if key not in GAME_OPTIONS}
         stored |= {"env_args": flags, "pool": {}}
     config = resolve(over(stored, settings, ("agent",)))
-    result = Result(config, config.make_env(), run.rows(), run.weights(), run.path)
-    result._place = place_of(run.provenance())
+    result = Result(config, config.make_env(), run.rows(), run.weights(), run.path, run.identity())
+    result._origin = run.provenance()
+    for key, module in modules_of(config).items():
+        if (
+            key in result._identity
+            and not isinstance(module, _AbsentMixer)
+            and code_digest(module) != result._identity[key]
+        ):
+            warnings.warn(
+                f"the {key}'s code differs from that with which {run.path} was trained", stacklevel=2
+            )
     return result

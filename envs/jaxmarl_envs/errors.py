@@ -3,18 +3,34 @@
 import dataclasses
 import difflib
 import importlib.util
-import math
 import numbers
+import re
 import types
 import typing
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 
 
 class InputError(ValueError):
     """A name, setting or file is wrong. The message is one line and names the cause."""
+
+    def __init__(self, message: str) -> None:
+        line = re.sub(r"\s*[\r\n]\s*", " ", message)  # it may quote whatever was given
+        super().__init__(line if len(line) <= 1000 else f"{line[:700]} ... {line[-250:]}")
+
+
+class _MaybeThousands(float):
+    """A number typed like 50.000, which in many countries is fifty thousand."""
+
+
+def read_float(text: str) -> float:
+    return (
+        _MaybeThousands(text) if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text) else float(text.replace("_", ""))
+    )
 
 
 class PoolError(RuntimeError):
@@ -44,20 +60,32 @@ def require_extra(extra: str, *modules: str) -> None:
 def typed(name: str, value: Any, kind: Any) -> Any:
     """`value` as the annotated type `kind`. A whole float such as 2e6 counts as an integer."""
     if typing.get_origin(kind) in (typing.Union, types.UnionType):  # X | None
-        return None if value is None else typed(name, value, typing.get_args(kind)[0])
+        inner = typing.get_args(kind)[0]
+        return None if value is None or (value is False and inner is str) else typed(name, value, inner)
     if typing.get_origin(kind) is Literal:
-        if value not in typing.get_args(kind):
-            raise unknown_name(name, value, map(str, typing.get_args(kind)))
+        options = typing.get_args(kind)
+        if isinstance(value, bool) or not isinstance(value, str | numbers.Real) or value not in options:
+            raise unknown_name(name, value, map(str, options))
+        return options[options.index(value)]
     elif kind in (int, float):
-        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value
+        require(
+            not is_number or abs(float(value) if isinstance(value, np.generic) else value) < 1e38,
+            f"{name} must be a number below 1e38 in size",
+        )
         require(is_number, f"{name} must be a number, not {value!r}")
+        if kind is int and isinstance(value, _MaybeThousands):
+            raise InputError(
+                f"{name} is {value:.3f}: write {round(1000 * value)} or {int(value)}, whichever is meant"
+            )
         require(kind is float or value == int(value), f"{name} must be a whole number, not {value!r}")
         return kind(value)
     elif kind is bool:
-        require(value in (True, False), f"{name} must be true or false, not {value!r}")
+        require(np.isscalar(value) and value in (True, False), f"{name} must be true or false, not {value!r}")
         return bool(value)
     elif kind is str:
         require(isinstance(value, str), f"{name} must be text, not {value!r}")
+        require("\0" not in value, f"{name} cannot hold a null character")
     return value
 
 

@@ -71,7 +71,7 @@ class MatrixGame(StagedGame):
     def __post_init__(self) -> None:
         try:
             payoff = np.array(self.payoff, np.float32)
-        except (TypeError, ValueError):
+        except (OverflowError, TypeError, ValueError):
             raise InputError("env_args.payoff must be a table of numbers, with rows of one length") from None
         square = payoff.size and len(set(payoff.shape)) == 1 and np.isfinite(payoff).all()
         require(square, "env_args.payoff must be finite, and give every agent the same number of actions")

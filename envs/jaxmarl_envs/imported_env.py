@@ -25,6 +25,7 @@ class ImportedEnv(HostEnvironment):
     def adopt(self, description: Description) -> None:
         super().adopt(description)
         self.spec = EnvSpec(*description.facts["spec"])
+        self.code_digest: str = description.facts["code_digest"]
 
     def begin(self, record: dict[str, Array]) -> tuple[_State, Step]:
         return self.follow((jnp.int32(-1), jnp.zeros(self.spec.n_agents, bool)), record)

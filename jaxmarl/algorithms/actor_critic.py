@@ -1,7 +1,7 @@
 """What COMA and PPO share: a stochastic actor, a critic with a target, and an optimiser for each."""
 
 import dataclasses
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,11 @@ from jaxmarl_envs import EnvSpec, View
 from jaxmarl_envs.errors import require
 
 MASKED = -1e10
+
+
+class Actor(NamedTuple):
+    logits: Array  # [N, A]
+    loss: Array  # []: the mean over agents of what they sowed
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,13 +57,13 @@ class ActorCritic(Algorithm):
         """[N, outputs]."""
         return jnp.asarray(self.critic(spec).apply({"params": params}, self.critic_inputs(spec, slot)))
 
-    def unroll_actor(self, spec: EnvSpec, params: Params, batch: Batch) -> tuple[Tape, Array]:
-        """The forward pass of `params["agent"]`, and its logits [S, R, N, A]."""
+    def unroll_actor(self, spec: EnvSpec, params: Params, batch: Batch) -> tuple[Tape, Actor]:
+        """The forward pass of `params["agent"]`, and its results, [S, R, ...]."""
         agents = self.agents(spec)
 
-        def actor(params: Params, hidden: Array, slots: Slot) -> tuple[Array, Array]:
-            hidden, (_, logits) = agents.unroll(params["agent"], hidden, slots)
-            return hidden, logits
+        def actor(params: Params, hidden: Array, slots: Slot) -> tuple[Array, Actor]:
+            hidden, steps = agents.unroll(params["agent"], hidden, slots)
+            return hidden, Actor(steps.outputs, steps.losses.mean(-1))
 
         return batch.forward(actor, params, agents.initial_hidden())
 

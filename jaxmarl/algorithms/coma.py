@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.actor_critic import ActorCritic
+from jaxmarl.algorithms.actor_critic import Actor, ActorCritic
 from jaxmarl.algorithms.base import Clock, Learner, Stats, select, sync_target
 from jaxmarl.algorithms.exploration import annealed
 from jaxmarl.algorithms.returns import lambda_returns
@@ -71,10 +71,10 @@ class COMA(ActorCritic):
         learner, q, critic_stats = self._train_critic(spec, learner, batch)
         epsilon = self.epsilon(clock.t_env)
 
-        def loss(_: Params, slot: Slot, logits: Array, q: Array) -> tuple[Array, Stats]:
-            log_pi = self.log_policy(logits, slot.view.avail_actions, epsilon)
+        def loss(_: Params, slot: Slot, actor: Actor, q: Array) -> tuple[Array, Stats]:
+            log_pi = self.log_policy(actor.logits, slot.view.avail_actions, epsilon)
             advantage = jax.lax.stop_gradient(chosen(q, slot.actions) - (jnp.exp(log_pi) * q).sum(-1))
-            loss = -(advantage * chosen(log_pi, slot.actions)).mean()
+            loss = actor.loss - (advantage * chosen(log_pi, slot.actions)).mean()
             return loss, {"coma_loss": loss, "advantage_mean": advantage, "pi_max": jnp.exp(log_pi.max(-1))}
 
         tape = self.unroll_actor(spec, {"agent": learner.params["agent"]}, batch)[0]

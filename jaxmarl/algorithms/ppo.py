@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxmarl.algorithms.actor_critic import ActorCritic, blank_slot
+from jaxmarl.algorithms.actor_critic import Actor, ActorCritic, blank_slot
 from jaxmarl.algorithms.base import Clock, Learner, Stats
 from jaxmarl.algorithms.returns import n_step_returns
 from jaxmarl.batch import Batch, Slot
@@ -96,8 +96,8 @@ class IPPO(ActorCritic):
 
         def epoch(carry: tuple[Learner, Array], first: Array) -> tuple[Any, Stats]:
             learner, old_logits = carry
-            tape, logits = self.unroll_actor(spec, learner.params, batch)
-            old_logits = jnp.where(first, logits, old_logits)
+            tape, actor = self.unroll_actor(spec, learner.params, batch)
+            old_logits = jnp.where(first, actor.logits, old_logits)
             # The critic's gradient comes from its loss alone, and the actor's too, so one pass serves both.
             loss = functools.partial(self._loss, spec)
             grads, stats = batch.gradient(loss, tape, (returns, old_logits))
@@ -112,18 +112,20 @@ class IPPO(ActorCritic):
         return learner, jax.tree.map(lambda x: x[-1], stats)
 
     def _loss(
-        self, spec: EnvSpec, params: Params, slot: Slot, logits: Array, data: tuple[Array, Array]
+        self, spec: EnvSpec, params: Params, slot: Slot, actor: Actor, data: tuple[Array, Array]
     ) -> Any:
         returns, old_logits = data
         value = self.criticise(spec, params["critic"], slot)[:, 0]
         advantage, critic_loss = jax.lax.stop_gradient(returns - value), ((returns - value) ** 2).mean()
 
-        pi, old_pi = (jnp.exp(self.log_policy(x, slot.view.avail_actions, 0.0)) for x in (logits, old_logits))
+        pi, old_pi = (
+            jnp.exp(self.log_policy(x, slot.view.avail_actions, 0.0)) for x in (actor.logits, old_logits)
+        )
         ratio = (chosen(pi, slot.actions) + 1e-10) / (chosen(old_pi, slot.actions) + 1e-10)
         surrogate = jnp.minimum(
             ratio * advantage, ratio.clip(1 - self.eps_clip, 1 + self.eps_clip) * advantage
         )
-        pg_loss = -(surrogate - self.entropy_coef * (pi * jnp.log(pi + 1e-10)).sum(-1)).mean()
+        pg_loss = actor.loss - (surrogate - self.entropy_coef * (pi * jnp.log(pi + 1e-10)).sum(-1)).mean()
         return critic_loss + pg_loss, {
             "critic_loss": critic_loss,
             "td_error_abs": abs(advantage),

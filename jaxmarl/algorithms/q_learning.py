@@ -70,8 +70,11 @@ class ValueBased(Algorithm):
 
     def read(self, spec: EnvSpec, params: Params, hidden: Any, slots: Slot) -> tuple[Any, Any]:
         """Runs the recurrent networks over a block. Returns their last state, and each slot's team."""
-        (last, (states, q)), view = self.agents(spec).unroll(params["agent"], hidden, slots), slots.view
-        return last, Team(view.state, view.obs, states, slots.actions, q, view.avail_actions, view.alive)
+        last, (states, q, losses) = self.agents(spec).unroll(params["agent"], hidden, slots)
+        view = slots.view
+        return last, Team(
+            view.state, view.obs, states, slots.actions, q, view.avail_actions, view.alive, losses.mean(-1)
+        )
 
     def joint_value(self, params: Params, team: Team) -> Array:
         """The value of `team.actions`."""
@@ -102,6 +105,7 @@ class ValueBased(Algorithm):
     def update(self, spec: EnvSpec, learner: Learner, batch: Batch, clock: Clock) -> tuple[Learner, Stats]:
         def slot_loss(params: Params, _: Slot, team: Any, data: tuple[Array, Array]) -> tuple[Array, Stats]:
             loss, stats = self.loss(params, team, *data)
+            loss += sum(each.agent_loss for each in jax.tree.leaves(team, lambda x: isinstance(x, Team)))
             return loss, {"loss": loss, **stats}
 
         tape, returns, values = self.targets(spec, learner, batch)

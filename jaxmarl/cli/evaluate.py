@@ -13,8 +13,9 @@ import scipy.stats
 from jaxmarl import evaluation
 from jaxmarl.cli.errors import guarded
 from jaxmarl.cli.overrides import parse_overrides
+from jaxmarl.members import Member
 from jaxmarl.result import Result, load
-from jaxmarl.training.metrics import Row
+from jaxmarl.training.metrics import WIN_RATE, Row
 from jaxmarl.training.provenance import origin_of, place_of
 from jaxmarl_envs.errors import require
 from jaxmarl_envs.sc2.replays import save_replays
@@ -77,10 +78,14 @@ def _line(result: Result, index: int, stats: Row, options: argparse.Namespace) -
     low, high = scipy.stats.binomtest(round(wins * options.episodes), options.episodes).proportion_ci(
         method="wilson"
     )
+    diverged = any(row.get("diverged") and Member.of(row) == member for row in result.metrics)
     if options.json:
         where = origin_of(result._config, result._env) | {"t_env": step, "episodes": options.episodes}
-        return json.dumps(member.fields | where | stats | {"battle_won_interval": [low, high]})
-    return (
-        f"{member} at step {step:,}: win rate {wins:.1%} (95% interval {low:.1%} to {high:.1%}),"
-        f" return {stats['return_mean']:.2f}"
+        return json.dumps(
+            member.fields | where | stats | {"battle_won_interval": [low, high], "diverged": diverged}
+        )
+    rate = f" win rate {wins:.1%} (95% interval {low:.1%} to {high:.1%})," * bool(
+        wins or result._headline == WIN_RATE
     )
+    remark = " (it diverged there; these are its last finite weights)" * diverged
+    return f"{member} at step {step:,}:{rate} return {stats['return_mean']:.2f}{remark}"

@@ -1,6 +1,7 @@
 """A grid of runs, handed to one of Hydra's launchers. Each run has a folder of a fixed name."""
 
 import itertools
+import math
 import sys
 import time
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from jaxmarl.cli.job import run_job
 from jaxmarl.cli.overrides import parse_choices
 from jaxmarl.config import Config, resolve
 from jaxmarl.members import file_name
-from jaxmarl.training.resume import require_same_settings
+from jaxmarl.training.run import require_resumable
 from jaxmarl.training.run_folder import RunFolder
 from jaxmarl_envs.errors import require, require_extra, unknown_name
 
@@ -39,7 +40,7 @@ def multirun(arguments: Sequence[str]) -> int:
     configs = {folder: _configure(folder, settings) for folder, settings in jobs.items()}
     for folder, config in configs.items():
         if config.resume:
-            require_same_settings(RunFolder.open(folder), config)
+            require_resumable(RunFolder.open(folder), config, config.make_env())
 
     def unfinished() -> list[Path]:
         return [folder for folder, config in configs.items() if not RunFolder(folder).is_finished(config)]
@@ -51,12 +52,18 @@ def multirun(arguments: Sequence[str]) -> int:
     print(f"{len(jobs) - len(left)} of {len(jobs)} runs have finished, in {root}")
     if left:
         print(f"error: unfinished: {', '.join(left)}; the same command continues them", file=sys.stderr)
-    return FAILED if left else 0
+    diverged = [
+        folder.name for folder in jobs if any(row.get("diverged") for row in RunFolder(folder).rows())
+    ]
+    if diverged:
+        print(f"error: seeds diverged in {', '.join(diverged)}", file=sys.stderr)
+    return FAILED if left or diverged else 0
 
 
 def _expand(choices: dict[str, list[Any]], root: Path) -> Jobs:
     varied = [key for key, values in choices.items() if len(values) > 1 and key not in ("map", "algo")]
     jobs: Jobs = {}
+    require(math.prod(map(len, choices.values())) <= 10**5, "a sweep has at most 100,000 runs")
     for values in itertools.product(*choices.values()):
         settings = {"map": Config.map, "algo": "qmix"} | dict(zip(choices, values, strict=True))
         parts = [Path(settings["map"]).name, settings["algo"], *(f"{key}={settings[key]}" for key in varied)]

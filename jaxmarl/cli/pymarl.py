@@ -2,11 +2,13 @@
 
 import ast
 import dataclasses
+import os
+import secrets
 from collections.abc import Sequence
 from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl.cli.overrides import TEXT_KEYS
+from jaxmarl.cli.overrides import TEXT_KEYS, as_typed, require_readable, text_or_nothing
 from jaxmarl_envs.errors import require, typed, unknown_name
 from jaxmarl_envs.registry import GAME_OPTIONS
 
@@ -59,7 +61,7 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
         given["map"] = given.pop("env_args.map_name")
     base = _ENV_CONFIGS[str(env_config)] | _CONFIGS[str(config)]
     algo = str(given.pop("algo", base["algo"]))
-    if algo in _MIXERS.values() and given.get("mixer", "") in tuple(_MIXERS):
+    if algo in _MIXERS.values() and given.get("mixer", "") in list(_MIXERS):
         algo = _MIXERS[given.pop("mixer")]
     if algo not in ALGORITHMS:
         raise unknown_name("algo", algo, ALGORITHMS)
@@ -70,11 +72,16 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
     settings = {"backend": "sc2", **base, "algo": algo} | {k: v for k, v in given.items() if k not in idle}
     notes = [f"{key} has no effect: {why}" for key, why in idle.items()] + _one_update_a_rollout(settings)
     settings["checkpoint_path"] = settings.get("checkpoint_path") or None
+    # Seeds that are taken from a run folder must not be drawn.
+    start = os.path.expanduser(str(settings["checkpoint_path"]))
+    from_folder = settings.get("resume") or os.path.exists(os.path.join(start, "run.json"))
+    if settings.get("seed") is None and not from_folder:
+        settings["seed"] = secrets.randbelow(10**9)  # as Sacred does, so that each launch is another run
     save_replay = bool(settings.get("save_replay"))
     require(settings["checkpoint_path"] or not save_replay, "save_replay needs a checkpoint_path")
     if save_replay:
         settings["evaluate"] = True
-    results_dir = str(settings.pop("local_results_path", "results"))
+    results_dir = settings.pop("local_results_path", None) or "results"
     return Translation(settings, notes, results_dir)
 
 
@@ -105,13 +112,16 @@ def _one_update_a_rollout(settings: dict[str, Any]) -> list[str]:
     """Keeps PyMARL's schedule, and returns a note if that takes a setting."""
     algo = ALGORITHMS[settings["algo"]]
     games = typed("batch_size_run", settings.get("batch_size_run", algo.batch_size_run), int)
+    changes_the_ratio = games > 1 or (
+        "batch_size_run" in settings and settings.get("preset", "paper") != "paper"
+    )
     if algo.on_policy:
         size = settings.get("batch_size", algo.batch_size)
         require(
             games == size,
             f"PyMARL updates after each rollout, so batch_size_run must equal batch_size ({size})",
         )
-    elif algo.learns and games > 1 and "updates_per_episode" not in settings:
+    elif algo.learns and games > 0 and changes_the_ratio and "updates_per_episode" not in settings:
         settings["updates_per_episode"] = 1 / games
         return [f"updates_per_episode=1/{games}, since PyMARL makes one update for each rollout"]
     return []
@@ -121,9 +131,13 @@ def _parse(argument: str) -> tuple[str, Any]:
     """Sacred's rule: a Python literal if it is one, and otherwise text."""
     key, equals, text = argument.removeprefix("algo.").partition("=")
     require(key and equals, f"{argument!r} is not of the form key=value")
+    is_text = key in ("local_results_path", "env_args.map_name", *TEXT_KEYS)
+    if not is_text:
+        require_readable(key, text)
     try:
         value = ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return key, {"true": True, "false": False}.get(text, text)
-    is_text = key in ("local_results_path", *TEXT_KEYS)
-    return key, text if is_text and not isinstance(value, str | None) else value
+    except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+        value = {"true": True, "false": False}.get(text, text)
+    if is_text:
+        return key, text_or_nothing(key, value if isinstance(value, str) else text)
+    return key, as_typed(value, text)

@@ -3,10 +3,10 @@
 import argparse
 import dataclasses
 import sys
+import time
 from collections.abc import Sequence
 
-import psutil
-
+from jaxmarl._imported_at import IMPORTED_AT
 from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.cli.errors import guarded
 from jaxmarl.cli.job import run_job
@@ -47,10 +47,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_intermixed_args(arguments)
-    return guarded(lambda: _run(options))
+    started = IMPORTED_AT if arguments is None else time.time()
+    return guarded(lambda: _run(options, started))
 
 
-def _run(options: argparse.Namespace) -> int:
+def _run(options: argparse.Namespace, started: float) -> int:
     as_pymarl = options.config or options.env_config
     if options.multirun:
         from jaxmarl.cli.multirun import multirun
@@ -68,7 +69,7 @@ def _run(options: argparse.Namespace) -> int:
         config.make_env()
         _show(config)
         return 0
-    return run_job(config, psutil.Process().create_time(), command.results_dir)
+    return run_job(config, started, command.results_dir)
 
 
 def _show(config: Config) -> None:

@@ -77,7 +77,7 @@ class Actor:
         inputs = (
             hidden,
             env.observe(step.snapshot),
-            lane.actions[signal.t - 1].astype(jnp.int32),
+            jnp.where(first, -1, lane.actions[signal.t - 1].astype(jnp.int32)),
             signal.draws,
         )
         testing, training = (act(self._algo, env.spec, params, e, *inputs) for e in (None, signal.epsilon))

@@ -5,7 +5,7 @@ Shapes: N agents, A actions, H hidden units, K steps, R lanes.
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -15,11 +15,22 @@ from jax import Array
 from jaxmarl.batch import Slot, each_slot
 from jaxmarl.networks.gru import GRU, unroll_gru
 from jaxmarl.networks.layers import dense, dense_relu
+from jaxmarl.networks.variables import apply_with_losses, trained_variables
 from jaxmarl_envs import EnvSpec, View
 from jaxmarl_envs.errors import require
 
 Params = Any
-Unrolled = tuple[Array, tuple[Array, Array]]  # the last hidden state, and each step's states and outputs
+
+
+class Steps(NamedTuple):
+    """What a team's agents give at each step."""
+
+    hidden: Array  # [..., N, H]
+    outputs: Array  # [..., N, A]: values or logits
+    losses: Array  # [..., N]: the sum of what each agent sowed in "losses"
+
+
+Unrolled = tuple[Array, Steps]  # with the last hidden state
 
 
 class StagedAgent(nn.Module):
@@ -70,7 +81,8 @@ class RNNAgent(StagedAgent):
         rows = dense_relu(params["fc1"], inputs.reshape(is_first.size, -1))
         last, states = unroll_gru(params["rnn"], hidden.reshape(-1, self.hidden_dim), rows, is_first.ravel())
         outputs = self.decode(states, n_actions).reshape(*is_first.shape, -1)
-        return last.reshape(hidden.shape), (states.reshape(*is_first.shape, -1), outputs)
+        steps = Steps(states.reshape(*is_first.shape, -1), outputs, jnp.zeros(is_first.shape))
+        return last.reshape(hidden.shape), steps
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,22 +109,16 @@ class Agents:
             require(
                 shapes == wanted, f"the agent must return (hidden, values) of shapes {wanted}, not {shapes}"
             )
-            return variables["params"]
+            return trained_variables("the agent", variables)
 
         return one(key) if self.share_weights else jax.vmap(one)(jax.random.split(key, n))
 
     def __call__(self, params: Params, hidden: Array, view: View, last_actions: Array) -> tuple[Array, Array]:
         """One step: returns the hidden states [N, H] and the outputs [N, A]."""
-        step = self._for_each_agent("__call__", params, self.spec.n_actions)
-        inputs = self._inputs(view.obs, view.is_first, last_actions)
-        return step(jnp.where(view.is_first[:, None], 0, hidden), inputs)
+        return self._step(params, hidden, view, last_actions)[:2]
 
     def unroll(self, params: Params, hidden: Array, slots: Slot) -> Unrolled:
-        """K steps in R lanes, from `hidden` [R, N, H].
-
-        Returns:
-            The last hidden state, and each step's hidden states [K, R, N, H] and outputs [K, R, N, A].
-        """
+        """K steps in R lanes, from `hidden` [R, N, H]. Gives the last hidden state, and steps [K, R]."""
         is_first, n_actions = slots.view.is_first, self.spec.n_actions
         if len(is_first) == 1 or type(self.network).__call__ is not StagedAgent.__call__:
             return self._unroll_whole_steps(params, hidden, slots)
@@ -126,10 +132,16 @@ class Agents:
         team = unroll if self.share_weights else jax.vmap(unroll, in_axes=(0, 1, 2, 2), out_axes=(1, 2))
         return team(params, hidden, inputs, is_first)
 
+    def _step(self, params: Params, hidden: Array, view: View, last_actions: Array) -> Steps:
+        step = self._for_each_agent("__call__", params, self.spec.n_actions)
+        inputs = self._inputs(view.obs, view.is_first, last_actions)
+        (hidden, outputs), losses = step(jnp.where(view.is_first[:, None], 0, hidden), inputs)
+        return Steps(hidden, outputs, losses)
+
     def _unroll_whole_steps(self, params: Params, hidden: Array, slots: Slot) -> Unrolled:
-        def step(hidden: Array, row: Slot) -> tuple[Array, tuple[Array, Array]]:
-            result = jax.vmap(self, (None, 0, 0, 0))(params, hidden, row.view, row.last_actions)
-            return result[0], result
+        def step(hidden: Array, row: Slot) -> Unrolled:
+            result = jax.vmap(self._step, (None, 0, 0, 0))(params, hidden, row.view, row.last_actions)
+            return result.hidden, result
 
         if len(slots.mask) > 1:
             return jax.lax.scan(step, hidden, slots)
@@ -139,19 +151,20 @@ class Agents:
     def _unroll_in_stages(self, params: Params, hidden: Array, inputs: Array, is_first: Array) -> Unrolled:
         recur = jax.vmap(self._for_each_agent("recur", params))
 
-        def step(hidden: Array, row: tuple[Array, Any]) -> tuple[Array, Array]:
-            hidden = recur(jnp.where(row[0][..., None], 0, hidden), row[1])
-            return hidden, hidden
+        def step(hidden: Array, row: tuple[Array, Any]) -> tuple[Array, Any]:
+            hidden, losses = recur(jnp.where(row[0][..., None], 0, hidden), row[1])
+            return hidden, (hidden, losses)
 
-        encoded = each_slot(self._for_each_agent("encode", params))(inputs)
-        last, states = jax.lax.scan(step, hidden, (is_first, encoded))
-        return last, (states, each_slot(self._for_each_agent("decode", params, self.spec.n_actions))(states))
+        encoded, first_losses = each_slot(self._for_each_agent("encode", params))(inputs)
+        last, (states, losses) = jax.lax.scan(step, hidden, (is_first, encoded))
+        outputs, last_losses = each_slot(self._for_each_agent("decode", params, self.spec.n_actions))(states)
+        return last, Steps(states, outputs, first_losses + losses + last_losses)
 
     def _for_each_agent(self, method: str, params: Params, *static: int) -> Callable[..., Any]:
-        """One of the network's methods, for arrays with a leading axis of agents."""
+        """One of the network's methods, for arrays with a leading axis of agents. It gives the losses too."""
 
-        def apply(params: Params, arrays: Any) -> Any:
-            return self.network.apply({"params": params}, *arrays, *static, method=method)
+        def apply(params: Params, arrays: Any) -> tuple[Any, Array]:
+            return apply_with_losses(self.network, params, *arrays, *static, method=method)
 
         return lambda *arrays: jax.vmap(apply, (None if self.share_weights else 0, 0))(params, arrays)
 

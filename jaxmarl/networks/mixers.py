@@ -5,7 +5,7 @@ values of `team.actions`, and the result is a scalar. What it sows in the collec
 loss.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -14,6 +14,7 @@ from jax import Array
 
 from jaxmarl.networks.agents import Params
 from jaxmarl.networks.layers import MLP, dense
+from jaxmarl.networks.variables import apply_with_losses, trained_variables
 from jaxmarl_envs import EnvSpec
 from jaxmarl_envs.errors import require
 
@@ -28,6 +29,9 @@ class Team(NamedTuple):
     all_q: Array  # [N, A], unavailable actions included
     avail_actions: Array  # bool[N, A]
     alive: Array  # bool[N]
+    agent_loss: Array | float = (
+        0.0  # []: the mean over agents of what they sowed. The learner adds it itself.
+    )
 
     @property
     def q(self) -> Array:
@@ -53,15 +57,12 @@ def init_mixer(mixer: nn.Module, key: Array, team: Team) -> Params:
     require(
         shape == () or isinstance(mixer, Independent), f"mixer {name} must return a scalar, not shape {shape}"
     )
-    extra = sorted(set(variables) - {"params", "losses", "intermediates"})
-    require(not extra, f"mixer {name} uses the collections {extra}; only 'params' and 'losses' are trained")
-    return variables.get("params", {})
+    return trained_variables(f"mixer {name}", variables)
 
 
-def mix(mixer: nn.Module, params: Params, team: Team) -> tuple[Array, Any]:
+def mix(mixer: nn.Module, params: Params, team: Team) -> tuple[Array, Array]:
     """The team's value, and the sum of the losses that the mixer sowed."""
-    total, sown = mixer.apply({"params": params}, team.q, team, mutable="losses")
-    return total, sum(jnp.sum(loss) for loss in jax.tree.leaves(sown))
+    return apply_with_losses(mixer, params, team.q, team)
 
 
 class Independent(nn.Module):

@@ -3,12 +3,13 @@
 import base64
 import html
 import json
+import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from jaxmarl.members import file_name
-from jaxmarl.reporting import figures, marl_eval, summaries
+from jaxmarl.reporting import figures, marl_eval, statistics, summaries
 from jaxmarl.reporting.statistics import Comparison
 from jaxmarl.reporting.study import Study
 from jaxmarl.reporting.tables import Table
@@ -28,9 +29,18 @@ th:first-child, td:first-child { text-align: left }
 def write_report(study: Study, folder: Path) -> Table:
     """Returns the main table. What the comparison across maps leaves out is added to the study's notes."""
     folder.mkdir(parents=True, exist_ok=True)
-    final, across = summaries.final_table(study), []
+    earlier, final, across = _files_of_the_last_report(folder), summaries.final_table(study), []
+    short = statistics.short_cells(study)
+    for cell in short:
+        start = min(curve.start for curve in cell.curves)
+        study.notes.append(
+            f"{cell.method.name} on {cell.map} covers steps {start:,} to {cell.end:,} only,"
+            " so it is not compared with the others; --until compares all at an earlier step"
+        )
+    exported = marl_eval.export(study)
     if comparison := Comparison.of(study):
-        left_out = [m.name for m in study.methods if not m.is_baseline and m not in comparison.methods]
+        explained = {cell.method for cell in short} | set(comparison.methods)
+        left_out = [m.name for m in study.methods if not m.is_baseline and m not in explained]
         if left_out := left_out + [name for name in study.maps if name not in comparison.maps]:
             study.notes.append(f"not compared across maps, for lack of runs: {'; '.join(left_out)}")
         across = [
@@ -56,8 +66,29 @@ def write_report(study: Study, folder: Path) -> Table:
         _save_table(summaries.runs_table(study), folder),
     ]
     (folder / "report.html").write_text("\n".join(page), encoding="utf-8")
-    (folder / "marl_eval.json").write_text(json.dumps(marl_eval.export(study)))
+    (folder / "marl_eval.json").write_text(json.dumps(exported))
+    for path in earlier - _files_of_the_last_report(folder):
+        path.unlink(missing_ok=True)
     return final
+
+
+def remove_report(folder: Path) -> None:
+    for path in _files_of_the_last_report(folder):
+        path.unlink(missing_ok=True)
+
+
+def _files_of_the_last_report(folder: Path) -> set[Path]:
+    """Its page names them, so no file of the user's is taken for one."""
+    page = folder / "report.html"
+    if not (page.is_file() and (text := page.read_text("utf-8", "replace")).startswith(_HEAD[:130])):
+        return set()
+    pictures = [file_name(html.unescape(stem)) for stem in re.findall(r'<img alt="([^"]+)"', text)]
+    tables = ["final", "runs"] + [
+        name for name, cell in (("iqm", "IQM"), ("improvement", "P(X &gt; Y)")) if f"<th>{cell}<" in text
+    ]
+    names = [f"{stem}.{suffix}" for stem in pictures for suffix in ("png", "pdf")]
+    names += [f"{stem}.{suffix}" for stem in tables for suffix in ("md", "tex", "csv")]
+    return {folder / name for name in (*names, "report.html", "marl_eval.json")}
 
 
 def _save_figure(figure: Figure, folder: Path, stem: str) -> str:

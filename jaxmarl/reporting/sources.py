@@ -1,29 +1,33 @@
 """Reads test curves: from our run folders, from PyMARL's Sacred folders, and from files of published runs."""
 
 import dataclasses
-import hashlib
 import json
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl.config import resolve
+from jaxmarl.config import MODULE_KEYS, resolve
 from jaxmarl.members import Member
-from jaxmarl.training.metrics import WIN_RATE, Row
-from jaxmarl.training.provenance import engine_of
+from jaxmarl.training.identity import METHOD_FLAGS, task_flags
+from jaxmarl.training.metrics import RETURN, WIN_RATE, Row, headline_metric
+from jaxmarl.training.provenance import counts_wins, engine_of
 from jaxmarl.training.run_folder import RunFolder
-from jaxmarl.training.stored_settings import INCIDENTAL, dotted, plain
+from jaxmarl.training.stored_settings import INCIDENTAL, dotted, plain, without_file
 from jaxmarl_envs import map_names
+from jaxmarl_envs.code_digest import digest
 from jaxmarl_envs.errors import InputError, require
+from jaxmarl_envs.smac.flags import Flags
 
 # Runs that differ only in these are samples of one method. The engine and the map are kept apart elsewhere.
 _NOT_THE_METHOD = INCIDENTAL | {
     *("map", "name", "backend", "seed", "seeds", "group_size", "deterministic", "test_interval"),
     *("env_args.map_name", "env_args.key", "env_args.seed", "env_args.game_version", "env_args.debug"),
     *("log_interval", "runner_log_interval", "learner_log_interval", "save_model_interval", "repeat_id"),
+    *("env_args.window_size_x", "env_args.window_size_y", "env_args.opponent"),
     *("use_cuda", "use_tensorboard", "buffer_cpu_only", "local_results_path"),
 }
 
@@ -41,9 +45,20 @@ class Curve:
     values: dict[str, np.ndarray]  # by metric, each [tests]
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # what sets its method apart
     interval: int | None = None  # between tests, where it is known
-    map_digest: str = ""  # of a user's map file
+    map_digest: str = ""  # of a user's map file or environment
     is_baseline: bool = False
     diverged: bool = False
+    task: dict[str, Any] = dataclasses.field(default_factory=dict)  # the environment's arguments
+    code: str = ""  # a digest of the user's agent and mixer
+    swept: tuple[str, ...] = ()  # the keys of its run's sweep
+    all_settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    start: int = 0  # the step at which it began, from earlier weights
+    t_max: int = 0  # the step that it was meant to reach, where that is known
+    counts_wins: bool = True
+    steps_by_metric: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # where they differ
+
+    def steps_of(self, metric: str) -> np.ndarray:
+        return self.steps_by_metric.get(metric, self.steps)
 
 
 def read_curves(paths: Sequence[Path], notes: list[str]) -> list[Curve]:
@@ -51,8 +66,7 @@ def read_curves(paths: Sequence[Path], notes: list[str]) -> list[Curve]:
     places: dict[Path, Path] = {}
     for path in paths:
         require(path.exists(), f"{path} does not exist")
-        marks = (mark for name in ("run.json", "info.json") for mark in path.rglob(name))
-        found = [path] if path.is_file() else sorted({mark.parent for mark in marks})
+        found = [path] if path.is_file() else sorted(_run_folders(path))
         require(found, f"{path} holds no run folder, of ours or of Sacred's")
         places |= {place.resolve(): place for place in found}
     curves = []
@@ -69,21 +83,40 @@ def read_curves(paths: Sequence[Path], notes: list[str]) -> list[Curve]:
     return curves
 
 
+def _run_folders(path: Path) -> Iterator[Path]:
+    """It follows links, each once."""
+    seen = set[str]()
+    for folder, inner, files in os.walk(path, followlinks=True):
+        inner.sort()
+        if os.path.realpath(folder) in seen:
+            inner.clear()
+        elif {"run.json", "info.json"} & set(files):
+            yield Path(folder)
+        seen.add(os.path.realpath(folder))
+
+
 def _ours(path: Path) -> Iterator[Curve]:
     folder = RunFolder.open(path)
     stored, origin, algo = dotted(folder.stored()), folder.provenance(), folder.stored()["algo"]["name"]
     require(not stored["evaluate"], "it only evaluates a checkpoint")
-    smac_map = {"map": stored["map"]} if stored["map"] in map_names() else {}
+    identity, rows = folder.identity(), folder.rows()
+    stored |= dotted(identity.get("env_args", {}), "env_args.")
+    stored |= {
+        f"algo.{key}": without_file(text) for key in MODULE_KEYS if (text := stored.get(f"algo.{key}"))
+    }
+    smac_map = {"map": origin["map"]} if origin["map"] in map_names() else {}
     usual = dotted(plain(resolve({"algo": algo, "preset": stored["preset"], **smac_map})))
+    usual = {f"env_args.{key}": getattr(Flags, key) for key in METHOD_FLAGS} | usual
     usual |= {"preset": "paper", "algo.name": stored["name"]}
-    settings = {key: value for key, value in _of_the_method(stored).items() if value != usual.get(key)}
-    digest = "".join(hashlib.sha256(file.read_bytes()).hexdigest()[:6] for file in path.glob("map/*"))
+    is_unknown = (
+        stored["map"].startswith("<") and "identity" not in origin
+    )  # format 1 kept only an object's name
     members: dict[Member, list[Row]] = {}
-    for row in folder.rows():
+    for row in rows:
         members.setdefault(Member.of(row), []).append(row)
-    for member, rows in members.items():
-        if tests := [row for row in rows if WIN_RATE in row]:
-            swept = dict(member.variant)
+    for member, own in members.items():
+        if tests := [row for row in own if WIN_RATE in row]:
+            settings = _of_the_method(stored) | dict(member.variant)
             yield Curve(
                 path,
                 origin["map"],
@@ -92,11 +125,19 @@ def _ours(path: Path) -> Iterator[Curve]:
                 member.seed,
                 np.array([row["t_env"] for row in tests]),
                 {key: np.array([row[key] for row in tests]) for key in tests[0] if key.startswith("test_")},
-                {key: value for key, value in (settings | swept).items() if value != usual.get(key)},
+                {key: value for key, value in settings.items() if value != usual.get(key)},
                 stored["test_interval"],
-                digest,
+                "unrecorded" if is_unknown else identity.get("map", ""),
                 is_baseline=not ALGORITHMS[algo].learns,
-                diverged=bool(rows[-1].get("diverged")),
+                diverged=bool(own[-1].get("diverged")),
+                task=_of_the_task(stored),
+                code=digest([identity[key] for key in MODULE_KEYS if key in identity])
+                * bool(identity.keys() & MODULE_KEYS),
+                swept=tuple(dict(member.variant)),
+                all_settings=settings,
+                start=tests[0]["t_env"],
+                t_max=stored["t_max"],
+                counts_wins=headline_metric(counts_wins(origin), rows) == WIN_RATE,
             )
 
 
@@ -104,26 +145,30 @@ def _sacred(path: Path) -> Iterator[Curve]:
     config = dotted(json.loads((path / "config.json").read_bytes()))
     require(not config.get("evaluate"), "it only evaluates a checkpoint")
     info = json.loads((path / "info.json").read_bytes()) if (path / "info.json").exists() else {}
-    values = {
-        key: np.array(
-            [x["value"] if isinstance(x, dict) else x for x in info[key]], float
-        )  # NumPy's are boxed
-        for key in info
-        if key.startswith("test_") and f"{key}_T" in info
-    }
+    steps, values = {}, {}
+    for key in (key for key in info if key.startswith("test_") and info[key] and info.get(f"{key}_T")):
+        count = min(len(info[key]), len(info[f"{key}_T"]))  # a killed run can stop between the two
+        steps[key] = np.array(info[f"{key}_T"][:count])
+        values[key] = np.array(
+            [x["value"] if isinstance(x, dict) else x for x in info[key][:count]], float
+        )  # unboxed
     if values:
-        count = min(map(len, values.values()))  # a killed run can stop between two statistics
+        every = max(steps.values(), key=len)
         yield Curve(
             path,
             str(config.get("env_args.map_name") or config.get("env_args.key") or config["env"]),
             str(config["name"]),
             f"PyMARL on {config['env']} {config.get('env_args.game_version') or ''}".strip(),
             config["seed"],
-            np.array(info[f"{next(iter(values))}_T"][:count]),
-            {key: each[:count] for key, each in values.items()},
+            every,
+            values,
             _of_the_method(config),
             config["test_interval"],
             is_baseline=bool(config.get("env_args.heuristic_ai")),
+            task=_of_the_task(config),
+            start=int(every[0] - config["test_interval"] // 2) if config.get("checkpoint_path") else 0,
+            counts_wins=WIN_RATE in values,
+            steps_by_metric=steps,
         )
 
 
@@ -135,10 +180,27 @@ def _published(path: Path) -> Iterator[Curve]:
             for run in runs:
                 values = {
                     WIN_RATE: np.array(run["test_win_rate"]),
-                    "test_return_mean": np.array(run["test_return"]),
+                    RETURN: np.array(run["test_return"]),
                 }
                 yield Curve(path, map_name, label, engine, run["run"], np.array(run["t_env"]), values)
 
 
-def _of_the_method(settings: dict[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in settings.items() if k not in _NOT_THE_METHOD and not k.startswith("sweep.")}
+def _of_the_method(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in settings.items()
+        if key not in _NOT_THE_METHOD and not key.startswith("sweep.") and not _is_of_the_task(key)
+    }
+
+
+def _of_the_task(settings: Mapping[str, Any]) -> dict[str, Any]:
+    given = {
+        key: value for key, value in settings.items() if _is_of_the_task(key) and key not in _NOT_THE_METHOD
+    }
+    return task_flags({key.partition(".")[2]: value for key, value in given.items() if value is not None})
+
+
+def _is_of_the_task(key: str) -> bool:
+    return key == "pool.episode_limit" or (
+        key.startswith("env_args.") and key.partition(".")[2] not in METHOD_FLAGS
+    )

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.stats
 
-from jaxmarl.reporting.study import Cell, Method, Study, grid, nearest
+from jaxmarl.reporting.names import Method
+from jaxmarl.reporting.study import NEARLY, Cell, Study, grid, nearest
 
-WINDOW = 250_000
+_WINDOW = 250_000  # of the paper's 2M steps
 LEAD = 1 / 32
 _ROUNDING = 1e-3  # published win rates have four decimals
 _RESAMPLES = 2000
@@ -30,16 +31,39 @@ def quartiles(cell: Cell, metric: str) -> tuple[np.ndarray, np.ndarray]:
         np.where((steps <= curve.steps[-1]) | (id(curve) in complete), nearest(curve, metric, steps), np.nan)
         for curve in cell.curves
     ]
-    return steps, np.nanpercentile(values, [25, 50, 75], axis=0)
+    begun = steps >= min(curve.start for curve in cell.curves)
+    return steps[begun], np.nanpercentile(np.array(values)[:, begun], [25, 50, 75], axis=0)
+
+
+def window(end: int) -> int:
+    """The paper's last 250,000 steps, or the same share of a run that is shorter than the paper's."""
+    return min(_WINDOW, end // 8)
 
 
 def final(cell: Cell, metric: str) -> float:
-    """The highest median in the last 250,000 steps. A baseline does not learn, so it gets its mean."""
+    """The highest median in the last `window` of steps. A baseline does not learn, so it gets its mean."""
     if cell.method.is_baseline:
         return float(np.concatenate([curve.values[metric] for curve in cell.curves]).mean())
     steps = grid(cell.end, cell.interval)
-    window = steps[steps >= cell.end - WINDOW - cell.interval / 2]
-    return float(np.median(cell.at(metric, window), axis=0).max())
+    last = steps[steps >= cell.end - window(cell.end) - cell.interval / 2]
+    medians = np.median(cell.at(metric, last), axis=0)  # NaN until all seeds have begun
+    return float(np.fmax.reduce(medians))
+
+
+def short_cells(study: Study) -> list[Cell]:
+    """Those that would cut a comparison short, or that begin after it ends.
+
+    On each map, methods are compared as far as the median one went. Those that went less than a tenth as far
+    as the longest have no say in that.
+    """
+    short = []
+    for name in study.maps:
+        cells = [cell for cell in study.on(name) if not cell.method.is_baseline]
+        ends = sorted(cell.end for cell in cells if 10 * cell.end >= max(each.end for each in cells))
+        long_enough = [cell.end for cell in cells if cell.end >= NEARLY * ends[len(ends) // 2]]
+        end = min(long_enough, default=0)
+        short += [cell for cell in cells if cell.end < end or any(c.start > end for c in cell.complete)]
+    return short
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +78,10 @@ class Comparison:
     def of(cls, study: Study) -> "Comparison | None":
         """The largest such block of cells, preferring one with several methods."""
         learners = [method for method in study.methods if not method.is_baseline]
-        played = {m: {name for name in study.maps if (name, m) in study.cells} for m in learners}
+        short = {(cell.map, cell.method) for cell in short_cells(study)}
+        played = {
+            m: {name for name in study.maps if (name, m) in study.cells.keys() - short} for m in learners
+        }
         pairs = itertools.combinations_with_replacement(played.values(), 2)
         blocks = [
             cls(study, [method for method in learners if maps <= played[method]], sorted(maps))
@@ -66,6 +93,10 @@ class Comparison:
     def cells(self, map_name: str) -> list[Cell]:
         return [self.study.cells[map_name, method] for method in self.methods]
 
+    def end(self, map_name: str) -> int:
+        """The step that every method reached on that map."""
+        return min(cell.end for cell in self.cells(map_name))
+
     def over_time(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The steps; then the median across maps, and the number of maps led on, both [methods, steps]."""
         cells = [self.cells(name) for name in self.maps]
@@ -76,15 +107,18 @@ class Comparison:
         )
         ranked = np.sort(medians, axis=1)
         runner_up = ranked[:, -2, None] if len(self.methods) > 1 else np.inf
-        return steps, np.median(medians, axis=0), (medians - runner_up >= LEAD - _ROUNDING).sum(0)
+        leads = np.where(
+            np.isnan(medians).any((0, 1)), np.nan, (medians - runner_up >= LEAD - _ROUNDING).sum(0)
+        )
+        return steps, np.median(medians, axis=0), leads
 
     def scores(self, method: Method) -> list[np.ndarray]:
         """For each map, [runs]: the mean over the last tenth of the steps that every method reached there."""
         scores = []
         for name in self.maps:
-            cell, end = self.study.cells[name, method], min(cell.end for cell in self.cells(name))
+            cell, end = self.study.cells[name, method], self.end(name)
             steps = grid(end, cell.interval)
-            scores.append(cell.at(self.study.metric, steps[steps >= 0.9 * end]).mean(1))
+            scores.append(np.nanmean(cell.at(self.study.metric, steps[steps >= 0.9 * end]), axis=1))
         return scores
 
 

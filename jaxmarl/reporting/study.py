@@ -1,26 +1,17 @@
 """Sorts curves into cells, one for each map and method. Only the curves of one cell are ever pooled."""
 
-import collections
 import dataclasses
 import functools
-import json
 from collections.abc import Sequence
 
 import numpy as np
 
+from jaxmarl.reporting.names import Method, map_names, methods
 from jaxmarl.reporting.sources import Curve
 from jaxmarl_envs.errors import require, unknown_name
 
 NEARLY = 0.9  # a run that got this far counts as complete, at its last test
 _MILLION, _OVERRUN = 1_000_000, 100_000  # the paper trains for 2.05M steps, and reports 2M
-
-
-@dataclasses.dataclass(frozen=True)
-class Method:
-    name: str  # unique: the label, and whatever sets it apart
-    label: str
-    engine: str
-    is_baseline: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +31,7 @@ class Cell:
         return [curve for curve in self.curves if curve.diverged or curve.steps[-1] >= NEARLY * self.end]
 
     def at(self, metric: str, steps: np.ndarray) -> np.ndarray:
-        """[complete runs, steps]: each run's nearest test."""
+        """[complete runs, steps]: each run's nearest test, or NaN before it began."""
         return np.array([nearest(curve, metric, steps) for curve in self.complete])
 
 
@@ -69,7 +60,9 @@ def grid(end: int, interval: int) -> np.ndarray:
 
 
 def nearest(curve: Curve, metric: str, steps: np.ndarray) -> np.ndarray:
-    return curve.values[metric][np.searchsorted((curve.steps[1:] + curve.steps[:-1]) / 2, steps)]
+    tested = curve.steps_of(metric)
+    values = curve.values[metric][np.searchsorted((tested[1:] + tested[:-1]) / 2, steps)]
+    return np.where(steps < curve.start, np.nan, values)
 
 
 def study_of(
@@ -83,11 +76,15 @@ def study_of(
     if metric not in (known := sorted({key for curve in curves for key in curve.values})):
         raise unknown_name("metric", metric, known)
     notes += sorted({f"left out {c.source}: it has no {metric}" for c in curves if metric not in c.values})
-    curves = [curve for curve in curves if metric in curve.values]
+    curves = [dataclasses.replace(c, steps=c.steps_of(metric)) for c in curves if metric in c.values]
+    late = {curve.source for curve in curves if until and curve.start > until}
+    notes += sorted(f"left out {source}: it begins after step {until:,}" for source in late)
+    curves = [curve for curve in curves if curve.source not in late]
+    require(curves, f"there is nothing to report: {'; '.join(notes)}")
 
     seeds: dict[tuple[str, Method], dict[int | str, Curve]] = {}
     for curve, *key in sorted(
-        zip(curves, _map_names(curves), _methods(curves), strict=True), key=lambda x: (x[1], -x[0].steps[-1])
+        zip(curves, map_names(curves), methods(curves), strict=True), key=lambda x: (x[1], -x[0].steps[-1])
     ):
         first = seeds.setdefault(tuple(key), {}).setdefault(curve.seed, curve)  # type: ignore[arg-type]
         if first is not curve:
@@ -95,7 +92,15 @@ def study_of(
     cells = {}
     for (map_name, method), own in seeds.items():
         reached = max(int(curve.steps[-1]) for curve in own.values())
-        if until is None and reached >= _MILLION and reached % _MILLION < _OVERRUN:
+        if all(curve.diverged for curve in own.values()):  # they keep their last values to the planned end
+            reached = max(reached, *(curve.t_max for curve in own.values()))
+        start = max(curve.start for curve in own.values())
+        if (
+            until is None
+            and reached >= _MILLION
+            and reached % _MILLION < _OVERRUN
+            and start < reached - reached % _MILLION
+        ):
             reached -= reached % _MILLION
         cell = cells[map_name, method] = Cell(
             map_name, method, list(own.values()), min(reached, until or reached)
@@ -116,34 +121,9 @@ def _remarks(cell: Cell) -> list[str]:
             remarks.append(
                 f"{which} stops at step {curve.steps[-1]:,}: it is in its map's curve, and no table"
             )
+        if curve.start:
+            remarks.append(f"{which} begins at step {curve.start:,}, from earlier weights")
     return remarks
-
-
-def _map_names(curves: list[Curve]) -> list[str]:
-    """Two map files of one name are two maps."""
-    versions = collections.Counter(name for name, _ in {(curve.map, curve.map_digest) for curve in curves})
-    return [f"{c.map} ({c.map_digest or 'built in'})" if versions[c.map] > 1 else c.map for c in curves]
-
-
-def _methods(curves: list[Curve]) -> list[Method]:
-    """A name shows the engine if there are several, and each setting in which its label's runs differ."""
-    settings = [
-        {
-            f"{k.removeprefix('algo.')}={v if isinstance(v, str) else json.dumps(v)}"
-            for k, v in c.settings.items()
-        }
-        for c in curves
-    ]
-    shared: dict[tuple[str, str], set[str]] = {}
-    for curve, own in zip(curves, settings, strict=True):
-        shared[curve.label, curve.engine] = shared.get((curve.label, curve.engine), own) & own
-    mixed = len({curve.engine for curve in curves}) > 1
-    methods = []
-    for curve, own in zip(curves, settings, strict=True):
-        apart = [*sorted(own - shared[curve.label, curve.engine]), curve.engine * mixed]
-        name = f"{curve.label} ({', '.join(filter(None, apart))})" if any(apart) else curve.label
-        methods.append(Method(name, curve.label, curve.engine, curve.is_baseline))
-    return methods
 
 
 def _typical_gap(steps: np.ndarray) -> int:

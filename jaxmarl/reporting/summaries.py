@@ -5,7 +5,7 @@ import math
 
 from jaxmarl.reporting import statistics
 from jaxmarl.reporting.statistics import Comparison, Estimate
-from jaxmarl.reporting.study import NEARLY, Cell, Study
+from jaxmarl.reporting.study import Cell, Study
 from jaxmarl.reporting.tables import Table
 from jaxmarl.training.metrics import is_rate, metric_name
 
@@ -17,14 +17,15 @@ def final_table(study: Study) -> Table:
     def entry(cell: Cell | None) -> str:
         if cell is None:
             return ""
-        is_short = not cell.method.is_baseline and cell.end < NEARLY * max(learnt)
+        is_short = not cell.method.is_baseline and cell.end < 0.99 * max(learnt)
         return _number(statistics.final(cell, study.metric), study.metric) + f" at {cell.end:,}" * is_short
 
-    span = f" of {max(learnt):,}" if learnt else ""
+    end = max(learnt, default=0)
+    span = f" within the last {statistics.window(end):,} steps of {end:,}" if learnt else ""
+    span += ", or the same share of a shorter run" * any(each < 0.99 * end for each in learnt)
     return Table(
         "final",
-        f"The highest median {_unit(study.metric)} within the last 250,000 steps{span}."
-        f" Baselines show their mean. {_engines(study)}",
+        f"The highest median {_unit(study.metric)}{span}. Baselines show their mean. {_engines(study)}",
         ["map", *(method.name for method in study.methods)],
         [[name, *(entry(study.cells.get((name, m))) for m in study.methods)] for name in study.maps],
     )
@@ -48,9 +49,10 @@ def aggregate_tables(comparison: Comparison) -> list[Table]:
         comparison.study,
         {method.name: comparison.scores(method) for method in comparison.methods},
     )
+    maps = ", ".join(f"{name} at step {comparison.end(name):,}" for name in comparison.maps)
     how = (
-        f"on {', '.join(comparison.maps)}, with a 95% bootstrap interval. A run's score is its mean over the"
-        f" last tenth of the steps that all methods reached. {_engines(study)}"
+        f"on {maps}, with a 95% bootstrap interval. A run's score is its mean over the"
+        f" last tenth of those steps. {_engines(study)}"
     )
     means = [
         [name, *_cells(statistics.interquartile_mean(own), study.metric)] for name, own in scores.items()

@@ -1,5 +1,6 @@
 """A group's checkpoints: the last two whole states, and the latest weights by themselves."""
 
+import contextlib
 import dataclasses
 import sys
 from collections.abc import Iterator
@@ -31,41 +32,50 @@ class Weights(NamedTuple):
     t_env: np.ndarray  # int32[members]
 
 
+class ResumePoint(NamedTuple):
+    path: Path
+    progress: Progress
+    damaged: dict[Path, InputError]  # the later states
+
+    def restore(self, program: Program) -> TrainState:
+        with _reading_state(self.path) as (_, arrays):
+            return _state(program, arrays)
+
+    def set_damaged_aside(self) -> None:
+        for bad, reason in self.damaged.items():
+            print(f"warning: {reason}. Continuing from {self.path.name}", file=sys.stderr)
+            bad.rename(bad.with_suffix(".damaged"))
+
+
 @dataclasses.dataclass(frozen=True)
 class Checkpoints:
     folder: Path
 
     def save(self, program: Program, state: TrainState, progress: Progress) -> None:
-        earlier = self._states()
+        self.save_state(program, state, progress)
+        params, t_env = program.gather((state.learner.params, state.t_env))
+        notes = {"progress": progress._asdict(), "networks": list(params), "t_env": t_env.tolist()}
+        write_arrays(self._weights, notes, flatten_dict(params, sep="/").items())
+
+    def save_state(self, program: Program, state: TrainState, progress: Progress) -> None:
+        earlier = self.states()
         for path in earlier[:-1]:
             path.unlink()
         number = int(earlier[-1].stem.removeprefix("state_")) + 1 if earlier else 0
         notes = {"layout": LAYOUT_VERSION, **progress._asdict()}
         write_arrays(self.folder / f"state_{number:06}.npz", notes, _arrays(program, state))
-        params, t_env = program.gather((state.learner.params, state.t_env))
-        notes = {"progress": progress._asdict(), "networks": list(params), "t_env": t_env.tolist()}
-        write_arrays(self._weights, notes, flatten_dict(params, sep="/").items())
 
-    def restore(self, program: Program) -> tuple[TrainState, Progress] | None:
-        """The latest state that is whole, or None if none was ever saved."""
+    def resume_point(self, shapes: TrainState, members: int) -> ResumePoint | None:
+        """The latest state that is whole, or None if none was ever saved. This only reads."""
         damaged = dict[Path, InputError]()
-        for path in reversed(self._states()):
+        for path in reversed(self.states()):
             try:
-                with reading_arrays(path) as (notes, arrays):
-                    version = notes.pop("layout", 1)
-                    restored = _state(program, migrated(arrays, version)), Progress(**notes)
+                with _reading_state(path) as (progress, arrays):
+                    _check(arrays, shapes, members)
+                return ResumePoint(path, progress, damaged)
             except InputError as error:
                 damaged[path] = error
-                continue
-            for bad, reason in damaged.items():
-                print(f"warning: {reason}. Continuing from {path.name}", file=sys.stderr)
-                bad.rename(bad.with_suffix(".damaged"))
-            return restored
         require(not damaged, f"no checkpoint can be resumed: {'; '.join(map(str, damaged.values()))}")
-        require(
-            not self._weights.exists(),
-            f"{self.folder} has weights but no state to resume; checkpoint_path= starts a new run from them",
-        )
         return None
 
     def progress(self) -> Progress:
@@ -84,7 +94,7 @@ class Checkpoints:
                 {name: params.get(name, {}) for name in notes["networks"]}, np.array(notes["t_env"], np.int32)
             )
 
-    def _states(self) -> list[Path]:
+    def states(self) -> list[Path]:
         return sorted(self.folder.glob("state_" + "[0-9]" * 6 + ".npz"))
 
     @property
@@ -111,6 +121,25 @@ def _arrays(program: Program, state: TrainState) -> Iterator[tuple[str, np.ndarr
             yield _name(path), program.gather(values)
 
 
+@contextlib.contextmanager
+def _reading_state(path: Path) -> Iterator[tuple[Progress, Arrays]]:
+    with reading_arrays(path) as (notes, arrays):
+        version = notes.pop("layout", 1)
+        yield Progress(**notes), migrated(arrays, version)
+
+
+def _check(arrays: Arrays, shapes: TrainState, members: int) -> None:
+    """Reads every array, which checks its CRC."""
+    for path, like in jax.tree.leaves_with_path(named(shapes)):
+        if _is_replay(path):
+            fits = all(
+                arrays[f"{_name(path)}/{member}"]().shape[1:] == like.shape[1:] for member in range(members)
+            )
+        else:
+            fits = arrays[_name(path)]().shape == (members, *like.shape)
+        require(fits, f"{_name(path)} has another shape")
+
+
 def _state(program: Program, arrays: Arrays) -> TrainState:
     def read(path: Any, like: jax.ShapeDtypeStruct) -> jax.Array:
         def member(index: int, out: np.ndarray) -> None:
@@ -119,8 +148,6 @@ def _state(program: Program, arrays: Arrays) -> TrainState:
 
         if _is_replay(path):
             return program.assemble(like, member)
-        values = arrays[_name(path)]()
-        require(values.shape == (len(program.seeds), *like.shape), f"{_name(path)} has another shape")
-        return program.spread(values)
+        return program.spread(arrays[_name(path)]())
 
     return state_of(jax.tree.map_with_path(read, named(program.loop.shapes)))

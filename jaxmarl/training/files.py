@@ -1,6 +1,7 @@
 """Files that are either whole or absent, and arrays whose damage shows when they are read."""
 
 import contextlib
+import errno
 import json
 import os
 import zipfile
@@ -54,4 +55,10 @@ def reading_arrays(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             yield json.loads(bytes(arrays["notes.json"])), arrays
     except (zipfile.BadZipFile, EOFError, LookupError, NotImplementedError, OSError, ValueError) as error:
+        # zipfile passes a failed read off as a bad file. Only an impossible seek is the file's fault.
+        for cause in (error, error.__context__):
+            if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
+                raise OSError(
+                    cause.errno, f"cannot read {path}: {cause.strerror}; nothing was changed"
+                ) from None
         raise InputError(f"{path} is damaged: {error}") from None

@@ -1,9 +1,11 @@
 """The members that train at once, from their start or checkpoint to the end: train, test, record, save."""
 
+import contextlib
 import dataclasses
 import threading
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,15 +13,15 @@ import numpy as np
 from jaxmarl.config import Config
 from jaxmarl.hosted.trainer import HostTrainer
 from jaxmarl.members import Member
-from jaxmarl.training.checkpoints import Progress, Weights
+from jaxmarl.training.checkpoints import Progress, ResumePoint, Weights
 from jaxmarl.training.loop import Loop
-from jaxmarl.training.metrics import WIN_RATE, Row, episode_stats
+from jaxmarl.training.metrics import Row, episode_stats, headline_metric
 from jaxmarl.training.program import Program
 from jaxmarl.training.progress import Meter
+from jaxmarl.training.provenance import counts_wins, origin_of
 from jaxmarl.training.run_folder import RunFolder
 from jaxmarl.training.sinks import open_sinks
 from jaxmarl.training.trainer import Trainer
-from jaxmarl_envs.errors import PoolError, require
 from jaxmarl_envs.pool.pool import Pool
 
 
@@ -34,6 +36,8 @@ class Run:
     stop: threading.Event
     started: float  # the `time.time()` from which `wall_s` counts
     rows: list[Row]
+    resume_points: dict[int, ResumePoint]  # by group
+    resumed: dict[str, Any] = dataclasses.field(default_factory=dict)  # for `run.json`, until it is written
 
 
 class Group:
@@ -44,12 +48,19 @@ class Group:
         self._program = program = Program(run.loop, seeds, config.deterministic, settings)
         if not run.pool:  # each compiles while the next is traced
             program.prepare("test", *(("absorb", "collect") if config.last_point else ()))
-        if restored := self._checkpoints and self._checkpoints.restore(program):
-            state, progress = restored
+        self._point = run.resume_points.get(index)
+        if self._point:
+            state, progress = self._point.restore(program), self._point.progress
         else:
             state, progress = program.init(), Progress()
             state = program.restore(state, *start) if start else state
-        self._tested, self._rows = progress.tested, self._rewind(progress.rows)
+        known = set(members)
+        own = [row for row in run.rows if Member.of(row) in known]
+        self._tested, self._rows, self._rows_ahead = (
+            progress.tested,
+            own[: progress.rows],
+            own[progress.rows :],
+        )
         self._saved_at = time.monotonic()
         if run.pool:
             self._trainer: Trainer = HostTrainer(program, state, run.stop, run.pool, config.strict)
@@ -58,19 +69,24 @@ class Group:
 
     def train(self, meter: Meter) -> Weights:
         run, trainer = self._run, self._trainer
-        with open_sinks(run.config, run.folder, self._members) as send:
+        with open_sinks(run.config, run.folder, self._members) as sinks:
+            self._begin()
+            sinks.begin(self._rows)
             try:
                 while self._tested < run.config.last_point and self._reach(
                     until := self._next_point(), meter
                 ):
                     if (rows := self._test(meter)) is None:
                         break
-                    send(rows)
+                    sinks.send(rows)
                     t_env, diverged = self._counts()
                     self._tested = run.config.last_point if diverged.all() else until or int(t_env.max())
-            except PoolError:
+            except Exception:
                 trainer.close()
-                self._save()
+                with contextlib.suppress(
+                    Exception
+                ):  # it fails, harmlessly, if the failure took the state along
+                    self._save()
                 raise
             finally:
                 trainer.close()
@@ -105,16 +121,24 @@ class Group:
             self._checkpoints.save(self._program, self._trainer.state, progress)
         self._saved_at = time.monotonic()
 
-    def _rewind(self, count: int) -> list[Row]:
-        """Keeps the group's first `count` rows. The later ones will come again."""
-        run, members = self._run, set(self._members)
-        own = [row for row in run.rows if Member.of(row) in members]
-        require(len(own) >= count, f"metrics.jsonl has lost {count - len(own)} rows since the checkpoint")
-        later = {id(row) for row in own[count:]}
-        run.rows = [row for row in run.rows if id(row) not in later]
-        if run.folder:
-            run.folder.replace_rows(run.rows)
-        return own[:count]
+    def _begin(self) -> None:
+        """The first writes, once nothing is left to refuse the run."""
+        run, folder = self._run, self._run.folder
+        if not (folder and self._checkpoints):
+            return
+        if run.resumed:
+            folder.write_provenance(run.config, folder.provenance() | run.resumed)
+            folder.write_config(run.config)
+            run.resumed = {}
+        if self._point:
+            self._point.set_damaged_aside()
+        if self._rows_ahead:  # of the checkpoint: they will come again
+            folder.append(self._rows_ahead, "superseded_metrics.jsonl")
+            ahead = set(map(id, self._rows_ahead))
+            run.rows = [row for row in run.rows if id(row) not in ahead]
+        folder.replace_rows(run.rows)
+        if not self._point:  # so that a run with rows always has a state to go on from
+            self._checkpoints.save_state(self._program, self._trainer.state, Progress())
 
     def _test(self, meter: Meter) -> list[Row] | None:
         """Records a row for each member that has moved on, and starts the sums afresh."""
@@ -131,18 +155,29 @@ class Group:
             row = member.fields | {"t_env": int(own.t_env), "episode": int(own.episode)}
             row["wall_s"] = round(time.time() - run.started, 2)
             if own.diverged:
-                print(f"{member} diverged at step {own.t_env:,}: an update was not finite. It has stopped.")
-                row["diverged"] = True
+                culprits = [name for name, value in own.stats.items() if not np.isfinite(value)] or [
+                    "weights"
+                ]
+                row |= {"diverged": True, "not_finite": culprits}
             else:
                 row |= run.loop.learning_stats(own) | episode_stats(own.sums) | episode_stats(test, "test_")
                 row |= trainer.counts(index)
             rows.append(row)
+        if run.folder:  # first, so that no checkpoint counts rows that the file lacks
+            run.folder.append(rows)
         trainer.state = trainer.state._replace(sums=program.spread(jax.tree.map(np.zeros_like, small.sums)))
         self._rows += rows
         run.rows += rows
-        if run.folder:
-            run.folder.append(rows)
-        if sound := [row for row in rows if not row.get("diverged")]:
-            meter.win_rate = float(np.median([row[WIN_RATE] for row in sound]))
-            meter.update([row["t_env"] for row in sound], tested=True)
+        self._announce(rows, meter)
         return rows
+
+    def _announce(self, rows: list[Row], meter: Meter) -> None:
+        for row in rows:
+            if row.get("diverged"):
+                what = f"an update's {', '.join(row['not_finite'])} became infinite or NaN"
+                print(f"{Member.of(row)} diverged at step {row['t_env']:,}: {what}. It has stopped.")
+        if sound := [row for row in rows if not row.get("diverged")]:
+            metric = headline_metric(counts_wins(origin_of(self._run.config, self._run.loop.env)), self._rows)
+            latest = {Member.of(row): row[metric] for row in self._rows if metric in row}  # the diverged too
+            meter.set_score(metric, float(np.median(list(latest.values()))))
+            meter.update([row["t_env"] for row in sound], tested=True)

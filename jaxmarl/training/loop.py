@@ -35,7 +35,7 @@ class TrainState(NamedTuple):
     updates: Array  # int[]
     diverged: Array  # bool[]: an update was not finite. It was discarded, and the seed has stopped.
     sums: dict[str, Array]  # of the training episodes' outcomes since the last report
-    stats: Stats  # of the latest update
+    stats: Stats  # of the latest update, even if it was discarded
 
 
 def summed(outcomes: Outcomes) -> dict[str, Array]:
@@ -205,7 +205,7 @@ class Loop:
         learner, stats = self._learn(state.settings, state.learner, episodes, clock)
         finite = jnp.isfinite(ravel_pytree((stats, learner.params))[0]).all()
         updated = state._replace(learner=learner, stats=stats, updates=state.updates + 1)
-        return select(finite, updated, state._replace(diverged=jnp.bool_(True)))
+        return select(finite, updated, state._replace(diverged=jnp.bool_(True), stats=stats))
 
     @functools.cached_property
     def _learn(self) -> Callable[..., tuple[Learner, Stats]]:
@@ -219,9 +219,14 @@ class Loop:
         return learn if self.layout.all_seeds_at_once else jax.jit(jax.custom_batching.sequential_vmap(learn))
 
     def _earned(self, episodes: Array) -> Array:
-        ratio = fractions.Fraction(self.algo.update_ratio).limit_denominator(10_000)
-        whole, rest = jnp.divmod(episodes, ratio.denominator)
-        return whole * ratio.numerator + rest * ratio.numerator // ratio.denominator
+        """⌊episodes · update ratio⌋, by the nearest fraction whose terms multiply within 32 bits."""
+        whole, part = divmod(fractions.Fraction(self.algo.update_ratio), 1)
+        nearest = (part.limit_denominator(2**bits - 1) for bits in range(31, 0, -1))
+        numerator, denominator = next(
+            x for x in nearest if x.numerator * x.denominator < 2**31
+        ).as_integer_ratio()
+        rounds, rest = jnp.divmod(episodes, denominator)
+        return episodes * int(whole) + rounds * numerator + rest * numerator // denominator
 
 
 def _stream(key: Array, stream: int, counter: Array) -> Array:

@@ -1,7 +1,6 @@
 """How much memory a run needs, and whether the machine has it."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -9,6 +8,7 @@ import psutil
 
 from jaxmarl.batch import most_rows
 from jaxmarl.networks.agents import Params
+from jaxmarl.training import cgroups
 from jaxmarl.training.layout import tape_bytes
 from jaxmarl.training.loop import Loop
 from jaxmarl_envs.errors import InputError
@@ -54,10 +54,7 @@ def free_bytes() -> int:
     """On each device, or, for CPU devices, in the memory that they share."""
     if stats := jax.local_devices()[0].memory_stats():
         return stats["bytes_limit"] - stats["bytes_in_use"]
-    free, limit = psutil.virtual_memory().available, Path("/sys/fs/cgroup/memory.max")
-    if limit.exists() and (text := limit.read_text().strip()).isdigit():  # a container's
-        free = min(free, int(text) - psutil.Process().memory_info().rss)
-    return free - _BASE
+    return min([psutil.virtual_memory().available, *cgroups.room_in_each()]) - _BASE
 
 
 def require_room(loop: Loop, seeds: int) -> None:

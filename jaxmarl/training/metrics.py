@@ -1,12 +1,22 @@
 """Rows of `metrics.jsonl`, and curves from them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 Row = dict[str, Any]
 WIN_RATE = "test_battle_won_mean"
+RETURN = "test_return_mean"
+
+
+def headline_metric(counts_wins: bool, rows: Iterable[Row]) -> str:
+    """The win rate, unless nothing shows that the environment has a notion of winning."""
+    return (
+        WIN_RATE
+        if counts_wins or any(row.get(WIN_RATE) or row.get("battle_won_mean") for row in rows)
+        else RETURN
+    )
 
 
 def is_rate(metric: str) -> bool:
@@ -37,17 +47,21 @@ def by_seed(rows: Iterable[Row], key: str) -> dict[int, np.ndarray]:
     return {seed: np.array(values) for seed, values in points.items()}
 
 
-def quartile_curve(rows: Iterable[Row], key: str) -> tuple[np.ndarray, np.ndarray]:
+def quartile_curve(rows: Sequence[Row], key: str) -> tuple[np.ndarray, np.ndarray]:
     """The steps [points], and the 25th, 50th and 75th percentile over seeds [3, points].
 
-    Each seed reaches a test at a slightly different step, and gives its nearest one. A seed that stopped
-    early counts up to there.
+    Each seed reaches a test at a slightly different step, and gives its nearest one. A seed that diverged
+    keeps its last value, as in a report. One that was stopped early counts up to there.
     """
-    curves = list(by_seed(rows, key).values())
-    steps = max(curves, key=len)[:, 0]
+    curves, diverged = by_seed(rows, key), {row["seed"] for row in rows if row.get("diverged")}
+    steps = max(curves.values(), key=len)[:, 0]
     since = (steps + np.append(-np.inf, steps[:-1])) / 2
     values = [
-        np.where(curve[-1, 0] >= since, curve[abs(curve[:, :1] - steps).argmin(0), 1], np.nan)
-        for curve in curves
+        np.where(
+            (curve[-1, 0] >= since) | (seed in diverged),
+            curve[abs(curve[:, :1] - steps).argmin(0), 1],
+            np.nan,
+        )
+        for seed, curve in curves.items()
     ]
     return steps, np.nanpercentile(values, [25, 50, 75], axis=0)

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 import rich.console
 import rich.progress
 
+from jaxmarl.training.metrics import is_rate
+
 Show = Callable[[float, str, bool], None]  # the fraction done, a status, and whether a test has just ended
 
 
@@ -18,7 +20,12 @@ class Meter:
     def __init__(self, show: Show, t_max: int) -> None:
         self._show, self._t_max = show, t_max
         self._origin: tuple[float, float] | None = None
-        self.win_rate = float("nan")
+        self._score = ""
+
+    def set_score(self, metric: str, median: float) -> None:
+        self._score = (
+            f"  median test win {median:.0%}" if is_rate(metric) else f"  median test return {median:.2f}"
+        )
 
     def update(self, t_env: list[int], tested: bool) -> None:
         steps, now = sum(t_env) / len(t_env), time.perf_counter()
@@ -29,9 +36,7 @@ class Meter:
             rate = (steps - self._origin[0]) / (now - self._origin[1])
             left = datetime.timedelta(seconds=round(max(self._t_max - steps, 0) / rate))
             status += f"  {rate * len(t_env):,.0f} steps/s  {left} left"
-        self._show(
-            min(steps / max(self._t_max, 1), 1), f"{status}  median test win {self.win_rate:.0%}", tested
-        )
+        self._show(min(steps / max(self._t_max, 1), 1), status + self._score, tested)
 
 
 @contextlib.contextmanager

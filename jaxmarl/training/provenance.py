@@ -14,6 +14,7 @@ import jax
 
 from jaxmarl.config import Config
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
+from jaxmarl_envs.games import GAMES
 from jaxmarl_envs.sim.env import SimEnv
 
 _PACKAGES = ("jaxmarl-smac", "jax", "jaxlib", "flax", "optax", "numpy")
@@ -26,6 +27,11 @@ def origin_of(config: Config, env: AnyEnvironment) -> dict[str, Any]:
     else:
         engine = {"simulator_version" if isinstance(env, SimEnv) else "env_version": env.version}
     return {"map": env.name, "backend": config.backend, **engine}
+
+
+def counts_wins(origin: Mapping[str, Any]) -> bool:
+    """Whether the environment is known to have a notion of winning. A user's own may not."""
+    return "simulator_version" in origin or origin["backend"] in ("sc2", "microrts") or origin["map"] in GAMES
 
 
 def engine_of(origin: Mapping[str, Any]) -> str:

@@ -21,7 +21,7 @@ Outcomes = dict[str, Array]  # each [E]: return, ep_length, battle_won, and the 
 class _Game(NamedTuple):
     state: Any
     step: Step
-    actions: Array  # int[N]: the latest
+    actions: Array  # int[N]: the latest, or -1 at the start
     total: Array  # []: the return so far
     length: Array  # int[]
 
@@ -75,7 +75,7 @@ def play(
 
     def begin(key: Array) -> _Game:
         state, step = env.reset(key)
-        return _Game(state, step, jnp.zeros(spec.n_agents, jnp.int32), jnp.zeros(()), jnp.int32(0))
+        return _Game(state, step, jnp.full(spec.n_agents, -1, jnp.int32), jnp.zeros(()), jnp.int32(0))
 
     @functools.partial(jax.jit, inline=True)  # so that it is traced once
     @jax.vmap

@@ -1,10 +1,13 @@
 """A run's folder: `config.yaml`, `run.json`, `metrics.jsonl` and `checkpoints/`."""
 
+import atexit
 import contextlib
 import dataclasses
 import datetime
 import json
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,12 +21,14 @@ from jaxmarl.config import Config
 from jaxmarl.members import file_name
 from jaxmarl.training.checkpoints import Checkpoints, Weights
 from jaxmarl.training.files import replacing, writing
+from jaxmarl.training.identity import Identity, file_digest
 from jaxmarl.training.metrics import Row
 from jaxmarl.training.provenance import machine, origin_of
 from jaxmarl.training.stored_settings import plain
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.registry import is_map_file
+from jaxmarl_envs.smac.scenario_file import is_scenario_path
 
 FORMAT_VERSION = 2
 _LOCK = ".lock"
@@ -49,8 +54,11 @@ class RunFolder:
 
     @classmethod
     @contextlib.contextmanager
-    def create(cls, config: Config, env: AnyEnvironment, parent: str | None) -> Iterator["RunFolder"]:
+    def create(
+        cls, config: Config, env: AnyEnvironment, identity: Identity, parent: str | None
+    ) -> Iterator["RunFolder"]:
         """Makes and locks `config.out`, or else a folder with a new name in `parent`."""
+        plain(config)  # which refuses what cannot be stored, before anything is made
         run_id, stem = uuid.uuid4().hex, file_name(f"{env.name}_{config.label}")[:60]
         name = f"{stem}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}_{run_id[:4]}"
         folder = cls(Path(config.out or Path(str(parent), name)).expanduser())
@@ -64,7 +72,10 @@ class RunFolder:
             if isinstance(config.map, str) and is_map_file(config.map):
                 with replacing(folder.path / "map" / Path(config.map).name) as copy:
                     copy.write(Path(config.map).expanduser().read_bytes())
-            folder.write_provenance(config, {"id": run_id} | origin_of(config, env) | machine())
+            head = {"first_format_version": FORMAT_VERSION, "id": run_id}
+            folder.write_provenance(
+                config, head | origin_of(config, env) | {"identity": identity} | machine()
+            )
             yield folder
 
     @classmethod
@@ -108,7 +119,14 @@ class RunFolder:
         try:
             stored = yaml.safe_load((self.path / "config.yaml").read_bytes())
             require(isinstance(stored["map"], str) and stored["algo"]["name"], "it lacks the map or algo")
-        except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError) as error:
+        except (
+            FileNotFoundError,
+            RecursionError,
+            yaml.YAMLError,
+            LookupError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise InputError(
                 f"{self.path / 'config.yaml'} is damaged: {' '.join(str(error).split())}"
             ) from None
@@ -127,8 +145,33 @@ class RunFolder:
         settings = self.stored()
         algo = settings.pop("algo")
         if is_map_file(settings["map"]):
-            settings["map"] = str(self.path / "map" / Path(settings["map"]).name)
+            settings["map"] = str(self._map_copy(Path(settings["map"]).name))
         return {**settings, "algo": algo.pop("name"), **algo}
+
+    def identity(self) -> Identity:
+        """Format 1 recorded none, but its copy of a map file gives that part."""
+        recorded, name = self.provenance().get("identity", {}), self.stored()["map"]
+        if "map" not in recorded and is_map_file(name) and (self.path / "map").is_dir():
+            return recorded | {"map": file_digest(self._map_copy(Path(name).name))}
+        return recorded
+
+    @property
+    def began_in_format_1(self) -> bool:
+        return "first_format_version" not in self.provenance()
+
+    def _map_copy(self, name: str) -> Path:
+        """A run that began in format 1 read numbers as YAML 1.1 does, with 010 as 8, and still does."""
+        copy = self.path / "map" / name
+        if not (self.began_in_format_1 and is_scenario_path(name) and copy.is_file()):
+            return copy
+        try:
+            then = yaml.safe_load(copy.read_bytes())
+        except (RecursionError, ValueError, yaml.YAMLError):
+            return copy
+        migrated = Path(tempfile.mkdtemp(), name)
+        atexit.register(shutil.rmtree, migrated.parent, ignore_errors=True)
+        migrated.write_text(yaml.safe_dump(then))
+        return migrated
 
     def rows(self) -> list[Row]:
         """Leaves out a last line that a killed run did not finish."""
@@ -145,8 +188,8 @@ class RunFolder:
         require(all(isinstance(r, dict) and {"seed", "t_env"} <= set(r) for r in rows), f"{path} is damaged")
         return rows
 
-    def append(self, rows: list[Row]) -> None:
-        with writing(path := self.path / "metrics.jsonl"), open(path, "ab") as file:
+    def append(self, rows: list[Row], name: str = "metrics.jsonl") -> None:
+        with writing(path := self.path / name), open(path, "ab") as file:
             file.write(_lines(rows))
             file.flush()
             os.fsync(file.fileno())

@@ -22,26 +22,42 @@ def require_sinks(config: Config) -> None:
 
 
 @contextlib.contextmanager
-def open_sinks(
-    config: Config, folder: RunFolder | None, members: Sequence[Member]
-) -> Iterator[Callable[[list[Row]], None]]:
-    chosen = [sink for sink, wanted in ((_tensorboard, config.tensorboard), (_wandb, config.wandb)) if wanted]
+def open_sinks(config: Config, folder: RunFolder | None, members: Sequence[Member]) -> Iterator["Sinks"]:
+    """Connects to Weights & Biases, which may refuse. Nothing stored is changed before `Sinks.begin`."""
     with contextlib.ExitStack() as stack:
-        logs = {
-            member: [stack.enter_context(sink(config, folder, member)) for sink in chosen if folder]
+        yield Sinks(config, folder, members, stack)
+
+
+class Sinks:
+    def __init__(
+        self, config: Config, folder: RunFolder | None, members: Sequence[Member], stack: contextlib.ExitStack
+    ) -> None:
+        self._tensorboard, self._stack = folder if config.tensorboard else None, stack
+        self._logs: dict[Member, list[_Log]] = {
+            member: [stack.enter_context(_wandb(config, folder, member))] if folder and config.wandb else []
             for member in members
         }
 
-        def send(rows: list[Row]) -> None:
+    def begin(self, rows: list[Row]) -> None:
+        """Writes TensorBoard's curves afresh, so that they lose the rows that a resume has taken back."""
+        if self._tensorboard:
+            for member, logs in self._logs.items():
+                logs.append(self._stack.enter_context(_tensorboard(self._tensorboard, member)))
             for row in rows:
-                for log in logs[Member.of(row)]:
-                    log(row["t_env"], {k: v for k, v in row.items() if k not in ("seed", "variant")})
+                self._logs[Member.of(row)][-1](row["t_env"], _numbers(row))
 
-        yield send
+    def send(self, rows: list[Row]) -> None:
+        for row in rows:
+            for log in self._logs[Member.of(row)]:
+                log(row["t_env"], _numbers(row))
+
+
+def _numbers(row: Row) -> Row:
+    return {key: value for key, value in row.items() if key not in ("seed", "variant", "not_finite")}
 
 
 @contextlib.contextmanager
-def _tensorboard(config: Config, folder: RunFolder, member: Member) -> Iterator[_Log]:
+def _tensorboard(folder: RunFolder, member: Member) -> Iterator[_Log]:
     from tensorboardX import SummaryWriter
 
     def log(step: int, numbers: Row) -> None:
@@ -49,7 +65,10 @@ def _tensorboard(config: Config, folder: RunFolder, member: Member) -> Iterator[
             writer.add_scalar(name, value, step)
         writer.flush()
 
-    with SummaryWriter(str(folder.path / "tensorboard" / file_name(str(member)))) as writer:
+    place = folder.path / "tensorboard" / file_name(str(member))
+    for earlier in place.glob("events.out.tfevents.*"):
+        earlier.unlink()
+    with SummaryWriter(str(place)) as writer:
         yield log
 
 

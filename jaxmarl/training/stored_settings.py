@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
-import numpy as np
 
 from jaxmarl.config import MODULE_KEYS, Config
+from jaxmarl_envs.errors import require
 from jaxmarl_envs.registry import is_map_file
 
 # These change no row of metrics, so a resumed run may change them, and a report ignores them.
@@ -26,7 +26,7 @@ def plain(config: Config) -> dict[str, Any]:
     settings = vars(config) | {
         "algo": algo,
         "name": config.label,
-        "env_args": {key: np.asarray(value).tolist() for key, value in config.env_args.items()},
+        "env_args": {key: storable(f"env_args.{key}", value) for key, value in config.env_args.items()},
         "pool": vars(config.pool),
     }
     if not isinstance(config.map, str):
@@ -36,12 +36,34 @@ def plain(config: Config) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in ("algo_name", "out", "resume")}
 
 
+def storable(name: str, value: Any) -> Any:
+    """The same value in the types that YAML has. Tuples and arrays become lists."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {storable(name, key): storable(name, item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [storable(name, item) for item in value]
+    kinds = [kind for kind in (bool, int, float, str) if isinstance(value, kind)]
+    require(
+        kinds or value is None or isinstance(value, Path),
+        f"{name} cannot be stored in a run folder: {value!r}",
+    )
+    return None if value is None else kinds[0](value) if kinds else str(value)
+
+
 def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under keys such as `algo.lr`."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat
+
+
+def without_file(description: str) -> str:
+    """A module's description without the import path of its file, which may be moved."""
+    path, bracket, attributes = description.partition("(")
+    return path.rpartition(".")[2] + bracket + attributes
 
 
 def _describe(module: nn.Module) -> str:

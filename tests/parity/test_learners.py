@@ -111,7 +111,7 @@ def forward_values(algo, spec, learner, batch):
         if isinstance(algo, ValueBased):
             hidden, teams = algo.read(spec, learner.params, hidden, slots)
             return hidden, each_slot(of_team)(teams)
-        last, (hidden, logits) = agents.unroll(learner.params["agent"], hidden, slots)
+        last, (hidden, logits, _) = agents.unroll(learner.params["agent"], hidden, slots)
         return last, each_slot(of_actor)(slots, hidden, logits)
 
     targets = algo.targets(spec, learner, batch)

@@ -16,6 +16,10 @@ def arguments(**settings):
     return [f"{key}={value}" for key, value in settings.items()]
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
 def timeless(result):
     return [{key: value for key, value in row.items() if not key.endswith("_s")} for row in result.metrics]
 

@@ -13,16 +13,12 @@ from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.run import main
 from jaxmarl.training.run_folder import RunFolder, check_free
 from tests.processes import running
-from tests.runs.small import RUN, TINY, VERSION_1, arguments, assert_same_run
+from tests.runs.small import RUN, TINY, VERSION_1, arguments, assert_same_run, contents
 
 
 @pytest.fixture
 def stored(tmp_path):
     return shutil.copytree(VERSION_1, tmp_path / "run")
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
 @pytest.mark.slow

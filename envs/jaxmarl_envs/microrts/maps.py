@@ -102,7 +102,7 @@ def _unit(element: ElementTree.Element, width: int, height: int) -> Unit:
 def _number(element: ElementTree.Element, key: str, low: int, high: int) -> int:
     text = element.get(key, "").strip()
     require(
-        text.removeprefix("-").isdecimal() and low <= int(text) <= high,
+        len(text) < 20 and text.removeprefix("-").isdecimal() and low <= int(text) <= high,
         f"{key} of <{element.tag}> must be a whole number from {low} to {high}, not {text!r}",
     )
     return int(text)

@@ -4,10 +4,12 @@ import dataclasses
 import inspect
 import pkgutil
 import random
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from jaxmarl_envs.code_digest import code_digest
 from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.pool.games import Description, Launcher, OneGame
 
@@ -39,6 +41,12 @@ class ImportLauncher(Launcher):
             signature.bind(**arguments)
         except (ImportError, AttributeError, TypeError, ValueError, SyntaxError) as error:
             raise InputError(f"map={self.path} cannot be loaded: {error}") from None
+        made_by = code_digest(make)  # before it runs, and perhaps changes its global variables
+        game = self._start(make, arguments)
+        game.description.facts["code_digest"] = made_by
+        return game
+
+    def _start(self, make: Callable[..., Any], arguments: dict[str, Any]) -> OneGame:
         try:
             env = make(**arguments)
         except (AssertionError, LookupError, TypeError, ValueError) as error:  # trying again would not help

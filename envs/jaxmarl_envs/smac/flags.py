@@ -33,7 +33,7 @@ class Flags:
     reward_regeneration: bool = True
 
     def __post_init__(self) -> None:
-        require(self.step_mul >= 1, "step_mul must be at least 1")
-        require(self.move_amount > 0, "move_amount must be positive")
+        require(1 <= self.step_mul <= 10**6, "step_mul must be at least 1, and at most a million")
+        require(0 < self.move_amount <= 10**6, "move_amount must be positive, and at most a million")
         if self.obs_pathing_grid or self.obs_terrain_height:
             require(self.move_amount % 1 == 0, "terrain observations need a whole move_amount")

@@ -1,13 +1,14 @@
 """Reads and checks scenarios: SMAC's own by name, and a user's by path."""
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from jaxmarl_envs.errors import InputError, require, typed, unknown_name
+from jaxmarl_envs.smac.plain_yaml import read_yaml
 from jaxmarl_envs.smac.scenario import Group, Point, Scenario
 from jaxmarl_envs.smac.terrain import MAP_SIZE, Terrain
 from jaxmarl_envs.smac.units import KIND, UNIT_TYPES
@@ -31,16 +32,6 @@ def is_scenario_path(name: str) -> bool:
     return name.lower().endswith((".yaml", ".yml"))
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """Refuses a repeated key, which YAML loaders otherwise settle by dropping the first."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        keys = [key.value for key, _ in node.value]
-        for index, key in enumerate(keys):
-            require(key not in keys[:index], f"field {key!r} is given twice")
-        return super().construct_mapping(node, deep)
-
-
 def load_scenario(name: str) -> Scenario:
     if name in _built_in("maps"):
         return parse_scenario(name, _built_in("maps")[name])
@@ -48,8 +39,8 @@ def load_scenario(name: str) -> Scenario:
         raise unknown_name("map", name, map_names())
     path = Path(name).expanduser()
     try:
-        return parse_scenario(path.stem, yaml.load(path.read_bytes(), _UniqueKeyLoader))
-    except (OSError, yaml.YAMLError, InputError) as error:
+        return parse_scenario(path.stem, read_yaml(path.read_bytes()))
+    except (OSError, InputError) as error:
         raise InputError(f"scenario {name}: {' '.join(str(error).split())}") from None
 
 

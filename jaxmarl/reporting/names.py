@@ -1,0 +1,81 @@
+"""Names the task and the method of each curve. Curves are pooled only if both names agree."""
+
+import collections
+import dataclasses
+import json
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from jaxmarl.reporting.sources import Curve
+from jaxmarl_envs.smac.flags import Flags
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    name: str  # unique: the label, and whatever sets it apart
+    label: str
+    engine: str
+    is_baseline: bool
+
+
+def map_names(curves: Sequence[Curve]) -> list[str]:
+    """A name shows SMAC's flags that were changed, and anything else in which its map's runs differ."""
+    versions = collections.Counter(name for name, _ in {(curve.map, curve.map_digest) for curve in curves})
+    differing = _differing([(c.map, c.engine) for c in curves], [_texts(c.task) for c in curves])
+    names = []
+    for curve, own in zip(curves, differing, strict=True):
+        apart = sorted(own | _texts({key: value for key, value in curve.task.items() if hasattr(Flags, key)}))
+        if versions[curve.map] > 1:
+            apart.insert(0, _short(curve.map_digest) or "built in")
+        names.append(_with(curve.map, apart))
+    return names
+
+
+def methods(curves: Sequence[Curve]) -> list[Method]:
+    """A name shows each setting in which its label's runs differ, and the engine if there are several."""
+    groups, swept = (
+        [(curve.label, curve.engine) for curve in curves],
+        collections.defaultdict[Hashable, set[str]](set),
+    )
+    for group, curve in zip(groups, curves, strict=True):
+        swept[group] |= set(curve.swept)
+    settings = [
+        _texts(
+            curve.settings
+            | {key: curve.all_settings[key] for key in swept[group] & curve.all_settings.keys()}
+        )
+        for group, curve in zip(groups, curves, strict=True)
+    ]
+    differing = [sorted(own) for own in _differing(groups, settings)]
+    # Runs that are alike in all of that may still differ in the user's code.
+    alike = [(*group, *own) for group, own in zip(groups, differing, strict=True)]
+    codes = _differing(alike, [{f"code={_short(curve.code) or 'unrecorded'}"} for curve in curves])
+    mixed = len({curve.engine for curve in curves}) > 1
+    return [
+        Method(_with(c.label, [*own, *code, c.engine * mixed]), c.label, c.engine, c.is_baseline)
+        for c, own, code in zip(curves, differing, codes, strict=True)
+    ]
+
+
+def _differing(groups: Sequence[Hashable], items: Sequence[set[str]]) -> list[set[str]]:
+    """Of each curve's items, those that not all curves of its group have."""
+    shared: dict[Hashable, set[str]] = {}
+    for group, own in zip(groups, items, strict=True):
+        shared[group] = shared.get(group, own) & own
+    return [own - shared[group] for group, own in zip(groups, items, strict=True)]
+
+
+def _texts(settings: Mapping[str, Any]) -> set[str]:
+    def text(value: Any) -> str:
+        is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+        return value if isinstance(value, str) else json.dumps(int(value) if is_whole else value)
+
+    return {f"{key.removeprefix('algo.')}={text(value)}" for key, value in settings.items()}
+
+
+def _short(digest: str) -> str:
+    return digest if digest == "unrecorded" else digest[:6]
+
+
+def _with(name: str, details: Sequence[str]) -> str:
+    return f"{name} ({', '.join(filter(None, details))})" if any(details) else name

@@ -1,0 +1,145 @@
+"""Training does what was asked, and not silently something else."""
+
+import dataclasses
+import fractions
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxmarl
+from jaxmarl.algorithms import ALGORITHMS, COMA, VDN
+from jaxmarl.algorithms.base import Clock
+from jaxmarl.batch import SEEDS, Batch, Layout
+from jaxmarl.cli.overrides import parse_overrides
+from jaxmarl.cli.pymarl import translate
+from jaxmarl.config import resolve
+from jaxmarl.training.loop import Loop
+from jaxmarl.training.rollout import play
+from tests.learning.probes import Recall
+from tests.learning.test_loop import Counter
+from tests.marks import slow_except
+
+
+class Pulled(jaxmarl.StagedAgent):
+    """Only what it sows moves its weight `pulled`, with a gradient of -1 from each of two stages."""
+
+    hidden_dim: int = 1
+    collection: str = "losses"
+
+    def setup(self):
+        self.pulled, self.head = self.param("pulled", nn.initializers.zeros, ()), nn.Dense(3)
+
+    def encode(self, inputs):
+        self.sow(self.collection, "first", (self.pulled - 0.5) ** 2)
+        return inputs
+
+    def recur(self, hidden, encoded):
+        self.sow(self.collection, "second", (self.pulled - 0.5) ** 2)
+        return hidden
+
+    def decode(self, hidden, n_actions):
+        return self.head(hidden)
+
+
+@pytest.mark.parametrize("block", [1, 2])
+@pytest.mark.parametrize("name", slow_except(["vdn", "ippo"], ["vdn", "qtran", "ow_qmix", "coma", "ippo"]))
+def test_what_an_agent_sows_is_part_of_the_loss(name, block):
+    class Spy(ALGORITHMS[name]):
+        def descend(self, params, optimiser, grads, lr):
+            return grads, optimiser, 0.0
+
+    env, algo = Recall(), Spy(agent=Pulled(), **{"epochs": 1} if name == "ippo" else {})
+
+    def gradients(key):
+        learner = algo.init(env.spec, key)
+        episodes = play(env, algo, learner.params["agent"], key, 2, 1.0)[0]
+        batch = Batch(episodes, env.observe, Layout(2, block, block > 1, True))
+        return algo.update(env.spec, learner, batch, Clock(0, 0))[0].params
+
+    grads = jax.jit(jax.vmap(gradients, axis_name=SEEDS))(jax.random.key(0)[None])
+    for network in (network for key, network in grads.items() if key.endswith("agent")):
+        assert network["pulled"][0] == pytest.approx(-2)
+
+
+def test_a_misspelt_collection_is_refused():
+    with pytest.raises(jaxmarl.InputError, match=r"the agent uses the collections \['loss'\]"):
+        jaxmarl.train(Recall(), agent=Pulled(collection="loss"))
+
+
+def test_the_check_draws_a_dead_team():
+    class Mean(nn.Module):
+        def __call__(self, q, team):
+            return q.sum() / team.alive.sum()
+
+    report = jaxmarl.check_mixer(Mean(), "3m")
+    assert (report.finite, report.monotonic) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("algo", "ratio"),
+    [
+        (COMA(batch_size=32_768), "1/32768"),
+        (COMA(batch_size=10_008), "1/10008"),
+        (VDN(updates_per_episode=1 / 3), "1/3"),
+        (VDN(updates_per_episode=0.00013), "0.00013"),
+        (VDN(updates_per_episode=123.4567), "123.4567"),
+    ],
+)
+def test_updates_are_earned_exactly(algo, ratio):
+    episodes = [0, 3, 9999, 10_008, 32_767, 32_768, 100_000, 1_234_567]
+    earned = Loop(Recall(), algo, 1)._earned(jnp.array(episodes))
+    assert earned.tolist() == [int(count * fractions.Fraction(ratio)) for count in episodes]
+
+
+@dataclasses.dataclass(frozen=True)
+class NeverFirst(Recall):
+    def observe(self, snapshot):
+        return super().observe(snapshot)._replace(is_first=jnp.zeros(3, bool))
+
+
+def test_an_episode_starts_afresh_whatever_is_first_says():
+    algo = VDN(agent=Counter())
+
+    def states(env, key):
+        params = algo.init(env.spec, key).params
+        episodes = play(env, algo, params["agent"], key, 4, None)[0]
+        batch = Batch(episodes, env.observe, Layout(1, 1, False, True))
+        teams = batch.forward(lambda *x: algo.read(env.spec, *x), params, algo.initial_hidden(env.spec))[1]
+        return teams.hidden, episodes.actions
+
+    def of(env):
+        return jax.jit(jax.vmap(lambda key: states(env, key), axis_name=SEEDS))(jax.random.key(0)[None])
+
+    jax.tree.map(np.testing.assert_array_equal, of(NeverFirst()), of(Recall()))
+
+
+@pytest.mark.parametrize(
+    ("words", "ratio"),
+    [
+        ("preset=pymarl2 batch_size_run=1", 1),
+        ("preset=pymarl2", 1 / 8),
+        ("preset=fast batch_size_run=4", 1 / 4),
+    ],
+)
+def test_pymarls_form_makes_one_update_a_rollout_under_a_preset(words, ratio):
+    assert (
+        resolve(translate("qmix", "sc2", ["backend=sim", *words.split()]).settings).algo.update_ratio == ratio
+    )
+
+
+@pytest.mark.parametrize("word", ["false", "False", "None", "null"])
+def test_a_word_for_nothing_switches_a_text_setting_off(word):
+    keys = ["wandb", "name", "out", "resume", "checkpoint_path", "pool.ray_address", "env_args.game_version"]
+    words = [f"{key}={word}" for key in keys]
+    for settings in (parse_overrides(words), translate("qmix", "sc2", words).settings):
+        assert [settings[key] for key in keys] == [None] * len(keys)
+    assert resolve({"wandb": word}).wandb is resolve({"wandb": False}).wandb is None
+
+
+def test_true_names_no_project_and_a_label_stays_text():
+    with pytest.raises(jaxmarl.InputError, match="wandb takes"):
+        parse_overrides(["wandb=true"])
+    assert parse_overrides(["name=none", "wandb=off"]) == {"name": "none", "wandb": None}
