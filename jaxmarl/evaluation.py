@@ -82,7 +82,9 @@ def watch(env: Any, algo: Algorithm, params: Params, pool: PoolSettings, seed: i
 
 
 def require_fit(env: Any, algo: Algorithm, params: Params) -> None:
-    wanted = jax.eval_shape(algo.agents(env.spec).init, jax.random.PRNGKey(0))
+    wanted = jax.eval_shape(
+        lambda key: algo.agents(env.spec).init(key, to_train=False), jax.random.PRNGKey(0)
+    )
     require(
         jax.tree.map(lambda x: x.shape[1:], params) == jax.tree.map(lambda x: x.shape, wanted),
         f"the run's weights do not fit this agent on {env.name}, which has {env.spec.n_agents} agents,"

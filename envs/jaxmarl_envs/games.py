@@ -35,6 +35,11 @@ class StagedGame:
             values[stage] = (self.payoffs[stage] + values[self._successors[stage]]).max()
         self._best = values[0]
 
+    @property
+    def content(self) -> dict[str, object]:
+        """What sets this game apart, for the digest of a user's wrapper around it."""
+        return {"payoffs": self.payoffs, "version": self.version}
+
     def reset(self, key: Array) -> tuple[Position, Step]:
         return self._arrive(Position(jnp.zeros((), jnp.int32), jnp.zeros(())), jnp.zeros(()))
 

@@ -15,7 +15,7 @@ from jax import Array
 from jaxmarl.batch import Slot, each_slot
 from jaxmarl.networks.gru import GRU, unroll_gru
 from jaxmarl.networks.layers import dense, dense_relu
-from jaxmarl.networks.variables import apply_with_losses, trained_variables
+from jaxmarl.networks.sown import apply_with_losses
 from jaxmarl_envs import EnvSpec, View
 from jaxmarl_envs.errors import require
 
@@ -98,7 +98,7 @@ class Agents:
     def initial_hidden(self) -> Array:
         return jnp.zeros((self.spec.n_agents, self.network.hidden_dim))
 
-    def init(self, key: Array) -> Params:
+    def init(self, key: Array, to_train: bool = True) -> Params:
         """Separate weights have a leading axis of agents."""
         n, hidden = self.spec.n_agents, self.initial_hidden()[0]
         inputs = self._inputs(jnp.zeros((n, self.spec.obs_size)), jnp.ones(n, bool), jnp.zeros(n, int))[0]
@@ -109,7 +109,9 @@ class Agents:
             require(
                 shapes == wanted, f"the agent must return (hidden, values) of shapes {wanted}, not {shapes}"
             )
-            return trained_variables("the agent", variables)
+            misspelt = [name for name in variables if "loss" in name.lower() and name != "losses"]
+            require(not (to_train and misspelt), f"the agent sows in {misspelt}; only 'losses' is trained")
+            return variables.get("params", {})
 
         return one(key) if self.share_weights else jax.vmap(one)(jax.random.split(key, n))
 

@@ -14,7 +14,7 @@ from jax import Array
 
 from jaxmarl.networks.agents import Params
 from jaxmarl.networks.layers import MLP, dense
-from jaxmarl.networks.variables import apply_with_losses, trained_variables
+from jaxmarl.networks.sown import apply_with_losses
 from jaxmarl_envs import EnvSpec
 from jaxmarl_envs.errors import require
 
@@ -57,7 +57,9 @@ def init_mixer(mixer: nn.Module, key: Array, team: Team) -> Params:
     require(
         shape == () or isinstance(mixer, Independent), f"mixer {name} must return a scalar, not shape {shape}"
     )
-    return trained_variables(f"mixer {name}", variables)
+    extra = sorted(set(variables) - {"params", "losses", "intermediates"})
+    require(not extra, f"mixer {name} uses the collections {extra}; only 'params' and 'losses' are trained")
+    return variables.get("params", {})
 
 
 def mix(mixer: nn.Module, params: Params, team: Team) -> tuple[Array, Array]:

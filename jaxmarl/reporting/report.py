@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from jaxmarl.members import file_name
 from jaxmarl.reporting import figures, marl_eval, statistics, summaries
 from jaxmarl.reporting.statistics import Comparison
-from jaxmarl.reporting.study import Study
+from jaxmarl.reporting.study import NEARLY, Study
 from jaxmarl.reporting.tables import Table
 
 _HEAD = """<!doctype html>
@@ -39,6 +39,13 @@ def write_report(study: Study, folder: Path) -> Table:
         )
     exported = marl_eval.export(study)
     if comparison := Comparison.of(study):
+        study.notes.extend(
+            f"{cell.method.name} on {name} goes on to step {cell.end:,},"
+            f" and is compared at {comparison.end(name):,}"
+            for name in comparison.maps
+            for cell in comparison.cells(name)
+            if comparison.end(name) < NEARLY * cell.end
+        )
         explained = {cell.method for cell in short} | set(comparison.methods)
         left_out = [m.name for m in study.methods if not m.is_baseline and m not in explained]
         if left_out := left_out + [name for name in study.maps if name not in comparison.maps]:

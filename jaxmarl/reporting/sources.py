@@ -111,12 +111,20 @@ def _ours(path: Path) -> Iterator[Curve]:
     is_unknown = (
         stored["map"].startswith("<") and "identity" not in origin
     )  # format 1 kept only an object's name
+    # What a run of format 1 recorded when it was resumed may not be the code that it began with.
+    code = [(identity[key], folder.began_in_format_1) for key in MODULE_KEYS if key in identity]
     members: dict[Member, list[Row]] = {}
     for row in rows:
         members.setdefault(Member.of(row), []).append(row)
     for member, own in members.items():
         if tests := [row for row in own if WIN_RATE in row]:
             settings = _of_the_method(stored) | dict(member.variant)
+            if stored[
+                "checkpoint_path"
+            ]:  # the run there may have been trained further between two such starts
+                settings["from_step"] = (
+                    round(tests[0]["t_env"] / stored["test_interval"]) * stored["test_interval"]
+                )
             yield Curve(
                 path,
                 origin["map"],
@@ -131,8 +139,7 @@ def _ours(path: Path) -> Iterator[Curve]:
                 is_baseline=not ALGORITHMS[algo].learns,
                 diverged=bool(own[-1].get("diverged")),
                 task=_of_the_task(stored),
-                code=digest([identity[key] for key in MODULE_KEYS if key in identity])
-                * bool(identity.keys() & MODULE_KEYS),
+                code=digest(code) if code else "",
                 swept=tuple(dict(member.variant)),
                 all_settings=settings,
                 start=tests[0]["t_env"],

@@ -53,16 +53,20 @@ def final(cell: Cell, metric: str) -> float:
 def short_cells(study: Study) -> list[Cell]:
     """Those that would cut a comparison short, or that begin after it ends.
 
-    On each map, methods are compared as far as the median one went. Those that went less than a tenth as far
-    as the longest have no say in that.
+    On each map, methods are compared as far as the median one went. A trial run has no say in that: one that
+    went no more than a tenth as far as the longest on its map, or as its own method on another map.
     """
+    learnt = [cell for cell in study.cells.values() if not cell.method.is_baseline]
+
+    def is_trial(cell: Cell) -> bool:
+        return 10 * cell.end <= max(x.end for x in learnt if x.map == cell.map or x.method == cell.method) > 0
+
     short = []
     for name in study.maps:
-        cells = [cell for cell in study.on(name) if not cell.method.is_baseline]
-        ends = sorted(cell.end for cell in cells if 10 * cell.end >= max(each.end for each in cells))
-        long_enough = [cell.end for cell in cells if cell.end >= NEARLY * ends[len(ends) // 2]]
-        end = min(long_enough, default=0)
-        short += [cell for cell in cells if cell.end < end or any(c.start > end for c in cell.complete)]
+        cells = [cell for cell in learnt if cell.map == name]
+        ends = sorted(cell.end for cell in cells if not is_trial(cell))
+        end = min((each for each in ends if each >= NEARLY * ends[len(ends) // 2]), default=0)
+        short += [x for x in cells if is_trial(x) or x.end < end or any(c.start > end for c in x.complete)]
     return short
 
 

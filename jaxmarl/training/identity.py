@@ -3,7 +3,6 @@
 `run.json` records it. Runs that differ in it are never pooled, and none is resumed as another.
 """
 
-import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,6 @@ from jaxmarl_envs.registry import is_map_file
 from jaxmarl_envs.sc2.launcher import GameOptions
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.smac.flags import Flags
-from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.scenario_file import is_scenario_path, load_scenario, map_names
 
 METHOD_FLAGS = {key for algo in ALGORITHMS.values() for key in algo.env_defaults}
@@ -62,7 +60,7 @@ def _same(value: Any, default: str) -> bool:
 def file_digest(path: str | Path) -> str:
     """Of what a scenario or MicroRTS file says, however it is written."""
     if is_scenario_path(str(path)):
-        return _scenario_digest(load_scenario(str(path)))
+        return load_scenario(str(path)).digest
     from jaxmarl_envs.microrts.maps import load_map
 
     game = load_map(path)
@@ -75,22 +73,11 @@ def _object_identity(env: Any) -> Identity:
         return {} if is_usual else {"env_args": {"payoff": env.payoffs[0].tolist()}}
     if not isinstance(env, SimEnv):
         return {"map": code_digest(env)}
-    flags = {
-        key: value for key, value in dataclasses.asdict(env.flags).items() if value != getattr(Flags, key)
-    }
-    content = _scenario_digest(env.scenario)
+    content = env.scenario.digest
     if type(env) is not SimEnv or any(map(callable, vars(env).values())):
         content = digest(
             (content, code_digest(env), [code_digest(x) for x in vars(env).values() if callable(x)])
         )
     elif env.name in map_names() and env.scenario == load_scenario(env.name):
         content = ""
-    return {"map": content, "env_args": flags}
-
-
-def _scenario_digest(scenario: Scenario) -> str:
-    """Run folders hold this, so it must give the same for the same scenario in every release."""
-    terrain, armies = scenario.terrain, (scenario.allies, scenario.enemies)
-    groups = [[(group.unit, group.count, *map(float, group.at)) for group in army] for army in armies]
-    grids = [grid.tolist() for grid in (terrain.walkable, terrain.height, terrain.cliffs)]
-    return digest((scenario.episode_limit, groups, grids, scenario.enemy_order, scenario.enemy_goal))
+    return {"map": content, "env_args": env.flags.changed}

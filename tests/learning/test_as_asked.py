@@ -65,7 +65,7 @@ def test_what_an_agent_sows_is_part_of_the_loss(name, block):
 
 
 def test_a_misspelt_collection_is_refused():
-    with pytest.raises(jaxmarl.InputError, match=r"the agent uses the collections \['loss'\]"):
+    with pytest.raises(jaxmarl.InputError, match=r"the agent sows in \['loss'\]"):
         jaxmarl.train(Recall(), agent=Pulled(collection="loss"))
 
 

@@ -34,6 +34,14 @@ def test_a_short_run_is_left_out_of_the_comparison_and_each_table_has_its_step(t
     assert any(note.startswith("short on 3m covers steps 0 to 20,080 only") for note in beside.notes)
 
 
+def test_trial_runs_are_left_out_even_if_they_are_many_or_on_another_map():
+    real = [curve(0.9, label=label, tests=61) for label in "ab"]
+    trials = [curve(0.0, label=label, tests=3) for label in "cde"]
+    trials += [curve(0.0, label=label, map_name="8m", tests=3) for label in "ab"]
+    comparison = statistics.Comparison.of(study(*real, *trials))
+    assert ([method.name for method in comparison.methods], comparison.maps) == (["a", "b"], ["3m"])
+
+
 def test_one_long_run_or_a_diverged_method_pushes_no_other_out():
     failed = curve(0.0, label="failed", tests=2, diverged=True, t_max=601_240)
     found = study(curve(0.5, label="a", tests=61), curve(0.5, label="long"), failed)

@@ -103,13 +103,57 @@ def test_every_edit_of_a_cell_changes_the_digest_and_a_comment_does_not(with_sou
 def test_the_digest_is_the_same_in_any_file_and_under_any_version_of_python_and_jax(tmp_path):
     """`.ci/wheel` runs this on another Python and the newest JAX. Run folders hold such digests."""
     modules = imported(tmp_path, "first", SOURCE), imported(tmp_path, "moved", RESTYLED), in_a_cell(SOURCE)
-    assert {code_digest(module) for module in modules} == {"a477c1dcaa963b63"}
+    assert {code_digest(module) for module in modules} == {"136a687754976404"}
 
 
 def test_the_digest_is_of_the_code_that_runs_and_not_of_a_file_edited_since(tmp_path):
     running = imported(tmp_path, "mine", SOURCE)
     (tmp_path / "mine.py").write_text(edited := SOURCE.replace(*EDITS[0]))
     assert code_digest(running) != code_digest(imported(tmp_path, "edited", edited))
+
+
+IDIOMS = {
+    "wrapped class": "@nn.remat\nclass used(nn.Module):\n    def __call__(self, x): return X * x",
+    "class of settings": "class used:\n    scale = X",
+    "instance of one": "class Settings:\n    scale = X\nused = Settings()",
+    "enum": "import enum\nclass used(enum.Enum):\n    A = X",
+    "named tuple": "import typing\nclass used(typing.NamedTuple):\n    a: int = X",
+    "slots": "class Held:\n    __slots__ = 'a',\nused = Held()\nused.a = X",
+    "jitted partial": "import functools\nused = jax.jit(functools.partial(lambda x, k: x * k, k=X))",
+    "initialiser": "used = nn.initializers.constant(jax.numpy.array(X))",
+    "wrapped environment": "import jaxmarl_envs\nused = [jaxmarl_envs.make('3m', step_mul=X)]",
+    "wrapped game": "import jaxmarl_envs\nused = jaxmarl_envs.make('matrix', payoff=[X, 0])",
+}
+USER = "import jax, flax.linen as nn\n{}\nclass Mine:\n    def __call__(self):\n        return used"
+
+
+@pytest.mark.parametrize("idiom", IDIOMS)
+def test_the_digest_follows_common_idioms(idiom):
+    one, again, two = (code_digest(in_a_cell(USER.format(IDIOMS[idiom].replace("X", x)))) for x in "112")
+    assert one == again != two
+
+
+def test_running_the_code_does_not_change_its_digest(tmp_path, monkeypatch):
+    (tmp_path / "late_import.py").write_text("def scale():\n    return 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    mine = in_a_cell("""
+import functools, jax
+from os import environ
+traced = []
+class Mine:
+    @functools.cached_property
+    def table(self):
+        return environ.get("HOME")
+    def __call__(self):
+        from late_import import scale
+        jax.jit(traced.append)(1.0)
+        return scale(), self.table
+""")
+    before = code_digest(mine)
+    mine(), monkeypatch.setenv("SLURM_JOB_ID", "7")
+    assert code_digest(mine) == before
+    monkeypatch.setattr(sys.modules["late_import"], "scale", lambda: 2)
+    assert code_digest(mine) != before
 
 
 def cells(folder, metric=WIN_RATE):

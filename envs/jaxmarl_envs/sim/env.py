@@ -56,6 +56,11 @@ class SimEnv(SmacInterface):
         shared, self._engine = _prepare(scenario, self.code)
         self.formations = shared.copy()
 
+    @property
+    def content(self) -> dict[str, object]:
+        """What sets this environment apart, for the digest of a user's wrapper around it."""
+        return {"scenario": self.scenario.digest, "version": self.version, **self.flags.changed}
+
     @functools.partial(jax.jit, static_argnums=0)
     def reset(self, key: Array) -> tuple[SimState, Step]:
         return self._begin(spawn(self.scenario, self.formations, key))

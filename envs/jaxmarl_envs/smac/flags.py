@@ -32,6 +32,11 @@ class Flags:
     # Not in SMAC, which pays the agents when enemies regain shields or life. False pays nothing for that.
     reward_regeneration: bool = True
 
+    @property
+    def changed(self) -> dict[str, float | bool]:
+        """Those that are not at their defaults."""
+        return {key: value for key, value in vars(self).items() if value != getattr(Flags, key)}
+
     def __post_init__(self) -> None:
         require(1 <= self.step_mul <= 10**6, "step_mul must be at least 1, and at most a million")
         require(0 < self.move_amount <= 10**6, "move_amount must be positive, and at most a million")

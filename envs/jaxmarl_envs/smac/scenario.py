@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Literal
 
+from jaxmarl_envs.code_digest import digest
 from jaxmarl_envs.smac.terrain import Terrain
 from jaxmarl_envs.smac.units import KIND, UNIT_TYPES, UnitType
 
@@ -56,6 +57,14 @@ class Scenario:
         """The number of attack actions, which a medivac uses for its patients."""
         heals = any(unit.heals for unit in self.ally_types)
         return max(self.n_enemies, self.n_agents if heals else 0)
+
+    @property
+    def digest(self) -> str:
+        """Run folders hold this, so it must give the same for the same scenario in every release."""
+        terrain, armies = self.terrain, (self.allies, self.enemies)
+        groups = [[(group.unit, group.count, *map(float, group.at)) for group in army] for army in armies]
+        grids = [grid.tolist() for grid in (terrain.walkable, terrain.height, terrain.cliffs)]
+        return digest((self.episode_limit, groups, grids, self.enemy_order, self.enemy_goal))
 
     def _expand(self, groups: tuple[Group, ...]) -> list[UnitType]:
         return [unit for group in groups for unit in [self._type(group.unit)] * group.count]
