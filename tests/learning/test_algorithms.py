@@ -62,7 +62,7 @@ def trained(algo, env, steps):
     return program, state, jax.tree.map(lambda x: np.array(x)[0], state.learner.params)
 
 
-@pytest.mark.parametrize("name", slow_except(["qmix", "coma"], LEARNERS))
+@pytest.mark.parametrize("name", slow_except(["qmix"], LEARNERS))
 def test_contract(name):
     algo, env = small(name, **{"epsilon_finish": 0.01} if name == "coma" else {}), Recall()
     program, state, params = trained(algo, env, 30_000)

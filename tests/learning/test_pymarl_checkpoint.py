@@ -54,7 +54,7 @@ def test_their_weights_load_train_on_and_export(tmp_path):
     np.testing.assert_allclose(loaded.table().agents["1"], first_values(early["agent"]), atol=1e-6)
 
     command = "--config=qmix --env-config=sc2 with backend=sim env_args.map_name=two_step"
-    command += " t_max=1100 save_model=True"
+    command += " t_max=1100 save_model=True seed=0"
     assert main([*command.split(), f"checkpoint_path={tmp_path / 'token'}", f"out={tmp_path / 'run'}"]) == 0
     result, exported = jaxmarl.load(tmp_path / "run"), tmp_path / "run" / "models" / "seed_0" / "1100"
     assert [row["t_env"] for row in result.metrics] == [1000, 1100] and result.metrics[-1]["updates"] == 19

@@ -134,6 +134,7 @@ def test_training_goes_on_while_games_die_freeze_and_talk_nonsense(map_name):
     np.testing.assert_allclose(stored.reward[:, :-1][played], steps.reward[played], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_run_on_the_game_carries_on_on_the_simulator_and_back(map_name, tmp_path, capsys):
     common = [f"map={map_name}", "algo=iql", "seeds=2", "batch_size=2", "rnn_hidden_dim=8", "test_nepisode=1"]
     assert main([*common, "backend=sc2", "t_max=80", "save_replay=true", f"out={tmp_path / 'a'}"]) == 0

@@ -59,6 +59,7 @@ def test_names_point_at_their_features():
 
 
 @pytest.mark.parametrize(("marines", "zealots", "n_actions", "wins"), [(12, 1, 19, True), (1, 5, 11, False)])
+@pytest.mark.slow
 def test_uneven_teams_fight_round_a_wall(tmp_path, marines, zealots, n_actions, wins):
     text = FILE.replace("count: 2", f"count: {zealots}").replace("count: 4", f"count: {marines}")
     env = jaxmarl_envs.make(write(tmp_path, text.replace("40", "90")), heuristic_ai=True)
