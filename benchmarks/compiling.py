@@ -10,7 +10,7 @@ import jax
 from jax import Array
 
 import jaxmarl
-from jaxmarl.config import resolve
+from jaxmarl.config.run_config import resolve
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 

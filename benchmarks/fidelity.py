@@ -12,13 +12,24 @@ import numpy as np
 import recordings
 
 import jaxmarl_envs
-from jaxmarl import Policy
+from jaxmarl.acting.actor import ActingState
+from jaxmarl.acting.evaluation import Evaluator
 from jaxmarl.algorithms import IQL, Algorithm, Random
+from jaxmarl.data.trees import stacked
 from jaxmarl.networks.torch_layout import from_state_dict
+from jaxmarl.storage.metrics import episode_stats
+from jaxmarl_envs.pool.settings import PoolSettings
+from jaxmarl_envs.sim.env import SimEnv
 
 HEAVY_TAILED = ("3s_vs_5z", "2s_vs_1sc")  # random agents may wander out of sight until the time limit
 WINDOWS = {"1-4": slice(1, 5), "5-8": slice(5, 9), "9-16": slice(9, 17), "17-32": slice(17, 33)}
-make = functools.cache(jaxmarl_envs.make)
+
+
+@functools.cache
+def make(name: str) -> SimEnv:
+    env = jaxmarl_envs.make(name)
+    assert isinstance(env, SimEnv)
+    return env
 
 
 def evaluate(env: Any, algo: Algorithm, episodes: int, weights: Path | None = None) -> dict[str, float]:
@@ -26,7 +37,8 @@ def evaluate(env: Any, algo: Algorithm, episodes: int, weights: Path | None = No
     if weights:
         state = {name.replace("_", ".", 1): array for name, array in np.load(weights).items()}
         params = from_state_dict(state, params, weights.name)
-    return Policy(env, algo, params).evaluate(episodes)
+    acting = stacked([ActingState({}, {"agent": params})])
+    return episode_stats(Evaluator(env, algo, acting, PoolSettings()).sums(episodes, seed=0)[0])
 
 
 def row(*cells: object) -> str:

@@ -22,9 +22,8 @@ import jax
 from peers.random_play import STEPS
 from workloads import Training, random_play
 
-from jaxmarl.config import resolve
-from jaxmarl.training.loop import Acting
-from jaxmarl.training.memory import size_in_bytes
+from jaxmarl.config.run_config import resolve
+from jaxmarl.data.trees import size_in_bytes
 from jaxmarl_envs.errors import InputError
 
 ROUNDS, ITERATIONS = 3, 5
@@ -45,11 +44,13 @@ def simulator(map_name: str, games: int) -> dict[str, Any]:
 
 def training(seeds: int, settings: dict[str, Any]) -> dict[str, Any]:
     run = Training(seeds, for_accelerator=True, **settings)
-    before = run.program.gather(run.state.t_env).sum()
+    before = run.program.mesh.gather(run.state.t_env).sum()
     iteration_s = median_s(lambda: run.iterate(ITERATIONS)) / ITERATIONS
-    steps = (run.program.gather(run.state.t_env).sum() - before) / ROUNDS / ITERATIONS
+    steps = (run.program.mesh.gather(run.state.t_env).sum() - before) / ROUNDS / ITERATIONS
     collect = run.program.executable("collect")
-    collection_s = median_s(lambda: jax.block_until_ready(collect(Acting.of(run.state), run.state.t_env)))
+    collection_s = median_s(
+        lambda: jax.block_until_ready(collect(run.loop.players(run.state), run.state.t_env))
+    )
     memory = jax.local_devices()[0].memory_stats() or {}
     return {
         "compile_s": run.compile_s,

@@ -12,10 +12,12 @@ import numpy as np
 from kernels import CompiledText, Counts
 
 from jaxmarl.algorithms import Random
-from jaxmarl.batch import Episodes, pack
-from jaxmarl.config import Config
+from jaxmarl.config.run_config import Config
+from jaxmarl.data.episodes import Episodes
+from jaxmarl.data.packing import pack
+from jaxmarl.data.trees import size_in_bytes
 from jaxmarl.training import memory
-from jaxmarl.training.loop import Acting, Loop
+from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Part, Program
 
 PARTS: dict[str, Part] = {"collection": "collect", "update": "absorb", "test": "test", "start": "init"}
@@ -53,7 +55,7 @@ def counts(config: Config, device: jax.Device, longest: int, parts: list[str]) -
         *map(sum, zip(jobs["collection"].result()[0], jobs["update"].result()[0], strict=True))
     )
     state, working = (
-        seeds * memory.size_in_bytes(loop.shapes),
+        seeds * size_in_bytes(loop.shapes),
         max(x["working_gigabytes"] for x in results.values()),
     )
     return {
@@ -105,5 +107,5 @@ def _random_lengths(loop: Loop, longest: int) -> np.ndarray:
     games = int(np.clip(_GAMES * (5 / loop.env.spec.n_agents) ** 2, 8, _GAMES))
     program = Program(Loop(loop.env, Random(batch_size_run=games), test_nepisode=1), [0])
     state = program.init()
-    episodes = program.executable("collect")(Acting.of(state), state.t_env)[0]
+    episodes = program.executable("collect")(program.loop.players(state), state.t_env)[0]
     return np.minimum(episodes.length, longest).ravel()

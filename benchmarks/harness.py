@@ -91,7 +91,7 @@ def figure(value: float) -> float:
 
 def record(rows: Any, out: Path | None) -> None:
     from jaxmarl.devices import core_count
-    from jaxmarl.training.provenance import machine
+    from jaxmarl.storage.provenance import machine
 
     text = json.dumps(
         {"machine": machine() | {"cpu": platform.machine(), "cores": core_count()}, "results": rows}, indent=1

@@ -21,11 +21,11 @@ def measure(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]
     ours = Training(args.seeds, map=map_name, algo=algo)
     program, settings = ours.program, ours.loop.algo
     count = max(round(TURN_S / harness.seconds(lambda: ours.iterate(1))), 1)
-    lengths = program.gather(ours.state.replay.episodes.length)
+    lengths = program.mesh.gather(ours.state.replay.episodes.length)
     setup = dataclasses.asdict(ours.loop.env.spec) | {"algo": algo, "iterations": count}
     setup |= {"games": settings.batch_size_run, "batch_size": settings.batch_size}
     setup |= {"lengths": lengths[lengths > 0].tolist()}
-    cores = len(program.devices)
+    cores = len(program.mesh.devices)
     with harness.peers(python, "pymarl_iteration.py", setup, cores) as peer:
         sides = (lambda: ours.iterate(count), count * args.seeds), (peer, count * cores)
         rates = harness.compare("iterations_per_s", args.rounds, *sides)

@@ -46,34 +46,35 @@ class Sleeper:
 def measure(games: int, args: argparse.Namespace) -> dict[str, Any]:
     """Steps are counted as the learner takes them in, so this includes the replay and any updates."""
     # Workers import this file, and must not get JAX with it.
-    from jaxmarl.config import resolve
-    from jaxmarl.hosted.launch import open_pool
-    from jaxmarl.hosted.trainer import HostTrainer
+    from jaxmarl.acting.pool_launch import open_pool
+    from jaxmarl.config.run_config import resolve
     from jaxmarl.training.loop import Loop
     from jaxmarl.training.program import Program
+    from jaxmarl.training.trainer import Trainer, pool_source
 
     settings = {"map": "pool:Sleeper", "env_args.step_s": args.step_ms / 1e3, "pool.games": games}
     config = resolve(settings | {"updates_per_episode": args.updates_per_episode, "buffer_size": 200})
     env = config.make_env()
     with open_pool(env, config.pool, games, [0]) as pool:  # type: ignore[arg-type]
         program = Program(Loop(env, config.algo, 1), range(args.seeds))
-        trainer = HostTrainer(program, program.init(), threading.Event(), pool, strict=False)
+        state = program.init()
+        trainer = Trainer(program, state, pool_source(program, state, pool, False, threading.Event()))
 
         def rate(seconds: float) -> float:
-            start, steps = time.perf_counter(), program.gather(trainer.state.t_env).sum()
+            start, steps = time.perf_counter(), program.mesh.gather(trainer.state.t_env).sum()
             while time.perf_counter() < start + seconds:
                 trainer.advance(2**30)
-            return (program.gather(trainer.state.t_env).sum() - steps) / (time.perf_counter() - start)
+            return (program.mesh.gather(trainer.state.t_env).sum() - steps) / (time.perf_counter() - start)
 
-        while program.gather(trainer.state.episode).min() < 2 * config.algo.batch_size:
+        while program.mesh.gather(trainer.state.episode).min() < 2 * config.algo.batch_size:
             rate(1)
-        updates = program.gather(trainer.state.updates).sum()
+        updates = program.mesh.gather(trainer.state.updates).sum()
         rates = [rate(args.seconds) for _ in range(3)]
     return {
         "games": games,
         "steps_per_s": round(statistics.median(rates)),
         "share": round(statistics.median(rates) * args.step_ms / 1e3 / games, 3),
-        "updates": int(program.gather(trainer.state.updates).sum() - updates),
+        "updates": int(program.mesh.gather(trainer.state.updates).sum() - updates),
     }
 
 

@@ -6,7 +6,7 @@ import statistics
 import harness
 from workloads import Training, full_replay
 
-from jaxmarl.training.memory import size_in_bytes
+from jaxmarl.data.trees import size_in_bytes
 
 CASES = ["1:500", "2:500", "8:500", "32:500", "128:500", "2:5000"]
 

@@ -37,11 +37,11 @@ def with_full_replay(folder: Path) -> int:
     """Rewrites a run's last checkpoint as if its replay were full. Returns the replay's size in MB."""
     from workloads import full_replay
 
+    from jaxmarl.data.trees import size_in_bytes
+    from jaxmarl.runner.resume import configure
+    from jaxmarl.storage.run_folder import RunFolder
     from jaxmarl.training.loop import Loop
-    from jaxmarl.training.memory import size_in_bytes
     from jaxmarl.training.program import Program
-    from jaxmarl.training.resume import configure
-    from jaxmarl.training.run_folder import RunFolder
 
     config, checkpoints = configure({"resume": folder}), RunFolder(folder).checkpoints(0)
     program = Program(Loop(config.make_env(), config.algo, config.test_nepisode), config.seed_list)

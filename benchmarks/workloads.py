@@ -9,10 +9,10 @@ from peers.random_play import compiled_play
 
 import jaxmarl_envs
 from jaxmarl.algorithms import Algorithm
-from jaxmarl.config import resolve
+from jaxmarl.config.run_config import resolve
 from jaxmarl.training.loop import Loop, TrainState
 from jaxmarl.training.program import COMPILER_OPTIONS, Program
-from jaxmarl.training.replay import Replay
+from jaxmarl.training.trainer import advanced
 
 
 class Training:
@@ -27,7 +27,7 @@ class Training:
 
     def iterate(self, count: int) -> None:
         """Each seed makes that many rollouts, and the updates that they earn."""
-        self.state = jax.block_until_ready(self.program.advance(self.state, 2**30, count))
+        self.state = jax.block_until_ready(advanced(self.program, self.state, 2**30, count))
 
 
 def full_replay(state: TrainState, algo: Algorithm) -> TrainState:
@@ -37,8 +37,8 @@ def full_replay(state: TrainState, algo: Algorithm) -> TrainState:
         index = jax.numpy.arange(algo.capacity) % algo.batch_size
         return jax.jit(lambda x: x[:, index], out_shardings=x.sharding)(x)
 
-    episodes, added = state.replay
-    return state._replace(replay=Replay(jax.tree.map(repeated, episodes), added + algo.capacity))
+    episodes, added = jax.tree.map(repeated, state.replay.episodes), state.replay.added + algo.capacity
+    return state._replace(replay=state.replay._replace(episodes=episodes, added=added))
 
 
 def random_play(map_name: str, games: int) -> harness.Work:

@@ -1,24 +1,38 @@
 """Cooperative multi-agent RL in JAX: PyMARL's algorithms, compiled and vmapped over seeds."""
 
 from jaxmarl import _imported_at  # noqa: F401 (first, since importing JAX takes seconds)
-from jaxmarl.api import train
+
+from jaxmarl import algorithms  # isort: skip
+from jaxmarl.algorithms.settings import setting
+from jaxmarl.api.debugging import debug
+from jaxmarl.api.mixer_check import check_mixer
+from jaxmarl.api.policy import Policy
+from jaxmarl.api.reports import report
+from jaxmarl.api.result import Result, load
+from jaxmarl.api.training import train
 from jaxmarl.devices import cache_compilations, one_device_per_core
-from jaxmarl.mixer_check import check_mixer
 from jaxmarl.networks.agents import StagedAgent
-from jaxmarl.networks.mixers import Team
-from jaxmarl.policy import Policy
-from jaxmarl.result import Result, load
+from jaxmarl.networks.calling import is_training
+from jaxmarl.networks.entities import Entities, EntityAgent
+from jaxmarl.networks.mixing import Team
 from jaxmarl_envs import InputError, PoolError
 
 __all__ = [
+    "Entities",
+    "EntityAgent",
     "InputError",
     "Policy",
     "PoolError",
     "Result",
     "StagedAgent",
     "Team",
+    "algorithms",
     "check_mixer",
+    "debug",
+    "is_training",
     "load",
+    "report",
+    "setting",
     "train",
 ]
 

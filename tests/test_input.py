@@ -12,7 +12,7 @@ from jaxmarl import InputError
 from jaxmarl.cli import evaluate
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.pymarl import translate
-from jaxmarl.config import Config, resolve
+from jaxmarl.config.run_config import Config, resolve
 from jaxmarl.training import cgroups
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program

@@ -9,16 +9,19 @@ if TYPE_CHECKING:
     from jaxmarl_envs.adapters.pettingzoo_env import parallel_env as parallel_env
     from jaxmarl_envs.adapters.smac_base import MultiAgentEnv
     from jaxmarl_envs.adapters.smac_class import StarCraft2Env
-    from jaxmarl_envs.contract import EnvSpec, Step, View
+    from jaxmarl_envs.contract import EntityLayout, Environment, EnvSpec, Rows, Step, View
     from jaxmarl_envs.registry import make
     from jaxmarl_envs.rendering import render
     from jaxmarl_envs.smac.scenario_file import map_names
 
 __all__ = [
+    "EntityLayout",
     "EnvSpec",
+    "Environment",
     "InputError",
     "MultiAgentEnv",
     "PoolError",
+    "Rows",
     "StarCraft2Env",
     "Step",
     "View",
@@ -29,8 +32,11 @@ __all__ = [
 
 # Imported on first use, so that importing this package loads neither JAX nor an optional extra.
 _HOMES = {
+    "EntityLayout": "contract",
     "EnvSpec": "contract",
+    "Environment": "contract",
     "MultiAgentEnv": "adapters.smac_base",
+    "Rows": "contract",
     "StarCraft2Env": "adapters.smac_class",
     "Step": "contract",
     "View": "contract",

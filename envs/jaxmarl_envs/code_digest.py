@@ -73,7 +73,7 @@ class _Describer:
         if isinstance(value, set | frozenset):
             return [self.describe(item) for item in sorted(value, key=repr)]
         if _is_array(value):
-            array = np.asarray(value._base_array if "key" in str(value.dtype) else value)
+            array = np.asarray(value._base_array if "key" in str(value.dtype) else value)  # noqa: SLF001
             content = self.describe(array.tolist()) if array.dtype == object else digest(array.tobytes())
             return str(array.dtype), array.shape, content
         if isinstance(value, functools.partial | functools.partialmethod):
@@ -135,9 +135,9 @@ class _Describer:
         }
         values |= getattr(cls, "_field_defaults", {}) | dict(getattr(cls, "__members__", {}))
         for field in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
-            values[field.name] = (
-                field.default if field.default_factory is dataclasses.MISSING else field.default_factory
-            )
+            if field.name in inspect.get_annotations(cls):  # an upgrade may add to the inherited ones
+                has_factory = field.default_factory is not dataclasses.MISSING
+                values[field.name] = field.default_factory if has_factory else field.default
         values = {
             name: value for name, value in values.items() if not (_is_flax(cls) and name in _SET_BY_FLAX)
         }
@@ -178,6 +178,8 @@ class _Describer:
                 (inner, *(self._own_code(getattr(value, x, None)) for x in ("jvp", "fwd", "bwd")))
             )
         is_made = "<locals>" in getattr(inner, "__qualname__", "")  # as by `initializers.normal(0.1)`
+        if is_made and _package(inner.__module__) == "optax":  # an optimiser or a schedule is all closures
+            return inner.__qualname__.partition(".")[0], self.describe(_closure(inner))
         given = [
             x
             for x in _closure(inner).values()

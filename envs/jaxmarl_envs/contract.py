@@ -2,20 +2,44 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from jax import Array, ShapeDtypeStruct
 
 from jaxmarl_envs.pool.games import Description, Launcher
 
 
+class Rows(NamedTuple):
+    """A stretch of an observation that holds one row of features for each of several units."""
+
+    start: int
+    number: int  # of rows
+    size: int  # of a row
+
+
+class EntityLayout(NamedTuple):
+    """Where an observation describes other units. The rest of it describes the observer."""
+
+    allies: Rows
+    enemies: Rows
+
+
 @dataclasses.dataclass(frozen=True)
 class EnvSpec:
+    """An environment's five sizes. If its observations are made of entities, `entities` says how."""
+
     n_agents: int
     n_actions: int
     obs_size: int
     state_size: int
     episode_limit: int
+    if TYPE_CHECKING:
+        entities: EntityLayout | None = None
+    else:  # it is not a field, so that `dataclasses.astuple` gives the five sizes
+        entities: dataclasses.InitVar[EntityLayout | None] = None
+
+        def __post_init__(self, entities: EntityLayout | None) -> None:
+            object.__setattr__(self, "entities", entities)
 
 
 class Step(NamedTuple):

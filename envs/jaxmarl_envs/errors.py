@@ -59,9 +59,16 @@ def require_extra(extra: str, *modules: str) -> None:
 
 def typed(name: str, value: Any, kind: Any) -> Any:
     """`value` as the annotated type `kind`. A whole float such as 2e6 counts as an integer."""
-    if typing.get_origin(kind) in (typing.Union, types.UnionType):  # X | None
-        inner = typing.get_args(kind)[0]
-        return None if value is None or (value is False and inner is str) else typed(name, value, inner)
+    if typing.get_origin(kind) in (typing.Union, types.UnionType):
+        options = typing.get_args(kind)
+        if type(None) in options and (value is None or (value is False and options[0] is str)):
+            return None
+        if str in options and isinstance(value, str):
+            return typed(name, value, str)
+        return typed(name, value, options[0])
+    if typing.get_origin(kind) is tuple or kind is tuple:
+        require(isinstance(value, list | tuple), f"{name} must be a list, not {value!r}")
+        return tuple(value)
     if typing.get_origin(kind) is Literal:
         options = typing.get_args(kind)
         if isinstance(value, bool) or not isinstance(value, str | numbers.Real) or value not in options:

@@ -1,11 +1,12 @@
 """The parent's side of a user's own host environment, whose snapshot is its whole view."""
 
+import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs.contract import EnvSpec, HostEnvironment, Step, View
+from jaxmarl_envs.contract import EntityLayout, EnvSpec, HostEnvironment, Rows, Step, View
 from jaxmarl_envs.errors import require
 from jaxmarl_envs.pool.games import Description
 from jaxmarl_envs.pool.imported import ImportLauncher
@@ -24,7 +25,10 @@ class ImportedEnv(HostEnvironment):
 
     def adopt(self, description: Description) -> None:
         super().adopt(description)
-        self.spec = EnvSpec(*description.facts["spec"])
+        rows = [Rows(*map(int, each)) for each in description.facts.get("entities", ())]
+        self.spec = dataclasses.replace(
+            EnvSpec(*description.facts["spec"]), entities=EntityLayout(*rows) if rows else None
+        )
         self.code_digest: str = description.facts["code_digest"]
 
     def begin(self, record: dict[str, Array]) -> tuple[_State, Step]:

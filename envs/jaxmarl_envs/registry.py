@@ -2,15 +2,16 @@
 
 import os
 import re
+import typing
 from collections.abc import Mapping
 from typing import Any
 
-from jaxmarl_envs.contract import AnyEnvironment
+from jaxmarl_envs.contract import AnyEnvironment, Environment
 from jaxmarl_envs.errors import from_mapping, require, unknown_name
 from jaxmarl_envs.games import GAMES
 from jaxmarl_envs.imported_env import ImportedEnv
 from jaxmarl_envs.sc2.env import Sc2Env
-from jaxmarl_envs.sc2.launcher import GameOptions
+from jaxmarl_envs.sc2.options import GameOptions
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario_file import is_scenario_path, load_scenario, map_names
@@ -68,13 +69,16 @@ def build(
     return SimEnv(load_scenario(name), flags)
 
 
-def make(name: str | os.PathLike[str], /, **flags: Any) -> Any:
-    """A pure environment, with `spec`, `reset`, `step` and `observe`.
+def make(name: str | os.PathLike[str], /, **flags: object) -> Environment:
+    """Makes a pure environment.
 
     Args:
         name: a SMAC map, the path of a scenario file (.yaml), "matrix" or "two_step".
         flags: SMAC's flags, or the arguments of a small game.
+
+    Returns:
+        An object with `spec`, `reset`, `step` and `observe`, written for one episode.
     """
     name = os.fspath(name)
     require(choose_backend(name, None) == "sim", f"{name} runs on the host, so it has no pure functions")
-    return build(name, "sim", flags)
+    return typing.cast(Environment, build(name, "sim", flags))

@@ -9,7 +9,8 @@ from pathlib import Path
 import jax
 from PIL import Image
 
-from jaxmarl_envs.errors import require
+from jaxmarl_envs.contract import Environment
+from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.sim.env import SimEnv, SimState
 
 _STEP_MS, _PAUSE_MS = 150, 1200
@@ -40,8 +41,9 @@ class Animation:
         return file.getvalue()
 
 
-def render(env: SimEnv, states: Sequence[SimState]) -> Animation:
+def render(env: Environment, states: Sequence[SimState]) -> Animation:
     """Draws the states that `env.reset` and `env.step` returned for one episode."""
-    require(isinstance(env, SimEnv), "only SMAC maps can be drawn")
+    if not isinstance(env, SimEnv):
+        raise InputError("only SMAC maps can be drawn")
     require(len(states), "there are no states to draw")
     return Animation([env.draw(state.last.snapshot, state.battle.target) for state in jax.device_get(states)])

@@ -1,13 +1,25 @@
-"""The algorithms, by the names that `algo=` takes."""
+"""The algorithms, by the names that `algo=` takes, and what a subclass of one needs."""
 
+from jaxmarl.algorithms.actor_critic import PolicyStep
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.baselines import Heuristic, Random
 from jaxmarl.algorithms.coma import COMA
+from jaxmarl.algorithms.exploration import epsilon_greedy, greedy
 from jaxmarl.algorithms.ppo import IPPO, MAPPO
 from jaxmarl.algorithms.q_learning import IQL, QMIX, VDN
 from jaxmarl.algorithms.qplex import QPLEX
 from jaxmarl.algorithms.qtran import QTRAN
+from jaxmarl.algorithms.state import Decision, Learner, Targets
 from jaxmarl.algorithms.weighted_qmix import CWQMIX, OWQMIX
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.episodes import Timestep, Transition
+from jaxmarl.networks.mixing import chosen
+
+__all__ = [
+    "ALGORITHMS", "COMA", "CWQMIX", "IPPO", "IQL", "MAPPO", "OWQMIX", "QMIX", "QPLEX", "QTRAN", "VDN",
+    "Algorithm", "Batch", "Decision", "Heuristic", "Learner", "PolicyStep", "Random", "Targets", "Timestep",
+    "Transition", "chosen", "epsilon_greedy", "greedy",
+]  # fmt: skip
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     "iql": IQL,

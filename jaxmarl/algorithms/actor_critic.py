@@ -1,26 +1,38 @@
-"""What COMA and PPO share: a stochastic actor, a critic with a target, and an optimiser for each."""
+"""What COMA and PPO share: a stochastic actor, a critic with a target, and an optimiser for each network.
+
+Shapes: N agents, A actions, and a batch of S rows in R lanes.
+"""
 
 import dataclasses
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.base import Algorithm, Learner
+from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.exploration import epsilon_greedy
-from jaxmarl.batch import Batch, Slot, Tape
-from jaxmarl.networks.agents import Params
+from jaxmarl.algorithms.optimisers import LearningRate
+from jaxmarl.algorithms.state import Decision, Learner, LearnerState, Targets
+from jaxmarl.data.batch import Batch, Tape
+from jaxmarl.data.episodes import Timestep
+from jaxmarl.data.trees import Params, PyTree, Stats
+from jaxmarl.networks.agent_team import Steps
 from jaxmarl.networks.layers import Critic
-from jaxmarl_envs import EnvSpec, View
+from jaxmarl_envs.contract import EnvSpec, View
 from jaxmarl_envs.errors import require
 
 MASKED = -1e10
 
 
-class Actor(NamedTuple):
-    logits: Array  # [N, A]
-    loss: Array  # []: the mean over agents of what they sowed
+class PolicyStep(NamedTuple):
+    """The actors at one step of one episode, as the loss of an actor-critic sees them."""
+
+    timestep: Timestep  # what they saw, and the actions that they took
+    logits: Array  # [N, A], unavailable actions included
+    old_logits: Array  # [N, A]: the same before this update, without a gradient
+    hidden: PyTree  # [N, ...]: their recurrent state after this step
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,47 +42,86 @@ class ActorCritic(Algorithm):
     on_policy: ClassVar[bool] = True
     test_greedy: bool = True
 
+    def bootstrap(self, learner: Learner, timestep: Timestep) -> Array:
+        """Each agent's value of one step, [N], from which the returns of earlier steps are built.
+
+        By default it is the target critic's. It has no gradient.
+        """
+        raise NotImplementedError
+
+    def loss(self, learner: Learner, step: PolicyStep, targets: Targets) -> tuple[Array, Stats]:
+        """The loss of one step. An update descends its mean over the batch, and whatever the agents sow.
+
+        Args:
+            learner: the gradient is taken with respect to its `params`.
+            step: the actors' logits, and what they saw and did.
+            targets: each agent's return, [N], and the critic's values.
+
+        Returns:
+            A scalar, and arrays by name, whose means are logged.
+        """
+        raise NotImplementedError
+
+    def explore(self, learner: Learner, decision: Decision) -> Array:
+        return jnp.exp(self.log_policy(decision.outputs, decision.avail_actions, self.epsilon(learner.t_env)))
+
+    def exploit(self, decision: Decision) -> Array:
+        if self.test_greedy:
+            return epsilon_greedy(decision.outputs, decision.avail_actions, 0.0)
+        return jnp.exp(self.log_policy(decision.outputs, decision.avail_actions))
+
+    def log_policy(self, logits: Array, available: Array, epsilon: Array | float = 0.0) -> Array:
+        """The logarithms of the actions' probabilities, [N, A]. They are always finite."""
+        return jax.nn.log_softmax(jnp.where(available, jnp.maximum(logits, MASKED / 2), MASKED))
+
+    def criticise(self, spec: EnvSpec, params: dict[str, Params], timestep: Timestep) -> Array:
+        """The critic's values under `learner.params` or `learner.target`: [N, A] in COMA, [N, 1] in PPO."""
+        inputs = self.critic_inputs(spec, timestep)
+        return jnp.asarray(self.critic(spec).apply({"params": params["critic"]}, inputs))
+
     def critic(self, spec: EnvSpec) -> Critic:
         raise NotImplementedError
 
-    def critic_inputs(self, spec: EnvSpec, slot: Slot) -> Array:
+    def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
         """[N, features]."""
         raise NotImplementedError
 
-    def log_policy(self, logits: Array, available: Array, epsilon: Array | float) -> Array:
-        """[N, A], always finite."""
-        return jax.nn.log_softmax(jnp.where(available, jnp.maximum(logits, MASKED / 2), MASKED))
+    def learning_rate(self, network: str) -> LearningRate:
+        return self.lr
 
-    def probabilities(self, outputs: Array, available: Array, epsilon: Array | None) -> Array:
-        if epsilon is None and self.test_greedy:
-            return epsilon_greedy(outputs, available, 0.0)
-        return jnp.exp(self.log_policy(outputs, available, 0.0 if epsilon is None else epsilon))
-
-    def init(self, spec: EnvSpec, key: Array) -> Learner:
+    def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
         agent_key, critic_key = jax.random.split(key)
-        critic = self.critic(spec).init(critic_key, self.critic_inputs(spec, blank_slot(spec)))["params"]
-        params = {"agent": self.agents(spec).init(agent_key), "critic": critic}
-        optimisers = {name: self.init_optimiser(network) for name, network in params.items()}
-        return Learner(params, {"critic": critic}, optimisers, jnp.int32(0))
+        critic = self.critic(spec).init(critic_key, self.critic_inputs(spec, blank_timestep(spec)))["params"]
+        params = {"agent": self.agents(spec).init(agent_key), "critic": critic} | own_networks
+        optimisers = {name: self.init_optimiser(params[name], self.learning_rate(name)) for name in params}
+        return LearnerState(params, {"critic": critic} | own_networks, optimisers, jnp.int32(0))
 
-    def criticise(self, spec: EnvSpec, params: Params, slot: Slot) -> Array:
-        """[N, outputs]."""
-        return jnp.asarray(self.critic(spec).apply({"params": params}, self.critic_inputs(spec, slot)))
+    def bootstraps(self, learner: Learner, batch: Batch) -> Array:
+        """[S, R, N]."""
+        values = jnp.asarray(batch.map_all(partial(self.bootstrap, learner)), jnp.float32)
+        got, wanted = values.shape[2:], (learner.spec.n_agents,)
+        require(got == wanted, f"{self.class_name}.bootstrap must give {wanted}, not {got}")
+        return values
 
-    def unroll_actor(self, spec: EnvSpec, params: Params, batch: Batch) -> tuple[Tape, Actor]:
-        """The forward pass of `params["agent"]`, and its results, [S, R, ...]."""
+    def unroll_actors(self, spec: EnvSpec, params: dict[str, Params], batch: Batch) -> tuple[Tape, Array]:
+        """The agents' forward pass, and their logits, [S, R, N, A]."""
         agents = self.agents(spec)
 
-        def actor(params: Params, hidden: Array, slots: Slot) -> tuple[Array, Actor]:
-            hidden, steps = agents.unroll(params["agent"], hidden, slots)
-            return hidden, Actor(steps.outputs, steps.losses.mean(-1))
+        def actors(params: PyTree, hidden: PyTree, timesteps: Timestep) -> tuple[PyTree, Steps]:
+            return agents.unroll(params["agent"], hidden, timesteps)
 
-        return batch.forward(actor, params, agents.initial_hidden())
+        return batch.forward(actors, params, agents.initial_hidden(), lambda steps, *_: ((), steps.outputs))
 
-    def train_network(self, learner: Learner, name: str, grads: Params, lr: float) -> tuple[Learner, Array]:
-        params, optimiser, norm = self.descend(learner.params[name], learner.optimiser[name], grads, lr)
-        params, optimiser = learner.params | {name: params}, learner.optimiser | {name: optimiser}
-        return learner._replace(params=params, optimiser=optimiser), norm
+    def train_networks(
+        self, state: LearnerState, grads: dict[str, Params], loss: Array
+    ) -> tuple[LearnerState, Stats]:
+        """One optimiser step for each network that has a gradient. Also returns the gradients' norms."""
+        params, optimisers, norms = dict(state.params), dict(state.optimiser), {}
+        for name, own in grads.items():
+            params[name], optimisers[name], norms[f"{name}_grad_norm"] = self.descend(
+                params[name], optimisers[name], own, self.learning_rate(name), loss
+            )
+        return state._replace(params=params, optimiser=optimisers), norms
 
     def check(self) -> None:
         super().check()
@@ -89,9 +140,9 @@ class ActorCritic(Algorithm):
         return 1 / self.batch_size
 
 
-def blank_slot(spec: EnvSpec) -> Slot:
-    """A slot of zeros, with no last action."""
-    n, none = spec.n_agents, jnp.zeros(spec.n_agents, bool)
+def blank_timestep(spec: EnvSpec) -> Timestep:
+    """A timestep of zeros, with no last action."""
+    n, nobody = spec.n_agents, jnp.zeros(spec.n_agents, bool)
     available = jnp.zeros((n, spec.n_actions), bool)
-    view = View(jnp.zeros((n, spec.obs_size)), jnp.zeros(spec.state_size), available, none, none)
-    return Slot(view, jnp.full(n, -1), jnp.zeros(n, int), none[0])
+    view = View(jnp.zeros((n, spec.obs_size)), jnp.zeros(spec.state_size), available, nobody, nobody)
+    return Timestep(view, jnp.full(n, -1), jnp.zeros(n, int), jnp.zeros(2, jnp.uint32))

@@ -1,13 +1,15 @@
 """Policies that do not learn, run through the same loop so that they get the same metrics."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.base import Algorithm, Learner
-from jaxmarl_envs import EnvSpec
+from jaxmarl.algorithms.base import Algorithm
+from jaxmarl.algorithms.state import Decision, Learner, LearnerState
+from jaxmarl.data.trees import Params
+from jaxmarl_envs.contract import EnvSpec
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,15 +24,18 @@ class Random(Algorithm):
     def capacity(self) -> int:
         return 0
 
-    def init(self, spec: EnvSpec, key: Array) -> Learner:
-        return Learner({"agent": self.agents(spec).init(key)}, {}, (), jnp.int32(0))
+    def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
+        return LearnerState({"agent": self.agents(spec).init(key)} | own_networks, {}, (), jnp.int32(0))
 
-    def probabilities(self, outputs: Array, available: Array, epsilon: Array | None) -> Array:
-        return available / jnp.sum(available, axis=-1, keepdims=True)
+    def explore(self, learner: Learner, decision: Decision) -> Array:
+        return self.exploit(decision)
+
+    def exploit(self, decision: Decision) -> Array:
+        return decision.avail_actions / jnp.sum(decision.avail_actions, axis=-1, keepdims=True)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Heuristic(Random):
     """SMAC's scripted policy. It lives in the environment, which then ignores the actions it is given."""
 
-    env_defaults: ClassVar[dict[str, Any]] = {"heuristic_ai": True}
+    env_defaults: ClassVar[dict[str, bool]] = {"heuristic_ai": True}

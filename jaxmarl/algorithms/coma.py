@@ -1,115 +1,135 @@
-"""COMA (Foerster et al., 2018), as PyMARL trains it. Shapes: S slots, B episodes, N agents, A actions."""
+"""COMA (Foerster et al., 2018), as PyMARL trains it. Shapes: S timesteps, B episodes, N agents, A actions."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.actor_critic import Actor, ActorCritic
-from jaxmarl.algorithms.base import Clock, Learner, Stats, select, sync_target
+from jaxmarl.algorithms.actor_critic import ActorCritic, PolicyStep
 from jaxmarl.algorithms.exploration import annealed
+from jaxmarl.algorithms.optimisers import LearningRate
 from jaxmarl.algorithms.returns import lambda_returns
-from jaxmarl.batch import Batch, Slot
-from jaxmarl.networks.agents import Params
+from jaxmarl.algorithms.settings import coefficient, fraction, setting
+from jaxmarl.algorithms.state import Clock, Learner, LearnerState, Targets, Update
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.episodes import Timestep
+from jaxmarl.data.trees import Params, PyTree, Stats, select
+from jaxmarl.networks.agent_team import Steps
 from jaxmarl.networks.layers import Critic
-from jaxmarl.networks.mixers import chosen
-from jaxmarl_envs import EnvSpec
+from jaxmarl.networks.mixing import chosen
+from jaxmarl_envs.contract import EnvSpec
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class COMA(ActorCritic):
-    """The learner's `extra` counts critic steps."""
+    """Each actor's advantage is the joint action's value, less its mean over that actor's own actions.
 
-    env_defaults: ClassVar[dict[str, Any]] = {"state_last_action": False}
+    The critic is trained first, so `loss` is the actors' alone. Its `targets.value`, [N, A], holds the
+    critic's value of each action. The learner's `extra` counts critic steps.
+    """
+
+    env_defaults: ClassVar[dict[str, bool]] = {"state_last_action": False}
 
     batch_size: int = 8
     batch_size_run: int = 8
-    epsilon_start: float = 0.5
-    epsilon_finish: float = 0.01
-    epsilon_anneal_time: int = 100_000
-    critic_lr: float = 5e-4
-    td_lambda: float = 0.8
+    epsilon_start: float = fraction(0.5)
+    epsilon_finish: float = fraction(0.01)
+    epsilon_anneal_time: int = setting(100_000, sweep=True, above=0)
+    critic_lr: LearningRate = coefficient(5e-4)
+    td_lambda: float = fraction(0.8)
     mask_before_softmax: bool = False
-    target_update_interval: int = 200  # critic steps
+    target_update_interval: int = setting(200, sweep=True, above=0)  # critic steps
+
+    def bootstrap(self, learner: Learner, timestep: Timestep) -> Array:
+        return chosen(self.criticise(learner.spec, learner.target, timestep), timestep.actions)
+
+    def loss(self, learner: Learner, step: PolicyStep, targets: Targets) -> tuple[Array, Stats]:
+        q, actions = targets.value, step.timestep.actions
+        log_pi = self.log_policy(step.logits, step.timestep.view.avail_actions, self.epsilon(learner.t_env))
+        advantage = jax.lax.stop_gradient(chosen(q, actions) - (jnp.exp(log_pi) * q).sum(-1))
+        loss = -(advantage * chosen(log_pi, actions)).mean()
+        return loss, {"advantage_mean": advantage, "pi_max": jnp.exp(log_pi.max(-1))}
 
     def epsilon(self, t_env: Array) -> Array:
         return annealed(self.epsilon_start, self.epsilon_finish, self.epsilon_anneal_time, t_env)
 
-    def init(self, spec: EnvSpec, key: Array) -> Learner:
-        return super().init(spec, key)._replace(extra=jnp.int32(0))
+    def learning_rate(self, network: str) -> LearningRate:
+        return self.critic_lr if network == "critic" else self.lr
+
+    def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
+        return super().init_learner(spec, key, own_networks)._replace(extra=jnp.int32(0))
 
     def critic(self, spec: EnvSpec) -> Critic:
         return Critic(128, spec.n_actions)
 
-    def critic_inputs(self, spec: EnvSpec, slot: Slot) -> Array:
+    def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
         n, own = spec.n_agents, jnp.eye(spec.n_agents)
-        actions, last = (jax.nn.one_hot(a, spec.n_actions) for a in (slot.actions, slot.last_actions))
+        actions, last = (jax.nn.one_hot(a, spec.n_actions) for a in (timestep.actions, timestep.last_actions))
         others = ((1 - own)[..., None] * actions).reshape(n, -1)
-        state, last = (jnp.tile(x.ravel(), (n, 1)) for x in (slot.view.state, last))
-        return jnp.concatenate([state, slot.view.obs, others, last, own], axis=-1)
+        state, last = (jnp.tile(x.ravel(), (n, 1)) for x in (timestep.view.state, last))
+        return jnp.concatenate([state, timestep.view.obs, others, last, own], axis=-1)
 
-    def log_policy(self, logits: Array, available: Array, epsilon: Array | float) -> Array:
+    def log_policy(self, logits: Array, available: Array, epsilon: Array | float = 0.0) -> Array:
         """The softmax mixed with ε of a uniform draw, then renormalised over the available actions.
 
-        All in logarithms: as probabilities, the available ones can all round to zero.
+        It is all done in logarithms: as probabilities, the available ones can all round to zero.
         """
-        pool = available if self.mask_before_softmax else jnp.ones_like(available)
-        learnt = jnp.log1p(-epsilon) + super().log_policy(logits, pool, 0.0)
-        mixed = jnp.logaddexp(learnt, jnp.log(epsilon / pool.sum(-1, keepdims=True)))
-        return super().log_policy(mixed, available, 0.0)
+        allowed = available if self.mask_before_softmax else jnp.ones_like(available)
+        learnt = jnp.log1p(-epsilon) + super().log_policy(logits, allowed)
+        mixed = jnp.logaddexp(learnt, jnp.log(epsilon / allowed.sum(-1, keepdims=True)))
+        return super().log_policy(mixed, available)
 
-    def targets(self, spec: EnvSpec, learner: Learner, batch: Batch) -> Array:
+    def returns(self, learner: Learner, batch: Batch) -> Array:
         """[S, B, N]."""
-        values = batch.map(
-            lambda slot: chosen(self.criticise(spec, learner.target["critic"], slot), slot.actions)
-        )
-        return lambda_returns(batch, values, self.gamma, self.td_lambda)
+        return lambda_returns(batch, self.bootstraps(learner, batch), self.gamma, self.td_lambda)
 
-    def update(self, spec: EnvSpec, learner: Learner, batch: Batch, clock: Clock) -> tuple[Learner, Stats]:
-        learner, q, critic_stats = self._train_critic(spec, learner, batch)
-        epsilon = self.epsilon(clock.t_env)
+    def learn(self, spec: EnvSpec, state: LearnerState, batch: Batch, clock: Clock) -> Update:
+        returns = self.returns(state.as_learner(spec, clock.t_env), batch)
+        state, q, critic_stats = self._train_critic(spec, state, batch, returns)
+        learner = state.as_learner(spec, clock.t_env)
 
-        def loss(_: Params, slot: Slot, actor: Actor, q: Array) -> tuple[Array, Stats]:
-            log_pi = self.log_policy(actor.logits, slot.view.avail_actions, epsilon)
-            advantage = jax.lax.stop_gradient(chosen(q, slot.actions) - (jnp.exp(log_pi) * q).sum(-1))
-            loss = actor.loss - (advantage * chosen(log_pi, slot.actions)).mean()
-            return loss, {"coma_loss": loss, "advantage_mean": advantage, "pi_max": jnp.exp(log_pi.max(-1))}
+        def whole_loss(params: PyTree, now: Timestep, steps: Steps, targets: Targets) -> tuple[Array, Stats]:
+            step = PolicyStep(now, steps.outputs, jax.lax.stop_gradient(steps.outputs), steps.hidden)
+            own = self.loss(learner._replace(params=learner.params | params), step, targets)
+            return self.with_sown(own, "coma_loss", agent=steps.sown)
 
-        tape = self.unroll_actor(spec, {"agent": learner.params["agent"]}, batch)[0]
-        grads, stats = batch.gradient(loss, tape, q)
-        learner, norm = self.train_network(learner, "agent", grads["agent"], self.lr)
-        learner = sync_target(learner, learner.extra, self.target_update_interval)
-        return learner, {**critic_stats, **stats, "agent_grad_norm": norm}
+        trained = {name: params for name, params in state.params.items() if name != "critic"}
+        tape = self.unroll_actors(spec, trained, batch)[0]
+        grads, stats = batch.gradient(whole_loss, tape, Targets(returns, q))
+        stats = batch.means(stats)
+        state, norms = self.train_networks(state, grads, stats["coma_loss"])
+        state = state.with_synced_target(state.extra, self.target_update_interval)
+        return Update(state, critic_stats | stats | norms)
 
-    def _train_critic(self, spec: EnvSpec, learner: Learner, batch: Batch) -> tuple[Learner, Array, Stats]:
+    def _train_critic(
+        self, spec: EnvSpec, state: LearnerState, batch: Batch, returns: Array
+    ) -> tuple[LearnerState, Array, Stats]:
         """One optimiser step for each time step, from the last to the first.
 
-        Also returns the values [S, B, N, A] that the critic gave just before each step, for the actor.
+        Also returns the values [S, B, N, A] that the critic gave just before each step, for the actors.
         """
-        returns, played = self.targets(spec, learner, batch), batch.mask.any(1)
+        is_played = batch.mask.any(1)
 
-        def step(learner: Learner, t: Array) -> tuple[Learner, Any]:
-            slots = batch.row(t)
+        def step(state: LearnerState, t: Array) -> tuple[LearnerState, tuple[Array, Stats]]:
+            timesteps, mask = batch.row(t), batch.mask[t]
 
             def mean(values: Array) -> Array:
-                return jnp.where(slots.mask, values.mean(-1), 0).sum() / jnp.maximum(slots.mask.sum(), 1)
+                return jnp.where(mask, values.mean(-1), 0).sum() / jnp.maximum(mask.sum(), 1)
 
-            def loss(params: Params) -> tuple[Array, Array]:
-                q = jax.vmap(lambda slot: self.criticise(spec, params, slot))(slots)
-                return mean((chosen(q, slots.actions) - returns[t]) ** 2), q
+            def critic_loss(params: PyTree) -> tuple[Array, Array]:
+                q = jax.vmap(lambda timestep: self.criticise(spec, params, timestep))(timesteps)
+                return mean((chosen(q, timesteps.actions) - returns[t]) ** 2), q
 
-            (value, q), grads = jax.value_and_grad(loss, has_aux=True)(learner.params["critic"])
-            trained, norm = self.train_network(learner, "critic", grads, self.critic_lr)
-            taken = chosen(q, slots.actions)
-            stats = {
-                "critic_loss": value,
-                "critic_grad_norm": norm,
-                "td_error_abs": mean(abs(taken - returns[t])),
-            }
+            (loss, q), grads = jax.value_and_grad(critic_loss, has_aux=True)(
+                {"critic": state.params["critic"]}
+            )
+            trained, stats = self.train_networks(state, grads, loss)
+            taken = chosen(q, timesteps.actions)
+            stats |= {"critic_loss": loss, "td_error_abs": mean(abs(taken - returns[t]))}
             stats |= {"q_taken_mean": mean(taken), "target_mean": mean(returns[t])}
-            return select(played[t], trained._replace(extra=learner.extra + 1), learner), (q, stats)
+            return select(is_played[t], trained._replace(extra=state.extra + 1), state), (q, stats)
 
-        learner, (q, stats) = batch.loop(step, learner, reverse=True)
-        return learner, q, jax.tree.map(lambda x: x.mean(where=played), stats)
+        state, (q, stats) = batch.scan_rows(step, state, reverse=True)
+        return state, q, jax.tree.map(lambda x: x.mean(where=is_played), stats)

@@ -5,12 +5,20 @@ from jax import Array
 
 
 def greedy(values: Array, available: Array) -> Array:
-    """The best available action, the lowest on ties. Infinite and NaN values cannot unmask another."""
+    """The best available action, the lowest on ties. Infinite and NaN values cannot unmask another.
+
+    Args:
+        values: [..., A].
+        available: bool[..., A].
+
+    Returns:
+        int[...].
+    """
     return jnp.where(available, jnp.nan_to_num(values), -jnp.inf).argmax(-1)
 
 
 def epsilon_greedy(values: Array, available: Array, epsilon: Array | float) -> Array:
-    """The probabilities of acting uniformly with chance ε, and otherwise greedily."""
+    """The probabilities, [..., A], of acting uniformly with chance ε, and otherwise greedily."""
     best = greedy(values, available)[..., None] == jnp.arange(values.shape[-1])
     return (1 - epsilon) * best + epsilon * available / available.sum(-1, keepdims=True)
 

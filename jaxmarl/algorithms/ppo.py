@@ -1,25 +1,29 @@
 """IPPO (de Witt et al., 2020) and MAPPO (Yu et al., 2022), as EPyMARL trains them.
 
-Shapes: S slots, B episodes, N agents.
+Shapes: S timesteps, B episodes, N agents.
 """
 
 import dataclasses
-import functools
-from typing import Any, ClassVar, Literal, NamedTuple
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxmarl.algorithms.actor_critic import Actor, ActorCritic, blank_slot
-from jaxmarl.algorithms.base import Clock, Learner, Stats
+from jaxmarl.algorithms.actor_critic import ActorCritic, PolicyStep, blank_timestep
+from jaxmarl.algorithms.optimisers import LearningRate, Optimizer
 from jaxmarl.algorithms.returns import n_step_returns
-from jaxmarl.batch import Batch, Slot
-from jaxmarl.networks.agents import Params
+from jaxmarl.algorithms.settings import coefficient, fraction, setting, size
+from jaxmarl.algorithms.state import Clock, Learner, LearnerState, Targets, Update
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.episodes import Timestep
+from jaxmarl.data.trees import Params, PyTree, Stats
+from jaxmarl.networks.agent_team import Steps
 from jaxmarl.networks.layers import Critic
-from jaxmarl.networks.mixers import chosen
-from jaxmarl_envs import EnvSpec
+from jaxmarl.networks.mixing import chosen
+from jaxmarl_envs.contract import EnvSpec
 
 
 class Moments(NamedTuple):
@@ -42,90 +46,41 @@ class Moments(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class IPPO(ActorCritic):
-    """Each agent's critic sees its own observation. The learner's `extra` holds the rewards' moments."""
+    """Each agent's critic sees its own observation.
+
+    `loss` is the sum of the actors' and the critic's. The learner's `extra` holds the rewards' moments.
+    """
 
     default_t_max: ClassVar[int] = 20_050_000
 
-    optimizer: Literal["rmsprop", "adam"] = "adam"
-    lr: float = 3e-4
+    optimizer: Optimizer = "adam"
+    lr: LearningRate = 3e-4
     batch_size: int = 10
     batch_size_run: int = 10
     rnn_hidden_dim: int = 128  # the critic's width too
     obs_last_action: bool = False
     test_greedy: bool = False
-    epochs: int = 4
-    eps_clip: float = 0.2
-    entropy_coef: float = 0.001
-    q_nstep: int = 5
-    target_tau: float = 0.01
+    epochs: int = size(4)
+    eps_clip: float = setting(0.2, sweep=True, above=0)
+    entropy_coef: float = coefficient(0.001)
+    q_nstep: int = size(5)
+    target_tau: float = fraction(0.01)
     standardise_rewards: bool = True
     epymarl_returns: bool = False  # reproduces its bug: bootstrapping from beyond an episode's end
 
-    def init(self, spec: EnvSpec, key: Array) -> Learner:
-        return super().init(spec, key)._replace(extra=Moments(*jnp.array([0, 1, 1e-4])))
+    def bootstrap(self, learner: Learner, timestep: Timestep) -> Array:
+        return self.criticise(learner.spec, learner.target, timestep)[:, 0]
 
-    def critic(self, spec: EnvSpec) -> Critic:
-        return Critic(self.rnn_hidden_dim, 1)
-
-    def critic_inputs(self, spec: EnvSpec, slot: Slot) -> Array:
-        return jnp.concatenate([slot.view.obs, jnp.eye(spec.n_agents)], axis=-1)
-
-    def targets(self, spec: EnvSpec, learner: Learner, batch: Batch) -> Array:
-        """[S, B, N], from rewards standardised by moments that include this batch."""
-        reward, moments = batch.reward, learner.extra.merge(batch)
-        if self.standardise_rewards:
-            reward = jnp.where(batch.mask, (reward - moments.mean) / jnp.sqrt(moments.variance), 0)
-
-        def value(slot: Slot) -> Array:
-            return self.criticise(spec, learner.target["critic"], slot)[:, 0]
-
-        values = batch.map(value)
-        if not self.epymarl_returns:
-            return n_step_returns(batch, reward, values, self.gamma, self.q_nstep)
-        # Within n steps of the longest episode's end, every episode bootstraps from whatever is in that slot.
-        longest = batch.episodes.length.max()
-        last = jnp.where(
-            (batch.episodes.length == longest)[:, None], values[longest], value(blank_slot(spec))
-        )
-        left = (longest - jnp.arange(len(reward)))[:, None, None]
-        returns = n_step_returns(batch, reward, values * batch.mask[..., None], self.gamma, self.q_nstep)
-        return returns + jnp.where(left <= self.q_nstep, self.gamma ** jnp.maximum(left, 0) * last, 0)
-
-    def update(self, spec: EnvSpec, learner: Learner, batch: Batch, clock: Clock) -> tuple[Learner, Stats]:
-        returns = self.targets(spec, learner, batch)
-
-        def epoch(carry: tuple[Learner, Array], first: Array) -> tuple[Any, Stats]:
-            learner, old_logits = carry
-            tape, actor = self.unroll_actor(spec, learner.params, batch)
-            old_logits = jnp.where(first, actor.logits, old_logits)
-            # The critic's gradient comes from its loss alone, and the actor's too, so one pass serves both.
-            loss = functools.partial(self._loss, spec)
-            grads, stats = batch.gradient(loss, tape, (returns, old_logits))
-            for name in ("critic", "agent"):
-                learner, stats[f"{name}_grad_norm"] = self.train_network(learner, name, grads[name], self.lr)
-            return (learner, old_logits), stats
-
-        carry = learner, jnp.zeros((*returns.shape, spec.n_actions))
-        (learner, _), stats = jax.lax.scan(epoch, carry, jnp.arange(self.epochs) == 0)
-        critic = optax.incremental_update(learner.params["critic"], learner.target["critic"], self.target_tau)
-        learner = learner._replace(target={"critic": critic}, extra=learner.extra.merge(batch))
-        return learner, jax.tree.map(lambda x: x[-1], stats)
-
-    def _loss(
-        self, spec: EnvSpec, params: Params, slot: Slot, actor: Actor, data: tuple[Array, Array]
-    ) -> Any:
-        returns, old_logits = data
-        value = self.criticise(spec, params["critic"], slot)[:, 0]
+    def loss(self, learner: Learner, step: PolicyStep, targets: Targets) -> tuple[Array, Stats]:
+        returns, actions, available = targets.returns, step.timestep.actions, step.timestep.view.avail_actions
+        value = self.criticise(learner.spec, learner.params, step.timestep)[:, 0]
         advantage, critic_loss = jax.lax.stop_gradient(returns - value), ((returns - value) ** 2).mean()
 
-        pi, old_pi = (
-            jnp.exp(self.log_policy(x, slot.view.avail_actions, 0.0)) for x in (actor.logits, old_logits)
-        )
-        ratio = (chosen(pi, slot.actions) + 1e-10) / (chosen(old_pi, slot.actions) + 1e-10)
-        surrogate = jnp.minimum(
-            ratio * advantage, ratio.clip(1 - self.eps_clip, 1 + self.eps_clip) * advantage
-        )
-        pg_loss = actor.loss - (surrogate - self.entropy_coef * (pi * jnp.log(pi + 1e-10)).sum(-1)).mean()
+        pi, old_pi = (jnp.exp(self.log_policy(x, available)) for x in (step.logits, step.old_logits))
+        ratio = (chosen(pi, actions) + 1e-10) / (chosen(old_pi, actions) + 1e-10)
+        clipped = ratio.clip(1 - self.eps_clip, 1 + self.eps_clip)
+        entropy = -(pi * jnp.log(pi + 1e-10)).sum(-1)
+        pg_loss = -(jnp.minimum(ratio * advantage, clipped * advantage) + self.entropy_coef * entropy).mean()
         return critic_loss + pg_loss, {
             "critic_loss": critic_loss,
             "td_error_abs": abs(advantage),
@@ -136,12 +91,65 @@ class IPPO(ActorCritic):
             "pi_max": pi.max(-1),
         }
 
+    def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
+        state = super().init_learner(spec, key, own_networks)
+        return state._replace(extra=Moments(*jnp.array([0, 1, 1e-4])))
+
+    def critic(self, spec: EnvSpec) -> Critic:
+        return Critic(self.rnn_hidden_dim, 1)
+
+    def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
+        return jnp.concatenate([timestep.view.obs, jnp.eye(spec.n_agents)], axis=-1)
+
+    def targets(self, learner: Learner, batch: Batch, moments: Moments) -> Targets:
+        """Each [S, B, N], from rewards that are standardised by the `moments`."""
+        reward, values = batch.reward, self.bootstraps(learner, batch)
+        if self.standardise_rewards:
+            reward = jnp.where(batch.mask, (reward - moments.mean) / jnp.sqrt(moments.variance), 0)
+        if not self.epymarl_returns:
+            return Targets(n_step_returns(batch, reward, values, self.gamma, self.q_nstep), values)
+        # Within n steps of the longest episode's end, each episode bootstraps from whatever it holds there.
+        longest, padding = batch.episodes.length.max(), self.bootstrap(learner, blank_timestep(learner.spec))
+        last = jnp.where((batch.episodes.length == longest)[:, None], values[longest], padding)
+        left = (longest - jnp.arange(len(reward)))[:, None, None]
+        returns = n_step_returns(batch, reward, values * batch.mask[..., None], self.gamma, self.q_nstep)
+        beyond = jnp.where(left <= self.q_nstep, self.gamma ** jnp.maximum(left, 0) * last, 0)
+        return Targets(returns + beyond, values)
+
+    def learn(self, spec: EnvSpec, state: LearnerState, batch: Batch, clock: Clock) -> Update:
+        learner, moments = state.as_learner(spec, clock.t_env), state.extra.merge(batch)
+        targets = self.targets(learner, batch, moments)
+
+        def epoch(carry: tuple[LearnerState, Array], is_first: Array) -> tuple[PyTree, Stats]:
+            state, old_logits = carry
+            tape, logits = self.unroll_actors(spec, state.params, batch)
+            old_logits = jnp.where(is_first, logits, old_logits)
+            # The critic's gradient comes from its loss alone, and the actor's too, so one pass serves both.
+            grads, stats = batch.gradient(partial(self._whole_loss, learner), tape, (targets, old_logits))
+            stats = batch.means(stats)
+            state, norms = self.train_networks(state, grads, stats["loss"])
+            return (state, old_logits), stats | norms
+
+        carry = state, jnp.zeros((*targets.returns.shape, spec.n_actions))
+        (state, _), stats = jax.lax.scan(epoch, carry, jnp.arange(self.epochs) == 0)
+        online = {name: state.params[name] for name in state.target}
+        target = optax.incremental_update(online, state.target, self.target_tau)
+        return Update(state._replace(target=target, extra=moments), jax.tree.map(lambda x: x[-1], stats))
+
+    def _whole_loss(
+        self, learner: Learner, params: PyTree, now: Timestep, steps: Steps, constants: tuple[Targets, Array]
+    ) -> tuple[Array, Stats]:
+        targets, old_logits = constants
+        step = PolicyStep(now, steps.outputs, old_logits, steps.hidden)
+        own = self.loss(learner._replace(params=params), step, targets)
+        return self.with_sown(own, "loss", agent=steps.sown)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MAPPO(IPPO):
     """The critic sees the global state."""
 
-    def critic_inputs(self, spec: EnvSpec, slot: Slot) -> Array:
+    def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
         return jnp.concatenate(
-            [jnp.tile(slot.view.state, (spec.n_agents, 1)), jnp.eye(spec.n_agents)], axis=-1
+            [jnp.tile(timestep.view.state, (spec.n_agents, 1)), jnp.eye(spec.n_agents)], axis=-1
         )

@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.base import Stats
 from jaxmarl.algorithms.exploration import greedy
 from jaxmarl.algorithms.q_learning import ValueBased
-from jaxmarl.networks.agents import Params
+from jaxmarl.algorithms.settings import coefficient, size
+from jaxmarl.algorithms.state import Learner, Targets
+from jaxmarl.data.trees import Params, Stats
 from jaxmarl.networks.layers import MLP
-from jaxmarl.networks.mixers import Team, blank_team
-from jaxmarl_envs import EnvSpec
+from jaxmarl.networks.mixing import Team, blank_team
+from jaxmarl_envs.contract import EnvSpec
 
 
 class JointValues(nn.Module):
@@ -26,7 +27,8 @@ class JointValues(nn.Module):
     @nn.compact
     def __call__(self, team: Team) -> tuple[Array, Array]:
         actions = jax.nn.one_hot(team.actions, team.all_q.shape[-1])
-        pairs = jnp.concatenate([team.hidden, actions], axis=-1)
+        hidden = [x.reshape(len(x), -1) for x in jax.tree.leaves(team.hidden)]
+        pairs = jnp.concatenate([*hidden, actions], axis=-1)
         # PyMARL builds the encoder for both architectures, so its checkpoints hold it.
         encoded = MLP((pairs.shape[-1],) * 2, name="action_encoding")(pairs).sum(0)
         joint = jnp.concatenate([team.state, encoded if self.encodes_actions else actions.ravel()])
@@ -37,24 +39,25 @@ class JointValues(nn.Module):
 class QTRAN(ValueBased):
     """Qj learns by TD. Σ Q + V is pulled to Qj at the greedy joint action, and kept above it elsewhere."""
 
-    mixing_embed_dim: int = 64
+    mixing_embed_dim: int = size(64)
     qtran_arch: Literal["qtran_paper", "coma_critic"] = "qtran_paper"
     network_size: Literal["small", "big"] = "small"
-    opt_loss: float = 1.0
-    nopt_min_loss: float = 0.1
+    opt_loss: float = coefficient(1.0)
+    nopt_min_loss: float = coefficient(0.1)
 
     def init_params(self, spec: EnvSpec, key: Array) -> dict[str, Params]:
         agent_key, mixer_key = jax.random.split(key)
         agents = self.agents(spec)
-        mixer = self._network.init(mixer_key, blank_team(spec, agents.network.hidden_dim))["params"]
+        mixer = self._network.init(mixer_key, blank_team(spec, agents.initial_hidden()))["params"]
         return {"agent": agents.init(agent_key), "mixer": mixer}
 
-    def joint_value(self, params: Params, team: Team) -> Array:
+    def joint_value(self, params: dict[str, Params], team: Team) -> Array:
         return self._values(params, team)[0]
 
-    def loss(self, params: Params, team: Team, returns: Array, value: Array) -> tuple[Array, Stats]:
+    def loss(self, learner: Learner, team: Team, targets: Targets) -> tuple[Array, Stats]:
+        params, returns = learner.params, targets.returns
         joint, v = self._values(params, team)
-        best = team._replace(actions=greedy(team.all_q, team.avail_actions))
+        best = team.with_actions(greedy(team.all_q, team.avail_actions))
         td = (joint - returns) ** 2
         opt = (best.q.sum() - jax.lax.stop_gradient(self.joint_value(params, best)) + v) ** 2
         nopt = jnp.minimum(team.q.sum() - jax.lax.stop_gradient(joint) + v, 0) ** 2
@@ -69,7 +72,7 @@ class QTRAN(ValueBased):
             "agent_indiv_qs": team.q,
         }
 
-    def _values(self, params: Params, team: Team) -> tuple[Array, Array]:
+    def _values(self, params: dict[str, Params], team: Team) -> tuple[Array, Array]:
         return self._network.apply({"params": params["mixer"]}, team)  # type: ignore[return-value]
 
     @property

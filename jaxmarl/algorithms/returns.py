@@ -1,11 +1,11 @@
-"""Targets from rewards and bootstrap values. Shapes: R lanes of S slots."""
+"""Targets from rewards and bootstrap values. Shapes: R lanes of S timesteps."""
 
 import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.batch import Batch
+from jaxmarl.data.batch import Batch
 
 
 def _like(x: Array, values: Array) -> Array:
@@ -13,7 +13,7 @@ def _like(x: Array, values: Array) -> Array:
 
 
 def lambda_returns(batch: Batch, values: Array, gamma: float, td_lambda: float) -> Array:
-    """G_t = r_t + γ d_t ((1 - λ) V_{t+1} + λ G_{t+1}), with G = V in an episode's last slot.
+    """G_t = r_t + γ d_t ((1 - λ) V_{t+1} + λ G_{t+1}), with G = V in an episode's last timestep.
 
     λ = 0 gives one-step targets. `values` and the result are [S, R] or [S, R, N].
     """

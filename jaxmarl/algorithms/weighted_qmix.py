@@ -1,69 +1,77 @@
 """Weighted QMIX (Rashid et al., 2020), as pymarl2 trains it."""
 
 import dataclasses
-from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.base import Stats
 from jaxmarl.algorithms.exploration import greedy
+from jaxmarl.algorithms.optimisers import LearningRate, Optimizer
 from jaxmarl.algorithms.q_learning import QMIX, td_stats
-from jaxmarl.batch import Slot
-from jaxmarl.networks.agents import Params
-from jaxmarl.networks.mixers import Team, Unconstrained, blank_team, init_mixer, mix
-from jaxmarl_envs import EnvSpec
+from jaxmarl.algorithms.settings import fraction, size
+from jaxmarl.algorithms.state import Learner, Targets
+from jaxmarl.data.episodes import CENTRAL_DRAWS, Timestep
+from jaxmarl.data.trees import Params, PyTree, Stats
+from jaxmarl.networks.mixers import Unconstrained
+from jaxmarl.networks.mixing import Team, blank_team, init_mixer, mix
+from jaxmarl_envs.contract import EnvSpec
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OWQMIX(QMIX):
     """loss = ω (Qtot - G)² + ½ (Q* - G)², where G bootstraps from Q*, and ω is 1 if Qtot < G and `w` if not.
 
-    Q* has agents of its own, so hidden states and teams come in pairs: QMIX's, then the central one.
+    The unconstrained Q* has agents of its own, which each team holds as `team.central`.
     """
 
-    optimizer: Literal["rmsprop", "adam"] = "adam"
-    lr: float = 1e-3
+    optimizer: Optimizer = "adam"
+    lr: LearningRate = 1e-3
     td_lambda: float = 0.6
     td_loss_scale: float = 0.5  # of Q*'s loss
-    w: float = 0.1
-    central_mixing_embed_dim: int = 256
+    w: float = fraction(0.1)
+    central_mixing_embed_dim: int = size(256)
 
-    def weighs_fully(self, team: Team, total: Array, returns: Array, value: Array) -> Array:
-        return total < returns
+    def central_value(self, params: dict[str, Params], team: Team) -> Array:
+        """Q* of `team.actions`, a scalar."""
+        assert team.central
+        return mix(self._central_mixer, params["central_mixer"], team.central.with_actions(team.actions))[0]
+
+    def weighs_fully(self, team: Team, total: Array, targets: Targets) -> Array:
+        return total < targets.returns
+
+    def bootstrap(self, learner: Learner, team: Team, target_team: Team) -> Array:
+        best = target_team.with_actions(self.best_actions(team, target_team))
+        return self.central_value(learner.target, best)
+
+    def loss(self, learner: Learner, team: Team, targets: Targets) -> tuple[Array, Stats]:
+        total, central = self.joint_value(learner.params, team), self.central_value(learner.params, team)
+        weight = jnp.where(self.weighs_fully(team, total, targets), 1, self.w)
+        qmix_loss = weight * (total - targets.returns) ** 2
+        central_loss = self.td_loss_scale * (central - targets.returns) ** 2
+        stats = {"qmix_loss": qmix_loss, "central_loss": central_loss, "w_to_use": weight}
+        return qmix_loss + central_loss, stats | td_stats(total, targets.returns, learner.spec.n_agents)
 
     def init_params(self, spec: EnvSpec, key: Array) -> dict[str, Params]:
-        own_key, agent_key, mixer_key = jax.random.split(key, 3)
+        qmix_key, agent_key, mixer_key = jax.random.split(key, 3)
         agents = self.agents(spec)
-        central_mixer = init_mixer(self._central, mixer_key, blank_team(spec, agents.network.hidden_dim))
+        central_mixer = init_mixer(self._central_mixer, mixer_key, blank_team(spec, agents.initial_hidden()))
         central = {"central_agent": agents.init(agent_key), "central_mixer": central_mixer}
-        return super().init_params(spec, own_key) | central
+        return super().init_params(spec, qmix_key) | central
 
-    def initial_hidden(self, spec: EnvSpec) -> Any:
+    def initial_hidden(self, spec: EnvSpec) -> PyTree:
         return (super().initial_hidden(spec),) * 2
 
-    def read(self, spec: EnvSpec, params: Params, hidden: Any, slots: Slot) -> tuple[Any, Any]:
-        own, team = super().read(spec, params, hidden[0], slots)
-        central, central_team = super().read(spec, {"agent": params["central_agent"]}, hidden[1], slots)
-        return (own, central), (team, central_team)
-
-    def bootstrap(self, target: Params, team: Any, target_team: Any) -> Array:
-        best = target_team[1]._replace(actions=self.best_actions(team[0], target_team[0]))
-        return mix(self._central, target["central_mixer"], best)[0]
-
-    def loss(self, params: Params, team: Any, returns: Array, value: Array) -> tuple[Array, Stats]:
-        total, sown = mix(self.mixer_module, params["mixer"], team[0])
-        weight = jnp.where(self.weighs_fully(team[0], total, returns, value), 1, self.w)
-        qmix_loss = weight * (total - returns) ** 2
-        central_loss = (
-            self.td_loss_scale * (mix(self._central, params["central_mixer"], team[1])[0] - returns) ** 2
-        )
-        stats = {"qmix_loss": qmix_loss, "central_loss": central_loss, "w_to_use": weight}
-        return qmix_loss + central_loss + sown, stats | td_stats(total, returns, len(team[0].actions))
+    def unroll_teams(
+        self, spec: EnvSpec, params: PyTree, hidden: PyTree, timesteps: Timestep, training: bool = True
+    ) -> tuple[PyTree, Team]:
+        last, team = super().unroll_teams(spec, params, hidden[0], timesteps, training)
+        weights, timesteps = {"agent": params["central_agent"]}, timesteps.with_other_key(CENTRAL_DRAWS)
+        central_last, central = super().unroll_teams(spec, weights, hidden[1], timesteps, training)
+        return (last, central_last), team._replace(central=central)
 
     @property
-    def _central(self) -> Unconstrained:
+    def _central_mixer(self) -> Unconstrained:
         return Unconstrained(self.central_mixing_embed_dim)
 
 
@@ -71,5 +79,6 @@ class OWQMIX(QMIX):
 class CWQMIX(OWQMIX):
     """The same, but ω is 1 for the greedy joint action, and for any whose return beats its Q*."""
 
-    def weighs_fully(self, team: Team, total: Array, returns: Array, value: Array) -> Array:
-        return (team.actions == greedy(team.all_q, team.avail_actions)).all() | (returns > value)
+    def weighs_fully(self, team: Team, total: Array, targets: Targets) -> Array:
+        is_greedy = (team.actions == greedy(team.all_q, team.avail_actions)).all()
+        return is_greedy | (targets.returns > targets.value)

@@ -6,17 +6,15 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-import jax
-import numpy as np
 import scipy.stats
 
-from jaxmarl import evaluation
 from jaxmarl.cli.errors import guarded
 from jaxmarl.cli.overrides import parse_overrides
-from jaxmarl.members import Member
-from jaxmarl.result import Result, load
-from jaxmarl.training.metrics import WIN_RATE, Row
-from jaxmarl.training.provenance import origin_of, place_of
+from jaxmarl.config.members import Member
+from jaxmarl.runner.loading import load_run
+from jaxmarl.runner.trained_run import TrainedRun
+from jaxmarl.storage.metrics import WIN_RATE, Row, episode_stats
+from jaxmarl.storage.provenance import origin_of, place_of
 from jaxmarl_envs.errors import require
 from jaxmarl_envs.sc2.replays import save_replays
 
@@ -30,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
         "settings",
         nargs="*",
         metavar="key=value",
-        help="backend, env_args.*, pool.*, and an own map or agent",
+        help="backend, env_args.*, pool.*, another map, and your own agent or algo",
     )
     parser.add_argument("--episodes", type=int, default=128, help="for each seed (default: %(default)s)")
     parser.add_argument("--seeds", type=int, nargs="+", help="which of the run's seeds (default: all)")
@@ -47,45 +45,42 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _evaluate(options: argparse.Namespace) -> int:
-    result = load(options.run, **parse_overrides(options.settings))
-    config, env = result._config, result._env
+    run = load_run(options.run, parse_overrides(options.settings))
+    config, env, seeds = run.config, run.env, sorted({member.seed for member in run.members})
     require(not options.replay or config.backend == "sc2", "--replay needs backend=sc2; --gif draws any map")
     require(not options.gif or hasattr(env, "draw"), f"{env.name} cannot be drawn")
     require(not options.gif or options.gif.parent.is_dir(), f"the folder of {options.gif} does not exist")
-    require(set(options.seeds or ()) <= set(result.seeds), f"--seeds must be among {result.seeds}")
-    index = np.flatnonzero([member.seed in (options.seeds or result.seeds) for member in result._members])
-    params = jax.tree.map(lambda x: x[index], result._weights.params["agent"])
+    require(set(options.seeds or ()) <= set(seeds), f"--seeds must be among {seeds}")
+    members = [member for member in run.members if member.seed in (options.seeds or seeds)]
     keep = options.replay and functools.partial(save_replays, folder=options.replay, prefix=env.name)
-    stats = evaluation.evaluate(
-        env, config.algo, params, config.pool, options.episodes, options.episode_seed, keep
-    )
+    sums = run.only(members).evaluator().sums(options.episodes, options.episode_seed, keep)
+    stats = [episode_stats(own) for own in sums]
 
     if not options.json:
         print(
             f"{config.label} on {place_of(origin_of(config, env))}, {options.episodes} episodes for each seed"
         )
-    for i, row in zip(index.tolist(), stats, strict=True):
-        print(_line(result, i, row, options))
+    for member, row in zip(members, stats, strict=True):
+        print(_line(run, member, row, options))
     if options.gif:
         best = max(range(len(stats)), key=lambda i: (stats[i]["battle_won_mean"], stats[i]["return_mean"]))
-        own = jax.tree.map(lambda x: x[best : best + 1], params)
-        evaluation.watch(env, config.algo, own, config.pool, options.episode_seed).save(options.gif)
+        run.only([members[best]]).evaluator().watch(options.episode_seed).save(options.gif)
     return 0
 
 
-def _line(result: Result, index: int, stats: Row, options: argparse.Namespace) -> str:
-    member, step, wins = result._members[index], int(result._weights.t_env[index]), stats["battle_won_mean"]
+def _line(run: TrainedRun, member: Member, stats: Row, options: argparse.Namespace) -> str:
+    step, wins = int(run.weights.t_env[run.members.index(member)]), stats["battle_won_mean"]
     low, high = scipy.stats.binomtest(round(wins * options.episodes), options.episodes).proportion_ci(
         method="wilson"
     )
-    diverged = any(row.get("diverged") and Member.of(row) == member for row in result.metrics)
+    diverged = any(row.get("diverged") and Member.of(row) == member for row in run.rows)
     if options.json:
-        where = origin_of(result._config, result._env) | {"t_env": step, "episodes": options.episodes}
+        where = origin_of(run.config, run.env) | {"t_env": step, "episodes": options.episodes}
         return json.dumps(
             member.fields | where | stats | {"battle_won_interval": [low, high], "diverged": diverged}
         )
     rate = f" win rate {wins:.1%} (95% interval {low:.1%} to {high:.1%})," * bool(
-        wins or result._headline == WIN_RATE
+        wins or run.headline == WIN_RATE
     )
     remark = " (it diverged there; these are its last finite weights)" * diverged
     return f"{member} at step {step:,}:{rate} return {stats['return_mean']:.2f}{remark}"

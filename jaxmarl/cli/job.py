@@ -1,14 +1,19 @@
 """One run, as the command line carries it out."""
 
+from jaxmarl.api.result import Result
 from jaxmarl.cli.errors import FAILED, INTERRUPTED
-from jaxmarl.config import Config
-from jaxmarl.training.run import run
-from jaxmarl.training.run_folder import RunFolder
+from jaxmarl.config.run_config import Config
+from jaxmarl.runner.run import run
+from jaxmarl.storage.run_folder import RunFolder
+
+
+def has_ended(folder: RunFolder, config: Config) -> bool:
+    return folder.is_finished(config) or folder.was_stopped(config)
 
 
 def run_job(config: Config, started: float, results_dir: str) -> int:
     """Trains, draws the curve, prints the summary, and returns the exit status."""
-    result = run(config, started, progress=True, results_dir=results_dir)
+    result = Result(run(config, started, progress=True, results_dir=results_dir))
     assert result.folder
     if result.metrics:
         from matplotlib.figure import Figure
@@ -17,6 +22,6 @@ def run_job(config: Config, started: float, results_dir: str) -> int:
         result.plot(ax=figure.subplots())
         figure.savefig(picture, dpi=150)
         print(f"{result}\nlearning curve: {picture}\nrun folder: {result.folder}")
-    if not RunFolder(result.folder).is_finished(config):
+    if not has_ended(RunFolder(result.folder), config):
         return INTERRUPTED
     return FAILED if any(row.get("diverged") for row in result.metrics) else 0

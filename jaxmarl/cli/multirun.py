@@ -12,12 +12,12 @@ import hydra
 from hydra.core.config_store import ConfigStore
 
 from jaxmarl.cli.errors import FAILED, INTERRUPTED, guarded
-from jaxmarl.cli.job import run_job
+from jaxmarl.cli.job import has_ended, run_job
 from jaxmarl.cli.overrides import parse_choices
-from jaxmarl.config import Config, resolve
-from jaxmarl.members import file_name
-from jaxmarl.training.run import require_resumable
-from jaxmarl.training.run_folder import RunFolder
+from jaxmarl.config.members import file_name
+from jaxmarl.config.run_config import Config, resolve
+from jaxmarl.runner.run import require_resumable
+from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl_envs.errors import require, require_extra, unknown_name
 
 _LAUNCHERS: dict[str, tuple[str, ...]] = {
@@ -43,7 +43,7 @@ def multirun(arguments: Sequence[str]) -> int:
             require_resumable(RunFolder.open(folder), config, config.make_env())
 
     def unfinished() -> list[Path]:
-        return [folder for folder, config in configs.items() if not RunFolder(folder).is_finished(config)]
+        return [folder for folder, config in configs.items() if not has_ended(RunFolder(folder), config)]
 
     if due := unfinished():
         print(f"launching {len(due)} of {len(jobs)} runs", flush=True)

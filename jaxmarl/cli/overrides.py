@@ -7,7 +7,7 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from jaxmarl.config import WORDS_FOR_NOTHING
+from jaxmarl.config.run_config import WORDS_FOR_NOTHING
 from jaxmarl_envs.errors import InputError, read_float, require
 
 # These are taken as typed, since a path or a label may hold anything, and version 4.10 is not 4.1.

@@ -1,16 +1,11 @@
 """Turns runs into a paper's figures and tables, and one page that holds them all."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from jaxmarl.cli.errors import guarded
-from jaxmarl.reporting.report import remove_report, write_report
-from jaxmarl.reporting.sources import read_curves
-from jaxmarl.reporting.study import study_of
-from jaxmarl.training.metrics import RETURN, WIN_RATE
-from jaxmarl_envs.errors import require, typed
+from jaxmarl.reporting.report import make_report
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,27 +34,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _report(options: argparse.Namespace) -> int:
-    until, notes = typed("--until", options.until, int | None), list[str]()
-    require(until is None or until > 0, "--until must be positive")
-    curves = read_curves(options.paths, notes)
-    chosen = [curve for curve in curves if not options.maps or curve.map in options.maps]
-    winless = {curve.map for curve in chosen} - {curve.map for curve in chosen if curve.counts_wins}
-    others = [curve for curve in chosen if curve.map not in winless]
-    if (
-        winless and others and set(options.maps) <= {curve.map for curve in chosen} and not options.metric
-    ):  # one table cannot hold both kinds of number
-        remark = f"{', '.join(sorted(winless))} cannot be won; the returns are in {options.out / 'return'}"
-        studies = {
-            options.out: study_of(others, WIN_RATE, [], until, [*notes, remark]),
-            options.out / "return": study_of(curves, RETURN, sorted(winless), until, []),
-        }
-    else:
-        metric = options.metric or (RETURN if winless else WIN_RATE)
-        studies = {options.out: study_of(curves, metric, options.maps, until, notes)}
-        remove_report(options.out / "return")
-    for folder, study in studies.items():
-        table = write_report(study, folder)
-        for note in study.notes:
-            print(f"note: {note}", file=sys.stderr)
-        print(f"{table.markdown()}\nreport: {folder / 'report.html'}")
+    make_report(options.paths, options.out, options.maps, options.until, options.metric)
     return 0

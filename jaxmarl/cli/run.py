@@ -12,9 +12,10 @@ from jaxmarl.cli.errors import guarded
 from jaxmarl.cli.job import run_job
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.pymarl import Translation, translate
-from jaxmarl.config import Config
-from jaxmarl.presets import PRESETS
-from jaxmarl.training.resume import configure
+from jaxmarl.config.presets import PRESETS
+from jaxmarl.config.run_config import Config
+from jaxmarl.runner.resume import configure
+from jaxmarl.storage.stored_settings import plain
 from jaxmarl_envs import map_names
 from jaxmarl_envs.errors import require
 from jaxmarl_envs.games import GAMES
@@ -27,7 +28,8 @@ def _parser() -> argparse.ArgumentParser:
             'sweep.algo.lr=[3e-4,1e-3]' trains both rates in one program, and resume=DIR continues a run.
             Maps: {", ".join([*map_names(), *GAMES])}, a scenario's .yaml file,
             microrts/<name>, a MicroRTS .xml file, or the import path of an environment.
-            Algorithms: {", ".join(ALGORITHMS)}. Presets: {", ".join(PRESETS)}.""",
+            Algorithms: {", ".join(ALGORITHMS)}, or the import path of a learner.
+            Presets: {", ".join(PRESETS)}.""",
     )
     parser.add_argument("settings", nargs="*", metavar="key=value")
     parser.add_argument("--show", action="store_true", help="print every setting with its value, and stop")
@@ -75,7 +77,7 @@ def _run(options: argparse.Namespace, started: float) -> int:
 def _show(config: Config) -> None:
     settings = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
     settings["algo"] = settings.pop("algo_name")
-    settings |= {f"algo.{key}": value for key, value in vars(config.algo).items()}
+    settings |= {f"algo.{key}": value for key, value in plain(config)["algo"].items() if key != "name"}
     pool = settings.pop("pool")
     settings |= {f"pool.{key}": value for key, value in vars(pool).items() if config.backend != "sim"}
     for key, value in settings.items():

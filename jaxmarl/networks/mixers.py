@@ -1,70 +1,12 @@
-"""Mixers: from the agents' values to the team's. Shapes: N agents, A actions, H hidden units.
-
-A mixer is any Flax module with `__call__(q, team)`, written for one step of one episode. `q` [N] holds the
-values of `team.actions`, and the result is a scalar. What it sows in the collection "losses" is added to the
-loss.
-"""
-
-from typing import NamedTuple
+"""The built-in mixers: from the agents' values, `q` [N], to the team's."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.networks.agents import Params
 from jaxmarl.networks.layers import MLP, dense
-from jaxmarl.networks.sown import apply_with_losses
-from jaxmarl_envs import EnvSpec
-from jaxmarl_envs.errors import require
-
-
-class Team(NamedTuple):
-    """What a mixer may look at."""
-
-    state: Array  # [state_size]
-    obs: Array  # [N, obs_size]
-    hidden: Array  # [N, H], after reading this step; gradients flow through it
-    actions: Array  # int[N]
-    all_q: Array  # [N, A], unavailable actions included
-    avail_actions: Array  # bool[N, A]
-    alive: Array  # bool[N]
-    agent_loss: Array | float = (
-        0.0  # []: the mean over agents of what they sowed. The learner adds it itself.
-    )
-
-    @property
-    def q(self) -> Array:
-        """[N]: the values of `actions`."""
-        return chosen(self.all_q, self.actions)
-
-
-def chosen(values: Array, actions: Array) -> Array:
-    """Each agent's entry for its action: [N, A] and int[N] give [N]."""
-    return jnp.where(actions[..., None] == jnp.arange(values.shape[-1]), values, 0).sum(-1)
-
-
-def blank_team(spec: EnvSpec, hidden_dim: int) -> Team:
-    """Inputs of the right shapes, to initialise a mixer with."""
-    n, per_action = spec.n_agents, jnp.zeros((spec.n_agents, spec.n_actions))
-    state, obs, hidden = jnp.zeros(spec.state_size), jnp.zeros((n, spec.obs_size)), jnp.zeros((n, hidden_dim))
-    return Team(state, obs, hidden, jnp.zeros(n, int), per_action, per_action == 0, jnp.ones(n, bool))
-
-
-def init_mixer(mixer: nn.Module, key: Array, team: Team) -> Params:
-    result, variables = mixer.init_with_output(key, team.q, team)
-    name, shape = type(mixer).__name__, jax.tree.map(jnp.shape, result)
-    require(
-        shape == () or isinstance(mixer, Independent), f"mixer {name} must return a scalar, not shape {shape}"
-    )
-    extra = sorted(set(variables) - {"params", "losses", "intermediates"})
-    require(not extra, f"mixer {name} uses the collections {extra}; only 'params' and 'losses' are trained")
-    return variables.get("params", {})
-
-
-def mix(mixer: nn.Module, params: Params, team: Team) -> tuple[Array, Array]:
-    """The team's value, and the sum of the losses that the mixer sowed."""
-    return apply_with_losses(mixer, params, team.q, team)
+from jaxmarl.networks.mixing import Team
 
 
 class Independent(nn.Module):

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from flax import traverse_util
 
-from jaxmarl.networks.agents import Params
+from jaxmarl.data.trees import Params
 from jaxmarl_envs.errors import require
 
 # pymarl2 renamed the parts of QMIX's mixer.

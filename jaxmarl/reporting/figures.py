@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from jaxmarl.plotting import add_legend, draw_band, label_curves
 from jaxmarl.reporting import statistics
 from jaxmarl.reporting.names import Method
+from jaxmarl.reporting.plotting import add_legend, draw_band, label_curves
 from jaxmarl.reporting.statistics import Comparison
 from jaxmarl.reporting.study import Study
-from jaxmarl.training.metrics import is_rate, metric_name
+from jaxmarl.storage.metrics import is_rate, metric_name
 
 _COLOURS = [colormaps["tab20"](i) for i in (*range(0, 20, 2), *range(1, 20, 2))]
 _DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))

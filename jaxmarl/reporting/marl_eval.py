@@ -12,7 +12,7 @@ import numpy as np
 from jaxmarl.reporting.sources import Curve
 from jaxmarl.reporting.statistics import Comparison
 from jaxmarl.reporting.study import Cell, Study, grid, nearest
-from jaxmarl.training.metrics import RETURN, WIN_RATE
+from jaxmarl.storage.metrics import RETURN, WIN_RATE
 
 _NAMES = {WIN_RATE: "win_rate", RETURN: "return"}
 

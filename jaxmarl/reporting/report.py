@@ -4,15 +4,21 @@ import base64
 import html
 import json
 import re
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from jaxmarl.members import file_name
+from jaxmarl.config.members import file_name
 from jaxmarl.reporting import figures, marl_eval, statistics, summaries
+from jaxmarl.reporting.sources import read_curves
 from jaxmarl.reporting.statistics import Comparison
-from jaxmarl.reporting.study import NEARLY, Study
+from jaxmarl.reporting.study import NEARLY, Study, study_of
 from jaxmarl.reporting.tables import Table
+from jaxmarl.storage.metrics import RETURN, WIN_RATE
+from jaxmarl.storage.run_record import RunRecord
+from jaxmarl_envs.errors import require, typed
 
 _HEAD = """<!doctype html>
 <html lang=en><meta charset=utf-8><meta name=viewport content="width=device-width"><title>Results</title>
@@ -24,6 +30,38 @@ th, td { padding: .2em .8em; border-bottom: 1px solid #ccc; text-align: right }
 th:first-child, td:first-child { text-align: left }
 </style>
 <h1>Results</h1>"""
+
+
+def make_report(
+    sources: Sequence[Path | RunRecord],
+    out: Path,
+    maps: Sequence[str],
+    until: float | None,
+    metric: str | None,
+) -> Path:
+    """Reads the runs, writes the report, and prints its notes and its main table. Returns the page's path."""
+    end, notes = typed("until", until, int | None), list[str]()
+    require(end is None or end > 0, "--until must be positive")
+    curves = read_curves(sources, notes)
+    chosen = [curve for curve in curves if not maps or curve.map in maps]
+    winless = {curve.map for curve in chosen} - {curve.map for curve in chosen if curve.counts_wins}
+    others = [curve for curve in chosen if curve.map not in winless]
+    if winless and others and set(maps) <= {curve.map for curve in chosen} and not metric:
+        # One table cannot hold both kinds of number.
+        remark = f"{', '.join(sorted(winless))} cannot be won; the returns are in {out / 'return'}"
+        studies = {
+            out: study_of(others, WIN_RATE, [], end, [*notes, remark]),
+            out / "return": study_of(curves, RETURN, sorted(winless), end, []),
+        }
+    else:
+        studies = {out: study_of(curves, metric or (RETURN if winless else WIN_RATE), maps, end, notes)}
+        remove_report(out / "return")
+    for folder, study in studies.items():
+        table = write_report(study, folder)
+        for note in study.notes:
+            print(f"note: {note}", file=sys.stderr)
+        print(f"{table.markdown()}\nreport: {folder / 'report.html'}")
+    return out / "report.html"
 
 
 def write_report(study: Study, folder: Path) -> Table:

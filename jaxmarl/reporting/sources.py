@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl.config import MODULE_KEYS, resolve
-from jaxmarl.members import Member
-from jaxmarl.training.identity import METHOD_FLAGS, task_flags
-from jaxmarl.training.metrics import RETURN, WIN_RATE, Row, headline_metric
-from jaxmarl.training.provenance import counts_wins, engine_of
-from jaxmarl.training.run_folder import RunFolder
-from jaxmarl.training.stored_settings import INCIDENTAL, dotted, plain, without_file
+from jaxmarl.config.algorithm_settings import MODULE_KEYS
+from jaxmarl.config.members import Member
+from jaxmarl.config.run_config import resolve
+from jaxmarl.storage.identity import METHOD_FLAGS, task_flags
+from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row, headline_metric
+from jaxmarl.storage.provenance import counts_wins, engine_of
+from jaxmarl.storage.run_folder import RunFolder
+from jaxmarl.storage.run_record import RunRecord
+from jaxmarl.storage.stored_settings import INCIDENTAL, dotted, plain, without_file
 from jaxmarl_envs import map_names
 from jaxmarl_envs.code_digest import digest
 from jaxmarl_envs.errors import InputError, require
@@ -28,6 +30,7 @@ _NOT_THE_METHOD = INCIDENTAL | {
     *("env_args.map_name", "env_args.key", "env_args.seed", "env_args.game_version", "env_args.debug"),
     *("log_interval", "runner_log_interval", "learner_log_interval", "save_model_interval", "repeat_id"),
     *("env_args.window_size_x", "env_args.window_size_y", "env_args.opponent"),
+    *("learner.extends", "learner.own_test_policy"),
     *("use_cuda", "use_tensorboard", "buffer_cpu_only", "local_results_path"),
 }
 
@@ -36,7 +39,7 @@ _NOT_THE_METHOD = INCIDENTAL | {
 class Curve:
     """The tests of one seed."""
 
-    source: Path
+    source: str  # a folder, a file, or a description of a result
     map: str
     label: str
     engine: str
@@ -49,7 +52,7 @@ class Curve:
     is_baseline: bool = False
     diverged: bool = False
     task: dict[str, Any] = dataclasses.field(default_factory=dict)  # the environment's arguments
-    code: str = ""  # a digest of the user's agent and mixer
+    code: str = ""  # a digest of the user's learner, agent, mixer and optimiser
     swept: tuple[str, ...] = ()  # the keys of its run's sweep
     all_settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     start: int = 0  # the step at which it began, from earlier weights
@@ -61,19 +64,22 @@ class Curve:
         return self.steps_by_metric.get(metric, self.steps)
 
 
-def read_curves(paths: Sequence[Path], notes: list[str]) -> list[Curve]:
-    """Every curve in or below `paths`. What cannot be read is left out, with a line in `notes`."""
-    places: dict[Path, Path] = {}
-    for path in paths:
-        require(path.exists(), f"{path} does not exist")
-        found = [path] if path.is_file() else sorted(_run_folders(path))
-        require(found, f"{path} holds no run folder, of ours or of Sacred's")
-        places |= {place.resolve(): place for place in found}
+def read_curves(sources: Sequence[Path | RunRecord], notes: list[str]) -> list[Curve]:
+    """Every curve in or below the `sources`. What cannot be read is left out, with a line in `notes`."""
+    runs: dict[Path | int, Path | RunRecord] = {}
+    for source in sources:
+        if isinstance(source, RunRecord):
+            runs[id(source)] = source
+            continue
+        require(source.exists(), f"{source} does not exist")
+        found = [source] if source.is_file() else sorted(_run_folders(source))
+        require(found, f"{source} holds no run folder, of ours or of Sacred's")
+        runs |= {place.resolve(): place for place in found}
     curves = []
-    for place in places.values():
-        read = _published if place.is_file() else _sacred if (place / "config.json").exists() else _ours
+    for run in runs.values():
+        place = run.source if isinstance(run, RunRecord) else run
         try:
-            own = list(read(place))
+            own = list(_curves(run))
             require(own, "it has no test yet")
             curves += own
         except InputError as error:
@@ -95,38 +101,45 @@ def _run_folders(path: Path) -> Iterator[Path]:
         seen.add(os.path.realpath(folder))
 
 
-def _ours(path: Path) -> Iterator[Curve]:
-    folder = RunFolder.open(path)
-    stored, origin, algo = dotted(folder.stored()), folder.provenance(), folder.stored()["algo"]["name"]
+def _curves(run: Path | RunRecord) -> Iterator[Curve]:
+    if isinstance(run, RunRecord):
+        return _ours(run)
+    if run.is_file():
+        return _published(run)
+    return _sacred(run) if (run / "config.json").exists() else _ours(RunFolder.open(run).record())
+
+
+def _ours(run: RunRecord) -> Iterator[Curve]:
+    stored, origin, identity, rows = dotted(run.stored), run.provenance, run.identity, run.rows
     require(not stored["evaluate"], "it only evaluates a checkpoint")
-    identity, rows = folder.identity(), folder.rows()
+    algo = stored.get("learner.extends", stored["algo.name"])
+    own_code = [key for key in dict.fromkeys([*MODULE_KEYS, *identity]) if key not in ("map", "env_args")]
     stored |= dotted(identity.get("env_args", {}), "env_args.")
     stored |= {
-        f"algo.{key}": without_file(text) for key in MODULE_KEYS if (text := stored.get(f"algo.{key}"))
+        f"algo.{key}": without_file(text)
+        for key in ("name", *own_code)
+        if (text := stored.get(f"algo.{key}"))
     }
     smac_map = {"map": origin["map"]} if origin["map"] in map_names() else {}
     usual = dotted(plain(resolve({"algo": algo, "preset": stored["preset"], **smac_map})))
     usual = {f"env_args.{key}": getattr(Flags, key) for key in METHOD_FLAGS} | usual
     usual |= {"preset": "paper", "algo.name": stored["name"]}
-    is_unknown = (
-        stored["map"].startswith("<") and "identity" not in origin
-    )  # format 1 kept only an object's name
+    # Of an environment object, format 1 kept only the name.
+    is_unknown = stored["map"].startswith("<") and "identity" not in origin
     # What a run of format 1 recorded when it was resumed may not be the code that it began with.
-    code = [(identity[key], folder.began_in_format_1) for key in MODULE_KEYS if key in identity]
+    code = [(identity[key], run.began_in_format_1) for key in own_code if key in identity]
     members: dict[Member, list[Row]] = {}
     for row in rows:
         members.setdefault(Member.of(row), []).append(row)
     for member, own in members.items():
         if tests := [row for row in own if WIN_RATE in row]:
             settings = _of_the_method(stored) | dict(member.variant)
-            if stored[
-                "checkpoint_path"
-            ]:  # the run there may have been trained further between two such starts
+            if stored["checkpoint_path"]:  # the run there may have been trained further between two starts
                 settings["from_step"] = (
                     round(tests[0]["t_env"] / stored["test_interval"]) * stored["test_interval"]
                 )
             yield Curve(
-                path,
+                run.source,
                 origin["map"],
                 stored["name"],
                 engine_of(origin),
@@ -162,7 +175,7 @@ def _sacred(path: Path) -> Iterator[Curve]:
     if values:
         every = max(steps.values(), key=len)
         yield Curve(
-            path,
+            str(path),
             str(config.get("env_args.map_name") or config.get("env_args.key") or config["env"]),
             str(config["name"]),
             f"PyMARL on {config['env']} {config.get('env_args.game_version') or ''}".strip(),
@@ -189,7 +202,7 @@ def _published(path: Path) -> Iterator[Curve]:
                     WIN_RATE: np.array(run["test_win_rate"]),
                     RETURN: np.array(run["test_return"]),
                 }
-                yield Curve(path, map_name, label, engine, run["run"], np.array(run["t_env"]), values)
+                yield Curve(str(path), map_name, label, engine, run["run"], np.array(run["t_env"]), values)
 
 
 def _of_the_method(settings: Mapping[str, Any]) -> dict[str, Any]:

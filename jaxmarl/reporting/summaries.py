@@ -7,7 +7,7 @@ from jaxmarl.reporting import statistics
 from jaxmarl.reporting.statistics import Comparison, Estimate
 from jaxmarl.reporting.study import Cell, Study
 from jaxmarl.reporting.tables import Table
-from jaxmarl.training.metrics import is_rate, metric_name
+from jaxmarl.storage.metrics import is_rate, metric_name
 
 
 def final_table(study: Study) -> Table:

@@ -1,1 +1,1 @@
-"""The one training loop, its replay and its records."""
+"""The training loop, its compilation, and the memory that it needs."""

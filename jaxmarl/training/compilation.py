@@ -15,12 +15,14 @@ import re
 import threading
 import uuid
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import jax
 from jax.stages import Compiled, Lowered
 
 from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.algorithms.optimisers import is_transformation
+from jaxmarl.data.trees import PyTree
 from jaxmarl.training.loop import Loop
 from jaxmarl_envs.contract import AnyEnvironment, Environment
 from jaxmarl_envs.loaded_code import loaded_code
@@ -28,11 +30,7 @@ from jaxmarl_envs.sim.env import SimEnv, simulator_code
 
 _MOST_KEPT = 32
 _kept = collections.OrderedDict[Hashable, concurrent.futures.Future[Compiled]]()
-_THE_LOOP = (
-    "jaxmarl.batch",
-    "jaxmarl.networks",
-    *(f"jaxmarl.training.{name}" for name in ("loop", "replay", "rollout")),
-)
+_THE_LOOP = ("jaxmarl.data", "jaxmarl.networks", "jaxmarl.acting", "jaxmarl.training.loop")
 _lock = threading.Lock()
 _NOT_IN_THE_TEXT = re.compile(r"custom_call @\w*callback|jax\.const")  # Python callbacks, hoisted constants
 
@@ -60,10 +58,9 @@ def env_fingerprint(env: Environment) -> Hashable:
     if _is_plain_simulator(env):
         return env.scenario, env.flags, env.spec, env.formations.tobytes(), env.code, simulator_code()
 
-    def one_step(key: jax.Array, actions: jax.Array) -> Any:
-        state, first = jax.jit(lambda key: env.reset(key))(
-            key
-        )  # or Python values would vanish from the trace
+    def one_step(key: jax.Array, actions: jax.Array) -> PyTree:
+        # Without `jit`, the Python values that `reset` returns would vanish from the trace.
+        state, first = jax.jit(lambda key: env.reset(key))(key)
         return first, env.observe(first.snapshot), env.step(state, actions)
 
     key, actions = jax.ShapeDtypeStruct((2,), "uint32"), jax.ShapeDtypeStruct((env.spec.n_agents,), "int32")
@@ -77,19 +74,20 @@ def _is_plain_simulator(env: AnyEnvironment) -> TypeGuard[SimEnv]:
 
 def reused(loop: Loop) -> Loop:
     """An earlier, equal loop, if it has no code of the user's. Its small traces are made already."""
-    is_built_in = type(loop.algo) in ALGORITHMS.values() and not any(map(callable, vars(loop.algo).values()))
-    if not (is_built_in and _is_plain_simulator(loop.env)):
+    holds_code = any(callable(value) or is_transformation(value) for value in vars(loop.algo).values())
+    if holds_code or not (type(loop.algo) in ALGORITHMS.values() and _is_plain_simulator(loop.env)):
         return loop
     code = repr(jax.config.values), loaded_code("jaxmarl.algorithms", *_THE_LOOP)
-    settings = loop.algo, loop.test_nepisode, loop.for_accelerator, loop.env.name
+    settings = loop.algo, loop.test_nepisode, loop.for_accelerator, loop.swept, loop.env.name
     earlier = _loops((env := env_fingerprint(loop.env), code, settings))
-    if not earlier or env_fingerprint(earlier[0].env) != env:  # its environment may have been changed since
+    # The earlier loop's environment may have been changed since.
+    if not (earlier and _is_plain_simulator(earlier[0].env) and env_fingerprint(earlier[0].env) == env):
         earlier[:] = [loop]
     return earlier[0]
 
 
 @functools.lru_cache(_MOST_KEPT)
-def _loops(description: Hashable) -> list[Any]:
+def _loops(description: Hashable) -> list[Loop]:
     return []
 
 

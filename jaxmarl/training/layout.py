@@ -2,12 +2,15 @@
 
 import math
 
+import jax
+
 from jaxmarl.algorithms import Algorithm
-from jaxmarl.batch import Layout, most_rows
+from jaxmarl.data.packing import Layout, most_rows
+from jaxmarl.data.trees import size_in_bytes
 from jaxmarl.networks.agents import RNNAgent
 from jaxmarl_envs import EnvSpec
 
-_CPU_ROWS = 60  # agents to a row of slots: fewer waste a core's matrix units, and more waste padding
+_CPU_ROWS = 60  # agents to a row of timesteps: fewer waste a core's matrix units, and more waste padding
 _MOST_TO_A_LANE = 4  # episodes
 # A larger tape is mapped and zeroed afresh for each call, which takes longer than running the agents again.
 _CPU_TAPE_BYTES = 24_000_000
@@ -33,8 +36,8 @@ def for_accelerator(algo: Algorithm, spec: EnvSpec) -> Layout:
 
 def tape_bytes(algo: Algorithm, spec: EnvSpec, layout: Layout) -> int:
     """An estimate of what the forward pass keeps for the backward pass."""
-    slots = most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
-    network = algo.agents(spec).network
-    kept = 2 if type(network) is RNNAgent and layout.block > 1 else _KEPT_PER_UNIT  # see `unroll_gru`
+    timesteps = most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
+    agents = algo.agents(spec)
+    kept = 2 if type(agents.network) is RNNAgent and layout.block > 1 else _KEPT_PER_UNIT  # see `unroll_gru`
     per_unit = layout.keeps_activations * kept + 1 / layout.block
-    return round(4 * slots * spec.n_agents * network.hidden_dim * per_unit)
+    return round(timesteps * size_in_bytes(jax.eval_shape(agents.initial_hidden)) * per_unit)

@@ -1,23 +1,16 @@
 """How much memory a run needs, and whether the machine has it."""
 
-import math
-from typing import Any
-
 import jax
 import psutil
 
-from jaxmarl.batch import most_rows
-from jaxmarl.networks.agents import Params
+from jaxmarl.data.packing import most_rows
+from jaxmarl.data.trees import Params, size_in_bytes
 from jaxmarl.training import cgroups
 from jaxmarl.training.layout import tape_bytes
 from jaxmarl.training.loop import Loop
 from jaxmarl_envs.errors import InputError
 
 _BASE = 1_000_000_000  # the compiler and the compiled program
-
-
-def size_in_bytes(tree: Any) -> int:
-    return sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(tree))
 
 
 def pretty(size: float) -> str:
@@ -36,8 +29,8 @@ def bytes_per_seed(loop: Loop) -> int:
     game = 4 * (spec.episode_limit + 1) * spec.n_agents + 4 * view + 8 * spec.n_agents * widths["agent"]
     playing = 2 * rollout + max(algo.batch_size_run, loop.test_nepisode) * game
     batch = algo.batch_size * rollout // algo.batch_size_run
-    slots = most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
-    kept = tape_bytes(algo, spec, layout) + 4 * slots * spec.n_agents * spec.n_actions * (
+    timesteps = most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
+    kept = tape_bytes(algo, spec, layout) + 4 * timesteps * spec.n_agents * spec.n_actions * (
         3 if algo.on_policy else 1
     )
     block = layout.block * layout.lanes * (2 * view + 2 * activations)

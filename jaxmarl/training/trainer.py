@@ -1,37 +1,66 @@
-"""Where a run's episodes come from. A trainer owns the state, since the compiled calls consume it."""
+"""Joins the compiled learner to a source of episodes."""
 
 import threading
-import time
+from collections.abc import Callable
 
 import numpy as np
+from jax import Array
 
+from jaxmarl.acting.device_source import DeviceSource
+from jaxmarl.acting.pool_collector import Collector
+from jaxmarl.acting.pool_source import PoolSource
+from jaxmarl.acting.source import EpisodeSource, Players
+from jaxmarl.data.episodes import Episodes, Outcomes
 from jaxmarl.training.loop import TrainState
-from jaxmarl.training.program import Program
-
-STRETCH_S = 2.0  # between returns to the run, which shows progress and hears Ctrl-C. It changes no result.
+from jaxmarl.training.program import Part, Program
+from jaxmarl_envs.contract import HostEnvironment
+from jaxmarl_envs.pool.pool import Pool
 
 
 class Trainer:
-    """For a pure environment, whose episodes are played on the device."""
+    """It owns the seeds' state, since each compiled call consumes the previous one to update it in place."""
 
-    def __init__(self, program: Program, state: TrainState, stop: threading.Event) -> None:
-        self.program, self.state, self.stop, self._rollouts = program, state, stop, 1
+    def __init__(self, program: Program, state: TrainState, source: EpisodeSource) -> None:
+        self.program, self.state, self.source = program, state, source
+
+    @property
+    def players(self) -> Players:
+        return self.program.loop.players(self.state)
+
+    def absorb(self, episodes: Episodes, outcomes: Outcomes, active: Array) -> None:
+        self.state = self.program.executable("absorb")(self.state, episodes, outcomes, active)
 
     def advance(self, until: int) -> None:
         """Trains for a stretch, or until every seed's `t_env` has reached `until`."""
-        begun = time.perf_counter()
-        self.state = self.program.advance(self.state, until, self._rollouts)
-        self.state.t_env.block_until_ready()
-        fits = self._rollouts * STRETCH_S / (time.perf_counter() - begun)
-        self._rollouts = int(np.clip(fits, 1, min(2 * self._rollouts, 2**20)))
+        self.source.feed(self, until)
 
     def test(self) -> dict[str, np.ndarray] | None:
-        """The sums of each seed's outcomes, or None if asked to stop meanwhile."""
-        return self.program.test(self.state)
+        """The sums of each seed's test outcomes, or None if the run was asked to stop meanwhile."""
+        return self.source.test(self.players)
 
-    def counts(self, index: int) -> dict[str, int]:
-        """What to add to a seed's metrics."""
-        return {}
 
-    def close(self) -> None:
-        """Lets an update that is under way finish."""
+def device_source(program: Program) -> DeviceSource:
+    def compiled(part: Part) -> Callable:
+        return lambda *arguments: program.executable(part)(*arguments)
+
+    most_steps = program.loop.algo.batch_size_run * program.loop.env.spec.episode_limit
+    return DeviceSource(program.mesh, compiled("collect"), compiled("test"), most_steps)
+
+
+def pool_source(
+    program: Program, state: TrainState, pool: Pool, is_strict: bool, stop: threading.Event
+) -> PoolSource:
+    loop, seeds = program.loop, program.seeds
+    assert isinstance(loop.env, HostEnvironment)
+    collector = Collector(loop.env, loop.actor, pool, len(seeds), is_repeatable=is_strict, explores=True)
+    sizes = loop.algo.batch_size_run, loop.test_nepisode
+    return PoolSource(collector, program.mesh, seeds, loop.players(state), *sizes, stop)
+
+
+def advanced(program: Program, state: TrainState, until: int, rollouts: int) -> TrainState:
+    """The state after at most that many rollouts on a pure environment. It consumes `state`."""
+    program.prepare("absorb", "collect")
+    source = device_source(program)
+    trainer = Trainer(program, state, source)
+    source.feed_rollouts(trainer, until, rollouts)
+    return trainer.state

@@ -5,6 +5,8 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
+from jaxmarl.acting.actor import ActingState, Actor
+from jaxmarl.acting.rollout import play
 from jaxmarl_envs import EnvSpec, Step, View
 
 
@@ -64,3 +66,8 @@ class Treadmill:
     def observe(self, snapshot):
         yes = jnp.ones(1, bool)
         return View(jnp.ones((1, 1)), jnp.ones(1), yes[None], yes, yes)  # every moment looks like the start
+
+
+def played(env, algo, params, key, count, training=True):
+    """Episodes from the start of training, when the agents act at random. It needs the seeds' `vmap`."""
+    return play(env, Actor(algo, env.spec), ActingState({}, params), key, count, training)[0]

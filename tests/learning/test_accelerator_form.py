@@ -11,16 +11,17 @@ import numpy as np
 import pytest
 
 import jaxmarl
+from jaxmarl.acting.fused import Fused
 from jaxmarl.algorithms import VDN
-from jaxmarl.algorithms.base import Clock
-from jaxmarl.batch import SEEDS, Batch, Layout
-from jaxmarl.config import resolve
+from jaxmarl.algorithms.state import Clock
+from jaxmarl.config.run_config import resolve
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.packing import Layout
+from jaxmarl.data.seeds import SEEDS
 from jaxmarl.networks.agents import RNNAgent
-from jaxmarl.training.fused import Fused
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
-from jaxmarl.training.rollout import play
-from tests.learning.probes import Recall
+from tests.learning.probes import Recall, played
 from tests.runs.small import ROOT
 
 
@@ -56,14 +57,15 @@ def test_any_agent_learns_the_same_from_kept_blocks_as_from_single_rows(agent, s
 
     def updates(key):
         learner = algo.init(env.spec, key)
-        episodes = play(env, algo, learner.params["agent"], key, 7, 1.0)[0]
+        episodes = played(env, algo, learner.params, key, 7)
         batches = (
-            Batch(episodes, env.observe, x) for x in (Layout(7, 1, False, True), Layout(2, 3, True, True))
+            Batch(episodes, env.observe, x, key)
+            for x in (Layout(7, 1, False, True), Layout(2, 3, True, True))
         )
         return [algo.update(env.spec, learner, batch, Clock(0, 0)) for batch in batches]
 
     rows, blocks = jax.jit(jax.vmap(updates, axis_name=SEEDS))(jax.random.key(0)[None])
-    assert rows[1]["grad_norm"] > 0.01
+    assert rows.stats["grad_norm"] > 0.01
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-6), rows, blocks)
 
 

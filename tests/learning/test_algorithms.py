@@ -6,17 +6,22 @@ import numpy as np
 import pytest
 
 import jaxmarl
-from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl.algorithms.base import Clock
-from jaxmarl.algorithms.exploration import sample
-from jaxmarl.batch import SEEDS, Batch, Layout, Slot
-from jaxmarl.config import resolve
+from jaxmarl.algorithms import ALGORITHMS, Decision, Learner
+from jaxmarl.algorithms.exploration import epsilon_greedy, sample
+from jaxmarl.algorithms.state import Clock
+from jaxmarl.config.run_config import resolve
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.episodes import Timestep
+from jaxmarl.data.packing import Layout
+from jaxmarl.data.seeds import SEEDS
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
-from jaxmarl.training.rollout import play
+from jaxmarl.training.trainer import advanced
+from jaxmarl_envs import View
 from tests.compilations import compilations
-from tests.learning.probes import Recall, Treadmill
+from tests.learning.probes import Recall, Treadmill, played
 from tests.marks import slow_except
+from tests.trainers import sums_of_a_test
 
 LEARNERS = [name for name, cls in ALGORITHMS.items() if cls.learns]
 SMALL = {
@@ -35,28 +40,28 @@ def start_value(algo, env, params):
     """What the algorithm thinks the start is worth under its greedy policy."""
     n = env.spec.n_agents
     view = env.observe(env.reset(jax.random.key(0))[1].snapshot)
-    slot = Slot(view, jnp.full(n, -1), jnp.zeros(n, int), jnp.bool_(True))
+    timestep = Timestep(view, jnp.full(n, -1), jnp.zeros(n, int), jax.random.PRNGKey(0))
     if algo.on_policy:
-        logits = algo.agents(env.spec)(
-            params["agent"], algo.agents(env.spec).initial_hidden(), view, slot.last_actions
-        )[1]
+        agents = algo.agents(env.spec)
+        inputs = agents.initial_hidden(), view, timestep.last_actions, timestep.key
+        logits = agents.step(params["agent"], *inputs, training=False).outputs
         actions = jnp.where(view.avail_actions, logits, -jnp.inf).argmax(-1)
-        values = algo.criticise(env.spec, params["critic"], slot._replace(actions=actions))
+        values = algo.criticise(env.spec, params, timestep._replace(actions=actions))
         return values[0, actions[0] if values.shape[1] > 1 else 0]
     hidden, block = jax.tree.map(
-        lambda x: x[None], (algo.initial_hidden(env.spec), jax.tree.map(lambda x: x[None], slot))
+        lambda x: x[None], (algo.initial_hidden(env.spec), jax.tree.map(lambda x: x[None], timestep))
     )
-    team = jax.tree.map(lambda x: x[0, 0], algo.read(env.spec, params, hidden, block)[1])
-    return algo.bootstrap(params, team, team).ravel()[0]
+    team = jax.tree.map(lambda x: x[0, 0], algo.unroll_teams(env.spec, params, hidden, block)[1])
+    return algo.bootstrap(Learner(env.spec, params, params, (), 0), team, team).ravel()[0]
 
 
 def trained(algo, env, steps):
     program = Program(Loop(env, algo, test_nepisode=64), [0])
     state = program.init()
     shapes = jax.tree.map(lambda x: (x.shape, x.dtype), state)
-    state = program.advance(state, steps // 2, 2**20)
+    state = advanced(program, state, steps // 2, 2**20)
     with compilations() as compiled:
-        state = program.advance(state, steps, 2**20)
+        state = advanced(program, state, steps, 2**20)
     assert jax.tree.map(lambda x: (x.shape, x.dtype), state) == shapes
     assert not compiled
     return program, state, jax.tree.map(lambda x: np.array(x)[0], state.learner.params)
@@ -66,7 +71,7 @@ def trained(algo, env, steps):
 def test_contract(name):
     algo, env = small(name, **{"epsilon_finish": 0.01} if name == "coma" else {}), Recall()
     program, state, params = trained(algo, env, 30_000)
-    tests = program.test(state)
+    tests = sums_of_a_test(program, state)
     assert tests["return"][0] / tests["count"][0] > 0.95
     # Under IQL, the other agent's exploration is part of the world, and costs ½ · ε/2.
     assert jax.jit(start_value, static_argnums=(0, 1))(algo, env, params) == pytest.approx(
@@ -76,11 +81,11 @@ def test_contract(name):
     # Outputs in the tens of thousands, and the largest on the action that is never available.
     last = {"kernel": params["agent"]["fc2"]["kernel"] * 1e4, "bias": np.float32([0, -3e4, 9e4])}
     learner = state.learner._replace(
-        params=program.spread(
+        params=program.mesh.spread(
             jax.tree.map(lambda x: x[None], params | {"agent": params["agent"] | {"fc2": last}})
         )
     )
-    state = program.advance(state._replace(learner=learner), 31_000, 2**20)
+    state = advanced(program, state._replace(learner=learner), 31_000, 2**20)
     assert not state.diverged[0] and state.t_env[0] >= 31_000
     assert (np.array(state.replay.episodes.actions) <= [1, 1, 0]).all()
 
@@ -91,7 +96,7 @@ def test_garbage_in_the_padding_changes_nothing(name):
 
     def update(key, garbage):
         learner = algo.init(env.spec, key)
-        episodes = play(env, algo, learner.params["agent"], key, 6, 1.0)[0]
+        episodes = played(env, algo, learner.params, key, 6)
         episodes = episodes._replace(length=jnp.array([1, 2, 1, 2, 2, 1]), terminated=jnp.arange(6) % 3 > 0)
         beyond = jnp.arange(3) - episodes.length[:, None]
         views = jax.vmap(jax.vmap(env.observe))(episodes.snapshot)
@@ -104,7 +109,7 @@ def test_garbage_in_the_padding_changes_nothing(name):
         return algo.update(
             env.spec,
             learner,
-            Batch(episodes, lambda view: view, Layout(6 if algo.on_policy else 4, 2, True, True)),
+            Batch(episodes, lambda view: view, Layout(6 if algo.on_policy else 4, 2, True, True), key),
             Clock(0, 0),
         )
 
@@ -123,14 +128,15 @@ def test_no_unavailable_action_in_a_million_draws(name):
     available[~available.any(1), 0] = True
     draws = random.random((2, len(outputs)), np.float32)
     draws[:, :2000], draws[:, 2000:4000] = 0, np.nextafter(np.float32(1), 0)
-    for epsilon in (None, 0.3):
-        actions = sample(ALGORITHMS[name]().probabilities(outputs, available, epsilon), available, draws)
+    algo, decision = ALGORITHMS[name](), Decision(outputs, View(None, None, available, None, None), None)
+    for probabilities in (algo.exploit(decision), algo.explore(Learner(None, {}, {}, (), 40_000), decision)):
+        actions = sample(probabilities, available, draws)
         assert available[np.arange(len(outputs)), actions].all()
 
 
 def test_exploration_is_uniform_over_the_available_actions():
     available, draws = np.array([False, True, True, False, True]), np.linspace(0, 1, 3000, endpoint=False)
-    actions = sample(ALGORITHMS["qmix"]().probabilities(np.arange(5.0), available, 0.3), available, draws)
+    actions = sample(epsilon_greedy(np.arange(5.0), available, 0.3), available, draws)
     np.testing.assert_allclose(np.bincount(actions) / 3000, [0, 0.1, 0.1, 0, 0.8], atol=1e-3)
 
 

@@ -11,14 +11,15 @@ import pytest
 
 import jaxmarl
 from jaxmarl.algorithms import ALGORITHMS, COMA, VDN
-from jaxmarl.algorithms.base import Clock
-from jaxmarl.batch import SEEDS, Batch, Layout
+from jaxmarl.algorithms.state import Clock
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.pymarl import translate
-from jaxmarl.config import resolve
+from jaxmarl.config.run_config import resolve
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.packing import Layout
+from jaxmarl.data.seeds import SEEDS
 from jaxmarl.training.loop import Loop
-from jaxmarl.training.rollout import play
-from tests.learning.probes import Recall
+from tests.learning.probes import Recall, played
 from tests.learning.test_loop import Counter
 from tests.marks import slow_except
 
@@ -48,15 +49,15 @@ class Pulled(jaxmarl.StagedAgent):
 @pytest.mark.parametrize("name", slow_except(["vdn", "ippo"], ["vdn", "qtran", "ow_qmix", "coma", "ippo"]))
 def test_what_an_agent_sows_is_part_of_the_loss(name, block):
     class Spy(ALGORITHMS[name]):
-        def descend(self, params, optimiser, grads, lr):
+        def descend(self, params, optimiser, grads, lr, loss):
             return grads, optimiser, 0.0
 
     env, algo = Recall(), Spy(agent=Pulled(), **{"epochs": 1} if name == "ippo" else {})
 
     def gradients(key):
         learner = algo.init(env.spec, key)
-        episodes = play(env, algo, learner.params["agent"], key, 2, 1.0)[0]
-        batch = Batch(episodes, env.observe, Layout(2, block, block > 1, True))
+        episodes = played(env, algo, learner.params, key, 2)
+        batch = Batch(episodes, env.observe, Layout(2, block, block > 1, True), key)
         return algo.update(env.spec, learner, batch, Clock(0, 0))[0].params
 
     grads = jax.jit(jax.vmap(gradients, axis_name=SEEDS))(jax.random.key(0)[None])
@@ -105,9 +106,11 @@ def test_an_episode_starts_afresh_whatever_is_first_says():
 
     def states(env, key):
         params = algo.init(env.spec, key).params
-        episodes = play(env, algo, params["agent"], key, 4, None)[0]
-        batch = Batch(episodes, env.observe, Layout(1, 1, False, True))
-        teams = batch.forward(lambda *x: algo.read(env.spec, *x), params, algo.initial_hidden(env.spec))[1]
+        episodes = played(env, algo, params, key, 4, training=False)
+        batch = Batch(episodes, env.observe, Layout(1, 1, False, True), key)
+        teams = batch.forward(
+            lambda *x: algo.unroll_teams(env.spec, *x), params, algo.initial_hidden(env.spec)
+        )[1]
         return teams.hidden, episodes.actions
 
     def of(env):

@@ -22,6 +22,7 @@ from jaxmarl_envs.sim import crowd
 from tests.compilations import compilations
 from tests.learning.probes import Recall
 from tests.runs.small import TINY, timeless
+from tests.trainers import sums_of_a_test
 
 PARTS = {"init", "collect", "absorb", "test"}
 NOTEBOOK = {"scale": 1.0, "pay": 1.0}  # stands for its global variables
@@ -118,7 +119,7 @@ class Counted(Recall):
 def test_a_setting_that_meets_a_python_value_in_the_state_is_seen(for_accelerator):
     for horizon in (1, 2):
         program = Program(Loop(Counted(horizon=horizon), Random(), 1, for_accelerator), [0])
-        assert program.test(program.init())["ep_length"] == [horizon]
+        assert sums_of_a_test(program, program.init())["ep_length"] == [horizon]
 
 
 def test_a_fingerprint_sees_large_constants_and_trusts_no_callback():

@@ -6,7 +6,7 @@ import jaxmarl_envs
 from jaxmarl import InputError
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.pymarl import translate
-from jaxmarl.config import resolve
+from jaxmarl.config.run_config import resolve
 
 
 def config(command):

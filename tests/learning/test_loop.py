@@ -7,23 +7,25 @@ import pytest
 import jaxmarl
 import jaxmarl_envs
 from jaxmarl.algorithms import COMA, QMIX, VDN
-from jaxmarl.batch import SEEDS, Batch, Layout
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.packing import Layout
+from jaxmarl.data.seeds import SEEDS
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
-from jaxmarl.training.rollout import play
-from tests.learning.probes import Recall
+from jaxmarl.training.trainer import advanced
+from tests.learning.probes import Recall, played
 
 
 def test_seeds_repeat_differ_and_ignore_their_neighbours():
     loop = Loop(jaxmarl_envs.make("3m"), QMIX(batch_size=4, buffer_size=16, rnn_hidden_dim=16), 4)
     three, one = Program(loop, [5, 6, 7]), Program(loop, [6])
-    assert (len(three.devices), three.per_device) == (2, 2)
+    assert (len(three.mesh.devices), three.mesh.per_device) == (2, 2)
 
     def run(program, rollouts):
         state = program.init()
-        while program.gather(state.t_env).min() < 200:
-            state = program.advance(state, 200, rollouts)
-        return program.gather(state)
+        while program.mesh.gather(state.t_env).min() < 200:
+            state = advanced(program, state, 200, rollouts)
+        return program.mesh.gather(state)
 
     together, again, alone = run(three, 99), run(three, 1), run(one, 99)
     jax.tree.map(np.testing.assert_array_equal, together, again)
@@ -41,7 +43,7 @@ def test_seeds_repeat_differ_and_ignore_their_neighbours():
 def test_an_accelerators_layout_trains_as_the_cpus_does(algo):
     def trained(for_accelerator):
         program = Program(Loop(Recall(), algo, 1, for_accelerator), range(4))
-        return program.gather(program.advance(program.init(), 48, 99)._replace(replay=None))
+        return program.mesh.gather(advanced(program, program.init(), 48, 99)._replace(replay=None))
 
     cpu, accelerator = trained(False), trained(True)
     assert cpu.updates.min() >= 3
@@ -71,11 +73,13 @@ def test_the_hidden_state_when_learning_is_the_one_when_acting():
 
     def replayed(key):
         learner = algo.init(env.spec, key)
-        episodes = play(env, algo, learner.params["agent"], key, 6, None)[0]
-        batch = Batch(episodes, env.observe, Layout(2, 4, keeps_activations=False, all_seeds_at_once=True))
+        episodes = played(env, algo, learner.params, key, 6, training=False)
+        batch = Batch(
+            episodes, env.observe, Layout(2, 4, keeps_activations=False, all_seeds_at_once=True), key
+        )
 
-        def greedy_again(params, hidden, slots):
-            hidden, teams = algo.read(env.spec, params, hidden, slots)
+        def greedy_again(params, hidden, timesteps):
+            hidden, teams = algo.unroll_teams(env.spec, params, hidden, timesteps)
             return hidden, (algo.best_actions(teams, teams), teams.actions)
 
         return *batch.forward(greedy_again, learner.params, algo.initial_hidden(env.spec))[1], batch.mask
@@ -91,7 +95,7 @@ def test_the_hidden_state_when_learning_is_the_one_when_acting():
 def test_updates_follow_episodes_however_many_games_run_at_once(games, ratio, updates, synced):
     algo = VDN(batch_size=8, batch_size_run=games, updates_per_episode=ratio, target_update_interval=24)
     program = Program(Loop(Recall(), algo, 1), [0])
-    state = program.advance(program.init(), 128, 999)
+    state = advanced(program, program.init(), 128, 999)
     assert (state.episode[0], state.updates[0], state.learner.last_sync[0]) == (64, updates, synced)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 import jaxmarl
-from jaxmarl.training.metrics import quartile_curve
+from jaxmarl.storage.metrics import quartile_curve
 
 
 def test_seeds_are_matched_by_step_and_count_until_they_stop():

@@ -9,7 +9,7 @@ import pytest
 import jaxmarl
 import jaxmarl_envs
 from jaxmarl.cli.run import main
-from jaxmarl.config import resolve
+from jaxmarl.config.run_config import resolve
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch

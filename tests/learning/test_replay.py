@@ -5,16 +5,17 @@ import pytest
 
 import jaxmarl_envs
 from jaxmarl.algorithms import QMIX
-from jaxmarl.batch import Episodes, Layout, pack
+from jaxmarl.data.episodes import Episodes
+from jaxmarl.data.packing import Layout, pack
+from jaxmarl.data.replay import Replay
+from jaxmarl.data.trees import size_in_bytes
 from jaxmarl.training.loop import Loop
-from jaxmarl.training.memory import size_in_bytes
-from jaxmarl.training.replay import Replay
 
 
 def numbered(numbers):
     numbers = jnp.asarray(numbers)
-    slots = jnp.tile(numbers[:, None], (1, 3))
-    return Episodes(slots, slots, slots, numbers, numbers > 0)
+    timesteps = jnp.tile(numbers[:, None], (1, 3))
+    return Episodes(timesteps, timesteps, timesteps, numbers, numbers > 0)
 
 
 def test_the_ring_overwrites_the_oldest_and_skips_what_is_not_kept():
@@ -23,7 +24,7 @@ def test_the_ring_overwrites_the_oldest_and_skips_what_is_not_kept():
     assert replay.episodes.length.tolist() == [6, 2, 3, 4] and replay.added == 5
 
 
-def test_samples_are_whole_distinct_uniform_and_from_filled_slots():
+def test_samples_are_whole_distinct_uniform_and_from_filled_timesteps():
     replay = Replay(numbered([0] * 20), jnp.int32(0)).add(numbered(range(1, 9)), jnp.ones(8, bool))
     drawn = jax.vmap(lambda key: replay.sample(key, 4))(jax.random.split(jax.random.key(0), 4000))
     assert (drawn.snapshot == drawn.length[..., None]).all() and (np.diff(np.sort(drawn.length)) > 0).all()
@@ -31,19 +32,21 @@ def test_samples_are_whole_distinct_uniform_and_from_filled_slots():
 
 
 @pytest.mark.parametrize("lanes", [1, 3, 7])
-def test_packing_holds_every_slot_once_and_in_order(lanes):
+def test_packing_holds_every_timestep_once_and_in_order(lanes):
     cases = np.vstack([np.random.default_rng(0).integers(2, 10, (50, 7)), np.full(7, 9)])
     terminated = np.arange(7) % 2 == 0
 
-    def packed(slots):
+    def packed(timesteps):
         return pack(
-            Episodes(None, None, jnp.zeros((7, 9)), slots - 1, terminated), Layout(lanes, 2, False, False)
+            Episodes(None, None, jnp.zeros((7, 9)), timesteps - 1, terminated), Layout(lanes, 2, False, False)
         )
 
-    for slots, episode, t, filled in zip(
+    for timesteps, episode, t, filled in zip(
         cases, *jax.device_get(jax.jit(jax.vmap(packed))(cases)), strict=True
     ):
-        sizes = slots - terminated * (lanes < 7)  # lanes that are shared have no slot for a terminal state
+        sizes = timesteps - terminated * (
+            lanes < 7
+        )  # lanes that are shared have no timestep for a terminal state
         assert filled.sum(0).max() <= sizes.sum() / lanes + sizes.max()
         for index, size in enumerate(sizes):
             rows, lane = np.nonzero(filled & (episode == index))

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from jaxmarl.algorithms.returns import lambda_returns, n_step_returns
-from jaxmarl.batch import SEEDS, Batch, Episodes, Layout
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.episodes import Episodes
+from jaxmarl.data.packing import Layout
+from jaxmarl.data.seeds import SEEDS
 
 REWARDS = jnp.array([[1.0, 2, 4, 99], [1, 2, 99, 99]])
 VALUES = jnp.array([[0.0, 8, 16, 32], [0, 8, 16, 99]])
@@ -31,7 +34,7 @@ VALUES = jnp.array([[0.0, 8, 16, 32], [0, 8, 16, 99]])
 def test_targets(returns, expected, lanes):
     def compute():
         episodes = Episodes(None, None, REWARDS, jnp.array([3, 2]), jnp.array([True, False]))
-        batch = Batch(episodes, None, Layout(lanes, 1, False, True))
+        batch = Batch(episodes, None, Layout(lanes, 1, False, True), jax.random.key(0))
         return returns(batch, VALUES[batch.episode, batch.t]), batch.episode, batch.mask
 
     values, episode, mask = jax.device_get(jax.jit(jax.vmap(compute, axis_name=SEEDS, axis_size=1))())

@@ -13,10 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl.algorithms import ALGORITHMS, COMA, IPPO, QTRAN
-from jaxmarl.algorithms.base import Clock
+from jaxmarl.algorithms import ALGORITHMS, COMA, IPPO, QTRAN, Decision
 from jaxmarl.algorithms.q_learning import ValueBased
-from jaxmarl.batch import SEEDS, Batch, Episodes, Layout, each_slot
+from jaxmarl.algorithms.state import Clock
+from jaxmarl.config.algorithm_settings import settings_of
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.episodes import Episodes, each_timestep
+from jaxmarl.data.packing import Layout
+from jaxmarl.data.seeds import SEEDS
 from jaxmarl.networks.torch_layout import from_state_dict
 from jaxmarl_envs import EnvSpec, View
 
@@ -48,8 +52,8 @@ def algorithm_of(config):
 
 def episodes_of(recording):
     field = {key.removeprefix("batch/"): value for key, value in recording.items()}
-    count, slots, n = field["actions"].shape[:3]
-    first = np.broadcast_to((np.arange(slots) == 0)[:, None], (count, slots, n))
+    count, timesteps, n = field["actions"].shape[:3]
+    first = np.broadcast_to((np.arange(timesteps) == 0)[:, None], (count, timesteps, n))
     view = View(field["obs"], field["state"], field["avail_actions"] > 0, np.ones_like(first), first)
     terminated = field["terminated"].any((1, 2))
     episodes = Episodes(view, field["actions"][..., 0], field["reward"][..., 0], field["length"], terminated)
@@ -79,45 +83,48 @@ def with_gradient_spy(algo):
     """The same algorithm, with an optimiser state that also keeps the first gradient it is given."""
 
     class Spy(type(algo)):
-        def init_optimiser(self, params):
-            return super().init_optimiser(params), jax.tree.map(jnp.zeros_like, params), jnp.bool_(False)
+        def init_optimiser(self, params, lr):
+            return super().init_optimiser(params, lr), jax.tree.map(jnp.zeros_like, params), jnp.bool_(False)
 
-        def descend(self, params, optimiser, grads, lr):
+        def descend(self, params, optimiser, grads, lr, loss):
             inner, first, seen = optimiser
-            params, inner, norm = super().descend(params, inner, grads, lr)
+            params, inner, norm = super().descend(params, inner, grads, lr, loss)
             first = jax.tree.map(lambda old, new: jnp.where(seen, old, new), first, grads)
             return params, (inner, first, jnp.bool_(True)), norm
 
-    return Spy(**vars(algo))
+    return Spy(**settings_of(algo))
 
 
-def forward_values(algo, spec, learner, batch):
+def forward_values(algo, spec, state, batch):
     """What the recordings call `out/`, each [S, R, ...]."""
-    agents = algo.agents(spec)
+    agents, learner = algo.agents(spec), state.as_learner(spec, 0)
 
-    def of_team(teams):
-        team = teams if hasattr(teams, "all_q") else teams[0]
+    def of_team(team):
         taken = algo.joint_value(learner.params, team)
         return {"agent_hidden": team.hidden, "agent_out": team.all_q, "q_taken": taken}
 
-    def of_actor(slot, hidden, logits):
+    def of_actor(timestep, hidden, logits):
         out = {"agent_hidden": hidden, "agent_out": logits}
-        out["critic_out"] = algo.criticise(spec, learner.params["critic"], slot)
+        out["critic_out"] = algo.criticise(spec, learner.params, timestep)
         if isinstance(algo, COMA):
-            out["pi"] = algo.probabilities(logits, slot.view.avail_actions, algo.epsilon(0))
+            out["pi"] = algo.explore(learner, Decision(logits, timestep.view, timestep.key))
         return out
 
-    def step(_, hidden, slots):
+    def step(_, hidden, timesteps):
         if isinstance(algo, ValueBased):
-            hidden, teams = algo.read(spec, learner.params, hidden, slots)
-            return hidden, each_slot(of_team)(teams)
-        last, (hidden, logits, _) = agents.unroll(learner.params["agent"], hidden, slots)
-        return last, each_slot(of_actor)(slots, hidden, logits)
+            hidden, teams = algo.unroll_teams(spec, learner.params, hidden, timesteps)
+            return hidden, each_timestep(of_team)(teams)
+        last, (hidden, logits, _) = agents.unroll(learner.params["agent"], hidden, timesteps)
+        return last, each_timestep(of_actor)(timesteps, hidden, logits)
 
-    targets = algo.targets(spec, learner, batch)
     if isinstance(algo, ValueBased):
+        targets = algo.targets(learner, batch)[1]
         out = batch.forward(step, (), algo.initial_hidden(spec))[1]
-        return out | {"targets": targets[1], "next_value": jnp.roll(targets[2], -1, axis=0)}
+        return out | {"targets": targets.returns, "next_value": jnp.roll(targets.value, -1, axis=0)}
+    if isinstance(algo, COMA):
+        targets = algo.returns(learner, batch)
+    else:
+        targets = algo.targets(learner, batch, state.extra.merge(batch)).returns
     return batch.forward(step, (), agents.initial_hidden())[1] | {"targets": targets}
 
 
@@ -167,11 +174,11 @@ def test_recording(path, form):
             )
             learner, batch = (
                 learner._replace(params=params, target=target),
-                Batch(episodes, lambda view: view, layout),
+                Batch(episodes, lambda view: view, layout, jax.random.key(0)),
             )
 
             def update(learner, episode):
-                learner, stats = algo.update(spec, learner, batch, Clock(0, episode))
+                learner, stats, _ = algo.update(spec, learner, batch, Clock(0, episode))
                 return learner, (learner, stats)
 
             history = jax.lax.scan(update, learner, recording["episode_num"])[1]
@@ -188,7 +195,9 @@ def test_recording(path, form):
 
     assert mask.sum() == recording["out/mask"].sum()
     for name, ours in out.items():
-        used = goes_on if name == "next_value" else mask  # a packed batch has no slot for a terminal state
+        used = (
+            goes_on if name == "next_value" else mask
+        )  # a packed batch has no timestep for a terminal state
         theirs = recording[f"out/{name}"][episode[used], t[used]]
         np.testing.assert_allclose(ours[used].ravel(), theirs.ravel(), rtol=1e-4, atol=2e-6, err_msg=name)
 

@@ -26,4 +26,4 @@ def timeless(result):
 
 def assert_same_run(one, other):
     assert timeless(one) == timeless(other)
-    jax.tree.map(np.testing.assert_array_equal, one._weights, other._weights)
+    jax.tree.map(np.testing.assert_array_equal, one._trained.weights, other._trained.weights)

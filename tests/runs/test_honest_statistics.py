@@ -18,7 +18,7 @@ from jaxmarl.reporting import marl_eval, statistics, summaries
 from jaxmarl.reporting.report import write_report
 from jaxmarl.reporting.sources import Curve, read_curves
 from jaxmarl.reporting.study import study_of
-from jaxmarl.training.metrics import RETURN, WIN_RATE, quartile_curve
+from jaxmarl.storage.metrics import RETURN, WIN_RATE, quartile_curve
 from tests.learning.probes import Recall
 from tests.runs.small import ROOT, RUN, TINY, VERSION_1, arguments
 from tests.runs.test_identity import recorded

@@ -13,14 +13,14 @@ import jaxmarl
 import jaxmarl_envs
 from jaxmarl.cli.pymarl import translate
 from jaxmarl.cli.run import main
-from jaxmarl.config import resolve
+from jaxmarl.config.run_config import resolve
 from jaxmarl.reporting.sources import read_curves
 from jaxmarl.reporting.study import study_of
-from jaxmarl.training.identity import file_digest, identity_of
-from jaxmarl.training.metrics import WIN_RATE
-from jaxmarl.training.resume import configure
-from jaxmarl.training.run import require_resumable
-from jaxmarl.training.run_folder import RunFolder
+from jaxmarl.runner.resume import configure
+from jaxmarl.runner.run import require_resumable
+from jaxmarl.storage.identity import file_digest, identity_of
+from jaxmarl.storage.metrics import WIN_RATE
+from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl_envs.code_digest import code_digest
 from jaxmarl_envs.smac.scenario_file import load_scenario
 from tests.learning.probes import Recall
@@ -270,7 +270,10 @@ def test_a_run_of_format_1_keeps_its_reading_of_a_leading_zero(tmp_path):
     folder = shutil.copytree(VERSION_1.with_name("runs_v1") / "qmix_scenario", tmp_path / "run")
     fields = yaml.safe_load((copy := folder / "map" / "skirmish.yaml").read_text()) | {"episode_limit": 777}
     copy.write_text(yaml.safe_dump(fields).replace("777", "020"))
-    assert (jaxmarl.load(folder)._env.spec.episode_limit, load_scenario(str(copy)).episode_limit) == (16, 20)
+    assert (jaxmarl.load(folder)._trained.env.spec.episode_limit, load_scenario(str(copy)).episode_limit) == (
+        16,
+        20,
+    )
 
 
 def test_only_pymarls_form_draws_a_seed():

@@ -9,8 +9,9 @@ import pytest
 
 import jaxmarl
 from jaxmarl.cli.run import main
-from jaxmarl.training import files, group
-from jaxmarl.training.run_folder import RunFolder
+from jaxmarl.runner import group
+from jaxmarl.storage import files
+from jaxmarl.storage.run_folder import RunFolder
 from tests.runs.small import ROOT, TINY, VERSION_1, arguments, assert_same_run, contents
 from tests.runs.test_sinks import tensorboard_curve
 
@@ -86,7 +87,7 @@ def test_any_failure_saves_and_the_run_goes_on_as_if_unbroken(tmp_path, monkeypa
     with monkeypatch.context() as patch, pytest.raises(BrokenPipeError):
         fail_at_step_100(patch)
         jaxmarl.train(**GAME, t_max=200, out=tmp_path)
-    assert jaxmarl.load(tmp_path)._weights.t_env.tolist() == [100]
+    assert jaxmarl.load(tmp_path)._trained.weights.t_env.tolist() == [100]
     assert_same_run(jaxmarl.train(resume=tmp_path, progress=False), jaxmarl.train(**GAME, t_max=200))
 
 

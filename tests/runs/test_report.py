@@ -11,7 +11,7 @@ from jaxmarl.cli.report import main
 from jaxmarl.reporting import statistics
 from jaxmarl.reporting.sources import Curve, read_curves
 from jaxmarl.reporting.study import study_of
-from jaxmarl.training.metrics import WIN_RATE
+from jaxmarl.storage.metrics import WIN_RATE
 from tests.runs.small import VERSION_1
 
 STEPS = np.arange(206) * 10_020 + 40  # drifting, as PyMARL's tests do

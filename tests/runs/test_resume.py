@@ -11,7 +11,7 @@ import pytest
 import jaxmarl
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.run import main
-from jaxmarl.training.run_folder import RunFolder, check_free
+from jaxmarl.storage.run_folder import RunFolder, check_free
 from tests.processes import running
 from tests.runs.small import RUN, TINY, VERSION_1, arguments, assert_same_run, contents
 
@@ -40,7 +40,7 @@ def test_a_run_that_is_killed_and_stopped_equals_an_unbroken_one(tmp_path):
                 assert process.poll() is None
                 time.sleep(1e-4)
             process.send_signal(number)
-        assert process.returncode == -number and not RunFolder(out).is_finished(unbroken._config)
+        assert process.returncode == -number and not RunFolder(out).is_finished(unbroken._trained.config)
 
     def rows():
         return (out / "metrics.jsonl").read_text().count("\n") if (out / "metrics.jsonl").exists() else 0
@@ -121,7 +121,7 @@ def test_damage_and_a_full_disk_leave_the_last_good_checkpoint(stored, capsys, m
         patch.setattr(os, "fsync", full)
         assert main([f"resume={stored}", "t_max=2160"]) == 1
     assert "No space left on device; what was saved before is kept" in capsys.readouterr().err
-    assert newer.read_bytes() == good and jaxmarl.load(stored)._weights.t_env.tolist() == [2120, 2120]
+    assert newer.read_bytes() == good and jaxmarl.load(stored)._trained.weights.t_env.tolist() == [2120, 2120]
 
     newer.write_bytes(good[:1000])
     assert main([f"resume={stored}"]) == 2 and "no checkpoint can be resumed" in capsys.readouterr().err

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import jaxmarl
-from jaxmarl.training.resume import configure
-from jaxmarl.training.run_folder import RunFolder
+from jaxmarl.runner.resume import configure
+from jaxmarl.storage.run_folder import RunFolder
 from tests.runs.small import VERSION_1, timeless
 
 RUNS_V1 = VERSION_1.with_name("runs_v1")
@@ -45,7 +45,8 @@ def test_runs_of_format_1_evaluate_and_resume_as_they_did_in_that_release(name, 
     assert len(rows) == len(expected["resumed"]) > len(stored.metrics)
     for row, theirs in zip(rows, expected["resumed"], strict=True):
         assert row.pop("variant", None) == theirs.pop("variant", None)
-        assert row == pytest.approx(theirs, rel=2e-3, abs=1e-4)
+        assert row.keys() - theirs.keys() <= {"loss"}  # which that release did not log for PPO
+        assert {key: row[key] for key in theirs} == pytest.approx(theirs, rel=2e-3, abs=1e-4)
     assert json.loads((folder / "run.json").read_bytes())["format_version"] == 2
 
 
@@ -56,7 +57,7 @@ def test_a_checkpoint_has_the_names_of_layout_2(tmp_path):
     with np.load(max(folder.glob("checkpoints/group_0/state_*"))) as arrays:
         assert json.loads(arrays["notes.json"])["layout"] == 2
         assert {name.partition("/")[0] for name in arrays} == {
-            *("notes.json", "key", "settings", "params", "target_params", "optimiser", "last_target_update"),
+            *("notes.json", "key", "params", "target_params", "optimiser", "last_target_update"),
             *("replay", "episodes_stored", "t_env", "episode", "updates", "diverged", "outcome_sums"),
             "update_stats",
         }

@@ -39,7 +39,7 @@ class SmacParallelEnv(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         if seed is not None:
-            self._game._reseed(seed)
+            self._game.reseed(seed)
         self._game.reset()
         self.agents = list(self.possible_agents)
         return self._observations(), {agent: {} for agent in self.agents}

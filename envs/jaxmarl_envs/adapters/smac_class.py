@@ -15,7 +15,7 @@ from jaxmarl_envs.adapters.smac_engines import Engine, Real, Simulated
 from jaxmarl_envs.contract import View
 from jaxmarl_envs.errors import InputError, from_mapping, require, unknown_name
 from jaxmarl_envs.sc2.env import Sc2Env
-from jaxmarl_envs.sc2.launcher import GameOptions
+from jaxmarl_envs.sc2.options import GameOptions
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.smac.features import matrix
 from jaxmarl_envs.smac.flags import Flags
@@ -100,7 +100,7 @@ class StarCraft2Env(MultiAgentEnv):
         self.obs_names, self.state_names = env.obs_names, env.state_names
         self.replay_dir, self.replay_prefix, self.debug = replay_dir, replay_prefix, debug
         self.battles_won = self.battles_game = self.timeouts = 0
-        self._reseed(seed)
+        self.reseed(seed)
 
     @property
     def max_reward(self) -> float:
@@ -110,7 +110,7 @@ class StarCraft2Env(MultiAgentEnv):
     def force_restarts(self) -> int:
         return self._engine.restarts
 
-    def _reseed(self, seed: int | None) -> None:
+    def reseed(self, seed: int | None) -> None:
         self._seed = seed
         self._engine.reseed(seed)
 

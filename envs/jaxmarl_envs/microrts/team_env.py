@@ -11,7 +11,7 @@ from PIL.Image import Image
 from jaxmarl_envs.contract import EnvSpec, HostEnvironment, Step, View
 from jaxmarl_envs.microrts.drawing import draw
 from jaxmarl_envs.microrts.table import COLUMNS
-from jaxmarl_envs.microrts.team_features import Snapshot, observe
+from jaxmarl_envs.microrts.team_features import Snapshot, entity_layout, observe
 from jaxmarl_envs.microrts.team_games import Task
 
 VIEW_VERSION = 1  # changes when behaviour does
@@ -33,7 +33,8 @@ class MicrortsTeam(HostEnvironment):
         n, units = task.slots[0], np.zeros((sum(task.slots), COLUMNS), np.uint8)
         blank: Any = units, np.zeros((n, task.n_actions), np.uint8), np.zeros(n, bool), 0, np.zeros(2)
         view = jax.eval_shape(self.observe, Snapshot(*blank))
-        self.spec = EnvSpec(n, task.n_actions, view.obs.shape[1], view.state.size, task.episode_limit)
+        sizes = n, task.n_actions, view.obs.shape[1], view.state.size, task.episode_limit
+        self.spec = EnvSpec(*sizes, entity_layout(task, view.obs.shape[1]))
 
     def begin(self, record: dict[str, Array]) -> tuple[Array, Step]:
         return self.follow(jnp.int32(-1), record)

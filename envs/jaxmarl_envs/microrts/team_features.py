@@ -6,12 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.contract import View
+from jaxmarl_envs.contract import EntityLayout, Rows, View
 from jaxmarl_envs.microrts.maps import HEAVY, LIGHT, RANGED, UNIT_TYPES
 from jaxmarl_envs.microrts.table import ATTACK, MOVE, PRODUCE, REACH, SPAN, Columns
 from jaxmarl_envs.microrts.team_games import Task
 
 _LONGEST_STRIDE, _LONGEST_ORDER = 12, 250  # cycles
+_OWN_SIZE = 2 + 9 + 9  # in a melee: an agent's place, its traits and the walls around it
 
 
 class Snapshot(NamedTuple):
@@ -29,6 +30,15 @@ def observe(task: Task, snapshot: Snapshot) -> View:
     available = (snapshot.mask_bits[:, action // 8] & np.uint8(1 << action % 8)) > 0
     state = jnp.append(state, snapshot.cycle / task.cycle_limit)
     return View(obs * alive[:, None], state, available, alive, snapshot.is_new)
+
+
+def entity_layout(task: Task, obs_size: int) -> EntityLayout | None:
+    """A melee has a row for each fighter, the observer included. The full game is seen as a grid."""
+    if not task.melee:
+        return None
+    allies, enemies = task.slots[:2]
+    size = (obs_size - _OWN_SIZE) // (allies + enemies)
+    return EntityLayout(Rows(_OWN_SIZE, allies, size), Rows(_OWN_SIZE + allies * size, enemies, size))
 
 
 def _melee(task: Task, units: Columns) -> tuple[Array, Array]:

@@ -11,18 +11,8 @@ import numpy as np
 
 from jaxmarl_envs.code_digest import code_digest
 from jaxmarl_envs.errors import InputError, require
-from jaxmarl_envs.pool.games import Description, Launcher, OneGame
-
-
-def describe(
-    n_agents: int, n_actions: int, obs_size: int, state_size: int, episode_limit: int
-) -> Description:
-    """Nothing is known of the game's insides, so a record holds the whole view."""
-    view = [("obs", "f4", (n_agents, obs_size)), ("state", "f4", (state_size,))]
-    view += [("avail_actions", "?", (n_agents, n_actions)), ("alive", "?", (n_agents,))]
-    outcome = [("reward", "f4"), ("terminated", "?"), ("truncated", "?"), ("won", "?")]
-    facts = {"spec": (n_agents, n_actions, obs_size, state_size, episode_limit)}
-    return Description(np.dtype([("actions", "i4", (n_agents,))]), np.dtype([*view, *outcome]), facts)
+from jaxmarl_envs.pool.games import Launcher, OneGame
+from jaxmarl_envs.pool.view_records import describe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,6 +64,10 @@ class SmacLikeGame(OneGame):
         keys = ("n_agents", "n_actions", "obs_shape", "state_shape", "episode_limit")
         require(set(keys) <= set(info), f"get_env_info() must give {', '.join(keys)}")
         self.description = describe(*(int(np.prod(info[key])) for key in keys))
+        if all(hasattr(env, f"get_obs_{part}_feats_size") for part in ("move", "enemy", "ally")):
+            start, enemies = int(env.get_obs_move_feats_size()), env.get_obs_enemy_feats_size()
+            allies = start + enemies[0] * enemies[1], *env.get_obs_ally_feats_size()
+            self.description.facts["entities"] = allies, (start, *enemies)
 
     def reset(self, seed: int) -> dict[str, Any]:
         self._env.reset()

@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from jaxmarl_envs.errors import require
 from jaxmarl_envs.pool.games import OneGame
-from jaxmarl_envs.pool.imported import describe
+from jaxmarl_envs.pool.view_records import describe
 
 
 class PettingZooGame(OneGame):

@@ -8,7 +8,8 @@ from jax import Array
 
 from jaxmarl_envs.contract import HostEnvironment, Step
 from jaxmarl_envs.pool.games import Description
-from jaxmarl_envs.sc2.launcher import GameOptions, Sc2Launcher
+from jaxmarl_envs.sc2.launcher import Sc2Launcher
+from jaxmarl_envs.sc2.options import GameOptions
 from jaxmarl_envs.smac.actions import NO_OP
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.interface import SmacInterface

@@ -16,7 +16,8 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.pool.games import Description, OneGame
 from jaxmarl_envs.sc2.armies import ALLY, ENEMY, Armies, command_type, record_type
 from jaxmarl_envs.sc2.installation import find_game
-from jaxmarl_envs.sc2.launcher import DIFFICULTIES, GameOptions, Sc2Launcher
+from jaxmarl_envs.sc2.options import DIFFICULTIES, GameOptions
+from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.terrain import Terrain
 from jaxmarl_envs.smac.units import UnitType
 
@@ -27,8 +28,16 @@ _RACES |= dict.fromkeys(("colossus", "stalker", "zealot"), "Protoss")
 
 
 class Sc2Game(OneGame):
-    def __init__(self, launcher: Sc2Launcher, worker: int, seed: int) -> None:
-        self._scenario, self._step_mul, options = launcher.scenario, launcher.step_mul, launcher.options
+    def __init__(
+        self,
+        scenario: Scenario,
+        step_mul: int,
+        options: GameOptions,
+        map_data: bytes | None,
+        worker: int,
+        seed: int,
+    ) -> None:
+        self._scenario, self._step_mul = scenario, step_mul
         flags.FLAGS.mark_as_parsed()
         os.environ["no_proxy"] = "*"  # the websocket library would send even 127.0.0.1 through a proxy
         self._process = None if options.attach else _start(options)
@@ -36,7 +45,7 @@ class Sc2Game(OneGame):
 
         request = sc2api_pb2.RequestCreateGame(realtime=False, random_seed=seed)
         request.local_map.map_path = f"SMAC_Maps/{self._scenario.name}.SC2Map"
-        request.local_map.map_data = launcher.map_data
+        request.local_map.map_data = map_data
         request.player_setup.add(type=sc2api_pb2.Participant)
         difficulty = DIFFICULTIES.index(str(options.difficulty)) + 1
         race = _race(self._scenario.enemy_types)

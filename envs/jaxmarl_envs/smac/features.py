@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.contract import EnvSpec, View
+from jaxmarl_envs.contract import EntityLayout, EnvSpec, Rows, View
 from jaxmarl_envs.smac.actions import FIRST_TARGET, NORTH, available_actions, sample_grid
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario import Scenario
@@ -45,7 +45,9 @@ class Features:
         if flags.obs_instead_of_state:
             self.state_names = [f"agent_{i}_{name}" for i in range(self.n) for name in self.obs_names]
         sizes = len(self.obs_names), len(self.state_names)
-        self.spec = EnvSpec(self.n, self.n_actions, *sizes, scenario.episode_limit)
+        self.spec = EnvSpec(
+            self.n, self.n_actions, *sizes, scenario.episode_limit, _entities(self.obs_layout)
+        )
 
     def observe(self, table: UnitTable) -> View:
         avail = available_actions(self.scenario, self.flags, table)
@@ -177,6 +179,14 @@ def _names(layout: Layout) -> list[str]:
         for row in range(rows)
         for column in columns
     ]
+
+
+def _entities(layout: Layout) -> EntityLayout:
+    start, blocks = 0, {}
+    for block, (rows, columns) in layout.items():
+        blocks[block] = Rows(start, rows, len(columns))
+        start += rows * len(columns)
+    return EntityLayout(blocks["ally"], blocks["enemy"])
 
 
 def _without_self(column: Array) -> Array:

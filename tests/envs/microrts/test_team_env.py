@@ -2,7 +2,6 @@
 
 import os
 import signal
-import threading
 
 import jax
 import numpy as np
@@ -10,9 +9,9 @@ import pytest
 from PIL import Image
 
 import jaxmarl
-from jaxmarl.config import resolve
-from jaxmarl.hosted.launch import open_pool
-from jaxmarl.hosted.trainer import HostTrainer
+from jaxmarl.acting.pool_launch import open_pool
+from jaxmarl.config.run_config import resolve
+from jaxmarl.networks.entities import entities_of
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl_envs import InputError
@@ -20,6 +19,7 @@ from jaxmarl_envs.microrts.maps import engine_folder, load_map
 from jaxmarl_envs.microrts.table import Columns
 from jaxmarl_envs.pool.games import STEP, request_type
 from jaxmarl_envs.registry import build
+from tests.trainers import pool_trainer
 
 NO_OP, WAIT, UP, RIGHT, DOWN, LEFT = range(6)
 HARVEST, RETURN, TRAIN_WORKER, ATTACK_CELL = 6, 10, 22, 38
@@ -161,14 +161,16 @@ def test_a_killed_worker_costs_only_its_episodes():
     env = config.make_env()
     with open_pool(env, config.pool, 4, [0]) as pool:
         program = Program(Loop(env, config.algo, 4), [0])
-        trainer = HostTrainer(program, program.init(), threading.Event(), pool, strict=False)
+        trainer = pool_trainer(program, pool, False)
         trainer.advance(1)
-        trainer._request(np.array([True]))
+        trainer.source._request(np.array([True]))
         os.kill(pool._workers[0].link._process.pid, signal.SIGKILL)
         while not pool.restarts:
             tests = trainer.test()
     assert tests["count"][0] == 4 and tests["cycles"][0] > 4 * 200
-    assert trainer.counts(0)["restarts"] == 1 and 1 <= trainer.counts(0)["dropped_episodes"] <= 2
+    assert (
+        trainer.source.counts(0)["restarts"] == 1 and 1 <= trainer.source.counts(0)["dropped_episodes"] <= 2
+    )
 
 
 @pytest.mark.slow
@@ -189,3 +191,12 @@ def test_a_users_map_trains_and_renders(tmp_path):
     assert "microrts/my map (against randomBiasedAI" in repr(loaded)
     loaded.policy().watch().save(tmp_path / "episode.gif")
     assert Image.open(tmp_path / "episode.gif").n_frames > 3
+
+
+def test_a_melee_has_a_row_for_each_fighter():
+    game = Game("melee8x8Mixed6")
+    seen = entities_of(game.env.spec.entities, game.view.obs, np.zeros(1), np.zeros(1))
+    assert (seen.allies.shape[1:], seen.enemies.shape[1:]) == ((6, 12), (6, 12))
+    itself = seen.allies[np.arange(6), np.arange(6)]
+    assert itself[:, :3].tolist() == [[1, 0, 0]] * 6  # in sight, and at no distance
+    np.testing.assert_array_equal(itself[:, 3:], seen.own[:, 2:11])

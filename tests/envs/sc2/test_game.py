@@ -7,7 +7,6 @@ import re
 import signal
 import socket
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -18,15 +17,15 @@ import pytest
 
 import jaxmarl
 import jaxmarl_envs
+from jaxmarl.acting.pool_launch import open_pool
 from jaxmarl.cli.run import main
-from jaxmarl.config import resolve
-from jaxmarl.hosted.launch import open_pool
-from jaxmarl.hosted.trainer import HostTrainer
+from jaxmarl.config.run_config import resolve
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl_envs import InputError, StarCraft2Env
 from jaxmarl_envs.smac.outcome import judge
 from tests.processes import running
+from tests.trainers import pool_trainer
 
 SMALL = {"batch_size": 2, "buffer_size": 300, "rnn_hidden_dim": 8, "hypernet_layers": 1, "test_nepisode": 2}
 
@@ -100,22 +99,25 @@ def test_training_goes_on_while_games_die_freeze_and_talk_nonsense(map_name):
     env, dice = config.make_env(), random.Random(0)
     with open_pool(env, config.pool, 2, [0]) as pool:
         program = Program(Loop(env, config.algo, 2), [0, 1, 2])
-        trainer = HostTrainer(program, program.init(), threading.Event(), pool, strict=False)
+        trainer = pool_trainer(program, pool, False)
         for fault in [signal.SIGKILL, signal.SIGSTOP] + [signal.SIGUSR1] * 4:
-            until, restarts = program.gather(trainer.state.t_env).max() + dice.randrange(1, 60), pool.restarts
-            while program.gather(trainer.state.t_env).min() < until:
+            until, restarts = (
+                program.mesh.gather(trainer.state.t_env).max() + dice.randrange(1, 60),
+                pool.restarts,
+            )
+            while program.mesh.gather(trainer.state.t_env).min() < until:
                 trainer.advance(until)
             while any(worker.call == "launch" for worker in pool._workers.values()):
-                trainer.advance(program.gather(trainer.state.t_env).max() + 1)
+                trainer.advance(program.mesh.gather(trainer.state.t_env).max() + 1)
             dice.choice(running_games()).send_signal(fault)
             while pool.restarts == restarts:
-                trainer.advance(program.gather(trainer.state.t_env).max() + 1)
+                trainer.advance(program.mesh.gather(trainer.state.t_env).max() + 1)
         assert trainer.test()["count"].tolist() == [2, 2, 2]
         assert sum(trainer.counts(seed)["dropped_episodes"] for seed in range(3)) >= 6
     assert not running_games()
     assert map_name == "3m" or len(list(Path(os.environ["SC2PATH"]).glob("garbled_*"))) == 4
 
-    state = program.gather(trainer.state)
+    state = program.mesh.gather(trainer.state)
     assert (state.updates > 3).all() and not state.diverged.any()
     stored = jax.tree.map(lambda x: x[state.replay.episodes.length > 0], state.replay.episodes)
     assert len(stored.length) == state.episode.sum()

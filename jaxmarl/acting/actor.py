@@ -1,0 +1,91 @@
+"""How a team chooses its actions. Training, tests, pools and a user's own loop all act through this.
+
+Shapes: N agents, A actions.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl.algorithms.base import BUILT_IN_NETWORKS, Algorithm
+from jaxmarl.algorithms.exploration import sample
+from jaxmarl.algorithms.state import Decision, Learner
+from jaxmarl.data.episodes import DECISION_DRAWS
+from jaxmarl.data.trees import Params, PyTree
+from jaxmarl_envs.contract import EnvSpec, View
+from jaxmarl_envs.errors import require
+
+
+class ActingState(NamedTuple):
+    """What acting reads of one seed. It holds no mixer, so that a new mixer recompiles no game."""
+
+    settings: dict[str, ArrayLike]  # the traced ones
+    params: dict[str, Params]  # "agent", and a learner's own networks if it explores with them
+    own_state: PyTree = ()
+    t_env: ArrayLike = np.int32(0)
+
+    @classmethod
+    def of(
+        cls,
+        algo: Algorithm,
+        settings: Mapping[str, ArrayLike],
+        params: Mapping[str, Params],
+        own_state: PyTree,
+        t_env: ArrayLike,
+    ) -> "ActingState":
+        explores = algo.overrides("explore")
+        own = {
+            name: weights for name, weights in params.items() if explores and name not in BUILT_IN_NETWORKS
+        }
+        settings = {name: value for name, value in settings.items() if not name.startswith("mixer.")}
+        return cls(settings, {"agent": params["agent"]} | own, own_state if explores else (), t_env)
+
+
+class Chance(NamedTuple):
+    """The randomness of one step."""
+
+    draws: Array  # [N], from [0, 1): each picks an action
+    key: Array  # uint32[2], for the agents' noise and for a learner's own exploration
+
+
+@dataclasses.dataclass(frozen=True)
+class Actor:
+    algo: Algorithm
+    spec: EnvSpec
+
+    def initial_hidden(self) -> PyTree:
+        """The team's recurrent state, [N, ...]."""
+        return self.algo.agents(self.spec).initial_hidden()
+
+    def act(
+        self,
+        state: ActingState,
+        hidden: PyTree,
+        view: View,
+        last_actions: Array,
+        chance: Chance,
+        training: bool,
+    ) -> tuple[PyTree, Array]:
+        """One step of one episode. `last_actions` are -1 in its first step, and `hidden` is then not read.
+
+        Returns:
+            The new recurrent state, and the actions, int[N].
+        """
+        algo, params = self.algo.with_settings(state.settings), state.params
+        view = view._replace(is_first=view.is_first | (last_actions < 0))
+        with algo.precision():
+            step = algo.agents(self.spec).step(
+                params["agent"], hidden, view, last_actions, chance.key, training
+            )
+            decision = Decision(step.outputs, view, chance.key + jnp.uint32(DECISION_DRAWS))
+            learner = Learner(self.spec, params, {}, state.own_state, jnp.asarray(state.t_env))
+            probabilities = algo.explore(learner, decision) if training else algo.exploit(decision)
+        got, wanted = jnp.shape(probabilities), view.avail_actions.shape
+        method = f"{algo.class_name}.{'explore' if training else 'exploit'}"
+        require(got == wanted, f"{method} must give each action's probability, of shape {wanted}, not {got}")
+        return step.hidden, sample(probabilities, view.avail_actions, chance.draws)

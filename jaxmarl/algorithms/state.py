@@ -1,0 +1,74 @@
+"""What an algorithm keeps between updates, and what its methods are given. Shapes: N agents, A actions."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl.data.trees import Params, PyTree, Stats, select
+from jaxmarl_envs.contract import EnvSpec, View
+
+
+class Learner(NamedTuple):
+    """One seed's learner, as the methods that a subclass overrides see it."""
+
+    spec: EnvSpec  # the map's sizes
+    params: dict[str, Params]  # by network: "agent", "mixer" or "critic", and those of `init_networks`
+    target: dict[str, Params]  # the target networks' weights
+    state: PyTree  # from `init_state` and `update_state`
+    t_env: Array  # int[]: the training steps played before the latest rollout
+
+
+class Targets(NamedTuple):
+    """What a loss compares with, at one step. No gradient flows through it."""
+
+    returns: Array  # the λ-return or the n-step return
+    value: Array  # this step's own bootstrap value
+
+
+class Decision(NamedTuple):
+    """The moment at which the agents choose their actions."""
+
+    outputs: Array  # [N, A]: the agents' values or logits
+    view: View  # what they see
+    key: Array  # uint32[2]: a random key for this step
+
+    @property
+    def avail_actions(self) -> Array:
+        """bool[N, A]."""
+        return self.view.avail_actions
+
+
+class Clock(NamedTuple):
+    """The counts of training steps and episodes before the latest rollout."""
+
+    t_env: Array  # int[]
+    episode: Array  # int[]
+
+
+class LearnerState(NamedTuple):
+    """All that one seed has learnt. Checkpoints hold it."""
+
+    params: dict[str, Params]
+    target: dict[str, Params]
+    optimiser: PyTree
+    last_sync: Array  # int[]: when the target networks were last copied
+    extra: PyTree = ()  # whatever else a built-in algorithm keeps
+    own_state: PyTree = ()  # a subclass's
+
+    def as_learner(self, spec: EnvSpec, t_env: Array) -> Learner:
+        return Learner(spec, self.params, self.target, self.own_state, t_env)
+
+    def with_synced_target(self, now: Array, interval: int) -> "LearnerState":
+        """Copies the networks that have a target, once `interval` has passed."""
+        is_due = now - self.last_sync >= interval
+        target = select(is_due, {name: self.params[name] for name in self.target}, self.target)
+        return self._replace(target=target, last_sync=jnp.where(is_due, now, self.last_sync))
+
+
+class Update(NamedTuple):
+    """The result of one update."""
+
+    learner: LearnerState
+    stats: Stats  # scalars
+    errors: Array | None = None  # [episodes]: each one's mean absolute TD error, for a prioritised replay

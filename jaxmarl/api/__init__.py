@@ -1,0 +1,1 @@
+"""What Python programs and notebooks use. The package `jaxmarl` exports its public names."""

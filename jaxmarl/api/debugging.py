@@ -1,0 +1,33 @@
+"""Runs a researcher's code on numbers, where `print` and a debugger show them."""
+
+import os
+
+from jaxmarl.algorithms.base import Algorithm
+from jaxmarl.config.run_config import resolve
+from jaxmarl.training.debugging import eager_update
+from jaxmarl_envs.contract import AnyEnvironment
+from jaxmarl_envs.errors import require
+
+
+def debug(
+    map: str | os.PathLike[str] | AnyEnvironment = "3m",
+    algo: str | Algorithm | type[Algorithm] = "qmix",
+    **settings: object,
+) -> dict[str, float]:
+    """Plays one training episode with new weights, and goes through an update on it without compiling.
+
+    The mixer, and a learner's `reward`, `bootstrap` and `loss`, are called step by step with plain arrays.
+    Before that, each network is called once on zeros to make its weights. Agents always run under `vmap`,
+    so they print with `jax.debug.print`. `Result.debug` does the same with trained weights.
+
+    Args:
+        map: as for `train`.
+        algo: as for `train`.
+        settings: as for `train`. `seed` decides the weights and the episode.
+
+    Returns:
+        The statistics that the update would log, such as `loss`. No gradient is taken.
+    """
+    config = resolve({"map": map, "algo": algo} | settings)
+    require(not config.sweep, "debug runs one set of values: give them as settings, and leave out sweep")
+    return eager_update(config.make_env(), config.algo, config.pool, config.seed)

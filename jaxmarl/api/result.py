@@ -1,0 +1,244 @@
+"""What a run leaves: its metrics and each seed's weights."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxmarl.acting.evaluation import require_fit
+from jaxmarl.algorithms.q_learning import ValueBased
+from jaxmarl.api.data_frame import aligned_rows
+from jaxmarl.api.game_table import GameTable, learnt_table
+from jaxmarl.api.policy import Policy
+from jaxmarl.config.members import Member
+from jaxmarl.data.trees import Params, entry
+from jaxmarl.runner.loading import load_run
+from jaxmarl.runner.trained_run import TrainedRun
+from jaxmarl.storage.identity import task_flags
+from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row, by_seed, metric_name
+from jaxmarl.storage.provenance import place_of
+from jaxmarl.storage.run_record import RunRecord
+from jaxmarl.training.debugging import eager_update
+from jaxmarl_envs.code_digest import digest
+from jaxmarl_envs.contract import AnyEnvironment
+from jaxmarl_envs.errors import InputError, require, unknown_name
+from jaxmarl_envs.games import StagedGame
+from jaxmarl_envs.smac.flags import Flags
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+
+class Result:
+    """Made by `train` and `load`. Where a method takes a seed, the default is the run's first.
+
+    Attributes:
+        metrics: the rows of `metrics.jsonl`.
+        folder: the run folder, if there is one.
+    """
+
+    def __init__(self, run: TrainedRun, headline: str | None = None) -> None:
+        self._trained, self._headline = run, headline or run.headline
+        self.metrics: list[Row] = run.rows
+        self.folder: Path | None = run.folder
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({member.seed for member in self._trained.members})
+
+    @property
+    def variants(self) -> list[dict[str, float]]:
+        """A sweep's combinations of values, or one empty one."""
+        return [
+            dict(each) for each in dict.fromkeys(tuple(m.settings.items()) for m in self._trained.members)
+        ]
+
+    @property
+    def record(self) -> RunRecord:
+        """The settings, provenance and metrics, as `jaxmarl.report` reads them."""
+        return self._run.record
+
+    def variant(self, values: Mapping[str, float] | None = None, /, **named: float) -> "Result":
+        """The part of a sweep with some values, as in `variant(lr=1e-3)` or `variant({"mixer.reg": 0.1})`."""
+        wanted = {**(values or {}), **named}
+        parts = [part for part in self._split() if wanted.items() <= part.variants[0].items()]
+        require(len(parts) == 1, f"{wanted} must pick one of the variants {self.variants}")
+        return parts[0]
+
+    def final(self, metric: str | None = None) -> dict[int, float]:
+        """Each seed's last value of a metric.
+
+        Args:
+            metric: by default the win rate, or the return if there is no notion of winning.
+        """
+        metric = metric or self._headline
+        self._require_one_variant()
+        self._require_metric(metric)
+        return {seed: float(curve[-1, 1]) for seed, curve in by_seed(self.metrics, metric).items()}
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The metrics, with a row for each seed and test, and a column for each swept setting.
+
+        The column `step` is the same for all seeds, so it is the one to group by, and `t_env` is the step
+        at which a seed was really tested. A seed that has `diverged` keeps the values of its last test.
+        """
+        import pandas
+
+        config = self._trained.config
+        return pandas.DataFrame(aligned_rows(self.metrics, config.test_interval, config.last_point))
+
+    def params(self, seed: int | None = None) -> dict[str, Params]:
+        """A seed's weights by network ("agent", "mixer" and so on), each as Flax's `params` collection."""
+        return entry(self._trained.weights.params, self._trained.members.index(self._member(seed)))
+
+    def policy(
+        self, seed: int | None = None, map: str | os.PathLike[str] | AnyEnvironment | None = None
+    ) -> Policy:
+        """A seed's trained agents.
+
+        Args:
+            seed: one of `seeds`.
+            map: where they are to play, if not on the run's own map. Their weights must fit it.
+        """
+        run = self._trained.only([self._member(seed)])
+        if map is not None:
+            config = run.config.on_map(map)
+            run = dataclasses.replace(run, config=config, env=config.make_env())
+        return Policy(run)
+
+    def debug(self, seed: int | None = None) -> dict[str, float]:
+        """Like `jaxmarl.debug`, with a seed's trained weights as both the online and the target ones."""
+        run, member = self._trained, self._member(seed)
+        run.require_code(*run.absent.keys() - {"optimizer", "lr", "critic_lr"})
+        params, t_env = entry(run.weights, run.members.index(member))
+        return eager_update(run.env, run.algo_of(member), run.config.pool, member.seed, params, int(t_env))
+
+    def table(self, seed: int | None = None) -> GameTable:
+        """A Q-learner's value of each joint action, on "matrix" or "two_step". It prints as a table."""
+        env, algo = self._trained.env, self._trained.algo_of(self._member(seed))
+        if not (isinstance(env, StagedGame) and isinstance(algo, ValueBased)):
+            raise InputError('a table needs a Q-learner, trained on "matrix" or "two_step"')
+        self._trained.require_code("algo", "mixer")
+        require_fit(env, algo, self.params(seed)["agent"])
+        return learnt_table(env, algo, self.params(seed))
+
+    def export_pymarl(self, folder: str | os.PathLike[str], seed: int | None = None) -> Path:
+        """Writes `<folder>/<step>/agent.th` and the rest: a `checkpoint_path` for PyMARL.
+
+        Returns:
+            The folder that holds the files.
+        """
+        return self._trained.export_pymarl(self._member(seed), Path(folder).expanduser())
+
+    def plot(self, *others: "Result", metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draws the median over seeds and its 25–75% band. A seed that diverged keeps its last value.
+
+        Args:
+            others: results to draw beside this one.
+            metric: by default that of `final`.
+            ax: where to draw. By default a new figure.
+
+        Returns:
+            The axes.
+        """
+        from jaxmarl.reporting.plotting import draw_runs
+
+        metric = metric or (WIN_RATE if all(r._headline == WIN_RATE for r in (self, *others)) else RETURN)
+        for result in (self, *others):
+            result._require_metric(metric)
+        results = [part for result in (self, *others) for part in result._split() if part.metrics]
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            ax = plt.subplots(figsize=(6, 4), layout="constrained")[1]
+        places = list(dict.fromkeys(result._place for result in results))
+        labels = [r._label + f" on {r._place}" * (len(places) > 1) for r in results]
+        codes = [digest(result._trained.identity)[:6] for result in results]
+        runs = []
+        for label, code, result in zip(labels, codes, results, strict=True):
+            # An edited mixer or map keeps its name, so its digest has to tell the curves apart.
+            is_ambiguous = any(x == label and y != code for x, y in zip(labels, codes, strict=True))
+            runs.append((label + f" [{code}]" * is_ambiguous, result.metrics))
+        draw_runs(ax, runs, metric, title=places[0] if len(places) == 1 else "")
+        return ax
+
+    def __repr__(self) -> str:
+        return "\n".join(part._summary() for part in self._split())
+
+    def _summary(self) -> str:
+        if not self.metrics:
+            return f"{self._label} on {self._place}, not yet tested"
+        scores, returns = self.final(), np.median(list(self.final(RETURN).values()))
+        form = ".0%" if self._headline == WIN_RATE else ".2f"
+        low, median, high = (format(x, form) for x in np.percentile(list(scores.values()), [25, 50, 75]))
+        each = [
+            f"{seed}: {'diverged' if seed in self._diverged else format(x, form)}"
+            for seed, x in scores.items()
+        ]
+        return (
+            f"{self._label} on {self._place}, {max(row['t_env'] for row in self.metrics):,} steps"
+            f" in {self.metrics[-1]['wall_s']:.0f} s\n"
+            f"median {metric_name(self._headline)} {median} (25-75%: {low} to {high})"
+            + f", median test return {returns:.2f}" * (self._headline == WIN_RATE)
+            + f"\nby seed: {', '.join(each)}"
+        )
+
+    @property
+    def _run(self) -> TrainedRun:
+        """With the metrics as they are now, since a user may have filtered them."""
+        return dataclasses.replace(self._trained, rows=self.metrics)
+
+    @property
+    def _diverged(self) -> set[int]:
+        return {row["seed"] for row in self.metrics if row.get("diverged")}
+
+    @property
+    def _place(self) -> str:
+        """The map and the engine, and whatever makes the task another than the map's usual one."""
+        flags = self._trained.config.env_args | self._trained.identity.get("env_args", {})
+        task = ", ".join(f"{key}={value}" for key, value in task_flags(flags).items() if hasattr(Flags, key))
+        return place_of(self._trained.origin) + f" with {task}" * bool(task)
+
+    @property
+    def _label(self) -> str:
+        count = len(self.seeds)
+        parts = [self._trained.members[0].variant_label, f"{count} seed{'s' * (count > 1)}"]
+        parts.append(f"{len(self._diverged)} diverged" * bool(self._diverged))
+        return f"{self._trained.config.label} ({', '.join(filter(None, parts))})"
+
+    def _split(self) -> list["Result"]:
+        return [Result(part, self._headline) for part in self._run.by_variant()]
+
+    def _member(self, seed: int | None) -> Member:
+        self._require_one_variant()
+        require(seed is None or seed in self.seeds, f"seed {seed} is not one of this run's: {self.seeds}")
+        return self._trained.members[0 if seed is None else self.seeds.index(seed)]
+
+    def _require_one_variant(self) -> None:
+        first = self._trained.members[0]
+        example = first.variant_label if all(map(str.isidentifier, first.settings)) else first.settings
+        require(len(self.variants) == 1, f"this is a sweep: choose first, as in .variant({example})")
+
+    def _require_metric(self, metric: str) -> None:
+        known = sorted({key for row in self.metrics for key in row} - {"variant"})
+        if metric not in known:
+            raise unknown_name("metric", metric, known)
+
+
+def load(folder: str | os.PathLike[str], **settings: object) -> Result:
+    """Opens a run folder, at its latest weights. It never imports the modules that the folder names.
+
+    Args:
+        folder: the run folder.
+        settings: your own `agent`, and a `map` that was an object or an import path, must be given again.
+            Your own `mixer` and `algo` are needed only by the methods that call them. `map`, `backend`,
+            `env_args` and `pool` also say where the policies are to play.
+
+    Returns:
+        The metrics, and each seed's weights.
+    """
+    return Result(load_run(folder, settings))

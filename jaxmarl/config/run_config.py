@@ -1,0 +1,234 @@
+"""A run's settings: checked, completed from the preset and the algorithm's defaults, and frozen."""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+from jaxmarl.algorithms import ALGORITHMS, Algorithm
+from jaxmarl.config.algorithm_settings import (
+    Choice,
+    build_algorithm,
+    build_sweep,
+    choose,
+    imported,
+    parent_name,
+)
+from jaxmarl.config.members import Member
+from jaxmarl.config.presets import preset_settings
+from jaxmarl_envs.contract import AnyEnvironment
+from jaxmarl_envs.errors import InputError, from_mapping, require, typed, unknown_name
+from jaxmarl_envs.pool.settings import PoolSettings
+from jaxmarl_envs.registry import build, choose_backend, is_smac
+from jaxmarl_envs.sim.env import SimEnv
+
+MAX_STEPS = 2_000_000_000  # counters are 32-bit
+WORDS_FOR_NOTHING = ("null", "none", "false", "no", "off", "disabled")
+Callback = Callable[[list[dict[str, Any]]], object]  # gets the rows of one test; True stops the run
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    map: Any = "3m"  # a name, a scenario file or an environment
+    algo: Algorithm
+    algo_name: str  # or the import path of a learner's class
+    preset: str = "paper"
+    backend: str = "sim"
+    env_args: dict[str, Any] = dataclasses.field(default_factory=dict)
+    pool: PoolSettings = dataclasses.field(default_factory=PoolSettings)
+    seeds: int = 1
+    seed: int = 0
+    sweep: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # by keys such as algo.lr
+    group_size: int | None = None
+    t_max: int = 2_050_000
+    test_interval: int = 10_000
+    test_nepisode: int = 32
+    name: str | None = None  # in plots and folder names; by default the algorithm's or the mixer's
+    out: str | None = None
+    resume: str | None = None
+    checkpoint_interval_s: float = 600
+    tensorboard: bool = False
+    wandb: str | None = None  # the project
+    deterministic: bool = False
+    checkpoint_path: str | None = None
+    load_step: int = 0
+    evaluate: bool = False
+    save_model: bool = False
+    save_replay: bool = False
+    callback: Callback | None = None  # it is not stored
+
+    def __post_init__(self) -> None:
+        lowest = {"seeds": 1, "seed": 0, "t_max": 0, "test_interval": 1, "test_nepisode": 1, "load_step": 0}
+        for key, low in lowest.items():
+            value = getattr(self, key)
+            require(low <= value <= MAX_STEPS, f"{key} must be from {low} to {MAX_STEPS:,}, not {value}")
+        require(self.seeds <= 10**6, f"seeds must be at most a million, not {self.seeds}")
+        require(self.group_size is None or self.group_size >= 1, "group_size must be at least 1")
+        require(self.checkpoint_interval_s >= 0, "checkpoint_interval_s must not be negative")
+        require(
+            not (self.out and self.resume) or os.path.realpath(self.out) == os.path.realpath(self.resume),
+            "a resumed run stays in its folder; leave out out=",
+        )
+        changed = [key for key, value in vars(self.pool).items() if value != getattr(PoolSettings, key)]
+        require(
+            self.backend != "sim" or not changed, f"backend=sim has no pool, so no pool.{', '.join(changed)}"
+        )
+        require(
+            self.strict or not self.algo.on_policy, f"{self.algo_name} is on-policy: it needs pool.strict"
+        )
+        require(
+            not self.save_replay or self.backend == "microrts" or is_smac(str(self.map)),
+            "save_replay needs a SMAC or MicroRTS map",
+        )
+        require(
+            self.checkpoint_path or not (self.evaluate or self.load_step),
+            "evaluate and load_step need a checkpoint_path",
+        )
+        require(self.algo.learns or not self.checkpoint_path, f"algo={self.algo_name} has no weights to load")
+        require(
+            self.algo.share_weights or not self.save_model, "save_model needs shared weights, as PyMARL has"
+        )
+        self.algo.check()
+
+    @property
+    def seed_list(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
+
+    @property
+    def members(self) -> list[Member]:
+        return members_of(self.seed, self.seeds, self.sweep)
+
+    @property
+    def groups(self) -> list[list[Member]]:
+        """The members that train at once."""
+        members = self.members
+        size = self.group_size or len(members)
+        return [members[first : first + size] for first in range(0, len(members), size)]
+
+    @property
+    def last_point(self) -> int:
+        """The step of the last test."""
+        return 0 if self.evaluate else self.t_max
+
+    @property
+    def strict(self) -> bool:
+        """Whether a pool's games wait while the seeds learn."""
+        return self.preset == "paper" if self.pool.strict is None else self.pool.strict
+
+    @property
+    def label(self) -> str:
+        mixer = getattr(self.algo, "mixer", None)
+        if self.algo_name not in ALGORITHMS:
+            return self.name or self.algo.class_name
+        return self.name or (self.algo_name if mixer is None else type(mixer).__name__)
+
+    def on_map(self, map: Any) -> Self:
+        """The settings with which trained agents play another map. SMAC's maps share their arguments."""
+        map = os.fspath(map) if isinstance(map, os.PathLike) else map
+        _require_map(map)
+        if all(isinstance(name, str) and is_smac(name) for name in (map, self.map)):
+            return dataclasses.replace(self, map=map, backend=choose_backend(map, self.backend))
+        backend = choose_backend(map, None) if isinstance(map, str) else "sim"
+        env_args, pool = _complete_env_args(map, {}, type(self.algo)), self.pool
+        if backend != self.backend:
+            pool = PoolSettings(strict=None if backend == "sim" else True)
+        elif isinstance(map, str):
+            env_args = self.env_args
+        return dataclasses.replace(
+            self, map=map, backend=backend, env_args=env_args, pool=pool, save_replay=False
+        )
+
+    def make_env(self) -> AnyEnvironment:
+        if not isinstance(self.map, str):
+            require(not self.env_args, "env_args need a map's name; give them to jaxmarl_envs.make instead")
+            return self.map
+        return build(self.map, self.backend, self.env_args, self.pool.episode_limit)
+
+
+def members_of(seed: int, seeds: int, sweep: Mapping[str, list[float]]) -> list[Member]:
+    names = sorted(sweep)
+    grid = itertools.product(*(sweep[name] for name in names))
+    return [Member(seed + i, tuple(zip(names, values, strict=True))) for values in grid for i in range(seeds)]
+
+
+def resolve(settings: Mapping[str, Any]) -> Config:
+    """Builds a run's configuration. `algo.lr` may be written `lr`, and `env_args` whole or key by key."""
+    given = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
+    choice, map_name = choose(given.pop("algo", "qmix")), given.get("map", Config.map)
+    _require_map(map_name)
+    preset_name = typed("preset", given.get("preset", "paper"), str)
+    preset = preset_settings(preset_name, parent_name(choice.cls), getattr(map_name, "name", map_name))
+    env_args, pool, sweep = (_take_group(given, group) for group in ("env_args", "pool", "sweep"))
+    (run, algo), (preset_run, preset_algo) = (_sort_keys(keys, choice) for keys in (given, preset))
+    backend = typed("backend", run.get("backend"), str | None)
+    if isinstance(map_name, str):
+        run["backend"] = choose_backend(map_name, backend)
+    else:
+        require(backend in (None, "sim"), f"backend={backend} needs a map's name, not an environment")
+    if isinstance(project := run.get("wandb"), str):
+        # It sends data away, so a doubtful word must not turn it on.
+        is_switch = project.lower() in ("true", "yes", "on", "1", "online", "offline")
+        require(not is_switch, f"wandb takes the name of a project, not {project}")
+        run["wandb"] = None if project.strip().lower() in (*WORDS_FOR_NOTHING, "0", "") else project
+    run["pool"] = from_mapping(PoolSettings, pool, "pool.")
+    if isinstance(callback := run.get("callback"), str):
+        callback = run["callback"] = imported("callback", callback)
+    require(callback is None or callable(callback), f"callback must be a function, not {callback!r}")
+    run["env_args"] = _complete_env_args(map_name, env_args, choice.cls)
+    run["algo"] = build_algorithm(choice.cls, preset_algo, choice.settings | algo)
+    run["sweep"] = build_sweep(run["algo"], sweep)
+    defaults = {"t_max": choice.cls.default_t_max} | preset_run
+    return from_mapping(Config, defaults | run | {"algo_name": choice.name})
+
+
+def _require_map(map: object) -> None:
+    require(isinstance(map, str) or hasattr(map, "spec"), f"map must be a name, not {map!r}")
+
+
+def _complete_env_args(map: Any, env_args: dict[str, Any], cls: type[Algorithm]) -> dict[str, Any]:
+    """Adds the SMAC flags that an algorithm sets by default. An environment object must have them already."""
+    defaults, algo_name = cls.env_defaults, parent_name(cls)
+    if isinstance(map, str) and is_smac(map):
+        flags = env_args = defaults | env_args
+    else:
+        flags = vars(map.flags) if isinstance(map, SimEnv) else {}
+        for key in defaults.keys() & flags.keys():
+            advice = f"make the environment with {key}={defaults[key]}, or give the map's name"
+            require(flags[key] == defaults[key], f"algo={algo_name} sets {key}: {advice}")
+    scripted = bool(flags.get("heuristic_ai"))
+    require(
+        scripted or algo_name != "heuristic", "algo=heuristic needs a SMAC map, with heuristic_ai left on"
+    )
+    require(algo_name == "heuristic" or not scripted, "heuristic_ai ignores the agents; use algo=heuristic")
+    return env_args
+
+
+def _take_group(settings: dict[str, Any], group: str) -> dict[str, Any]:
+    """Removes and returns the settings of a group, given whole or as `group.key`."""
+    whole, prefix = settings.pop(group, {}), f"{group}."
+    require(isinstance(whole, Mapping), f"{group} must be a mapping, not {whole!r}")
+    keys = [key for key in settings if key.startswith(prefix)]
+    return {**whole, **{key.removeprefix(prefix): settings.pop(key) for key in keys}}
+
+
+def _sort_keys(settings: Mapping[str, Any], choice: Choice) -> tuple[dict[str, Any], ...]:
+    """Splits settings into those of the run and those of the algorithm."""
+    run_keys = [field.name for field in dataclasses.fields(Config) if field.name != "algo_name"]
+    algo_keys = [field.name for field in dataclasses.fields(choice.cls) if field.init]
+    for key in {*run_keys, "learner", "progress"}.intersection(algo_keys):
+        raise InputError(f"{choice.cls.__name__}.{key} has the name of a run's setting; give it another")
+    pool_keys = [f"pool.{field.name}" for field in dataclasses.fields(PoolSettings)]
+    run, algo = {}, {}
+    for key, value in settings.items():
+        short = key.removeprefix("algo.")
+        if key in run_keys:
+            run[key] = value
+        elif short.partition(".")[0] in algo_keys:
+            require(short not in algo, f"algo.{short} is given twice")
+            algo[short] = value
+        elif owners := [name for name, other in ALGORITHMS.items() if short in other.__dataclass_fields__]:
+            raise InputError(f"{key} is not a setting of {choice.name}; it belongs to {', '.join(owners)}")
+        else:
+            raise unknown_name("key", key, run_keys + pool_keys + [f"algo.{name}" for name in algo_keys])
+    return run, algo

@@ -1,0 +1,1 @@
+"""Episodes, the replay that stores them, and the batches that a learner reads."""

@@ -1,0 +1,76 @@
+"""Whole episodes, their single timesteps, and their outcomes.
+
+Shapes: B episodes, T + 1 timesteps to an episode, N agents.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl.data.trees import PyTree
+from jaxmarl_envs.contract import Step, View
+
+Outcomes = dict[str, Array]  # each [B]: return, ep_length, battle_won, and the environment's info
+
+# What is added to a timestep's key for each other use. The keys of a batch are consecutive (`nth_key`).
+TARGET_DRAWS, CENTRAL_DRAWS, MIXER_DRAWS, REWARD_DRAWS, DECISION_DRAWS = (2**bit for bit in range(26, 31))
+
+
+class Episodes(NamedTuple):
+    """An episode of L steps fills timesteps 0 to L. What lies beyond them is never read."""
+
+    snapshot: PyTree  # [B, T + 1, ...]
+    actions: Array  # int16[B, T + 1, N]; those at timestep L were chosen and not played
+    reward: Array  # [B, T + 1]; there is none at timestep L
+    length: Array  # int[B]: L
+    terminated: Array  # bool[B]: false for an episode that was only cut short
+
+
+class Timestep(NamedTuple):
+    """One moment of one episode, as a learner reads it."""
+
+    view: View
+    last_actions: Array  # int[N], -1 at the start
+    actions: Array  # int[N]
+    key: Array  # uint32[2]: a random key of its own, the same throughout an update
+
+    def with_other_key(self, use: int) -> "Timestep":
+        """The same timestep, for draws that must be independent of the online agents'."""
+        return self._replace(key=self.key + jnp.uint32(use))
+
+
+class Transition(NamedTuple):
+    """One step of one episode: what was seen, what was done, and what followed."""
+
+    view: View
+    actions: Array  # int[N]
+    reward: Array  # []: the environment's
+    next_view: View
+    key: Array  # uint32[2]: a random key of its own
+
+
+def each_timestep(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
+    """Makes a function of one timestep take and give arrays with two leading axes, of rows and lanes."""
+
+    def of_block(*blocks: PyTree) -> PyTree:
+        shape = jax.tree.leaves(blocks)[0].shape[:2]
+        flat = jax.tree.map(lambda x: x.reshape(math.prod(shape), *x.shape[2:]), blocks)
+        return jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), jax.vmap(function)(*flat))
+
+    return of_block
+
+
+def outcomes_of(last: Step, total: Array, length: Array) -> Outcomes:
+    """From an episode's last step, its return and its length."""
+    outcomes = {"return": total, "ep_length": length, "battle_won": last.won, **last.info}
+    return {name: value.astype(jnp.float32) for name, value in outcomes.items()}
+
+
+def summed(outcomes: Outcomes) -> dict[str, PyTree]:
+    """The sums over episodes from which their means, and the spread of their returns, can be worked out."""
+    extra = {"count": jnp.ones_like(outcomes["return"]), "return_squared": outcomes["return"] ** 2}
+    return {name: values.sum() for name, values in (outcomes | extra).items()}

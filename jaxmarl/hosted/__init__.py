@@ -1,1 +1,0 @@
-"""Episodes from games on the host: acting, collecting, and training beside them."""

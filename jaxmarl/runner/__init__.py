@@ -1,0 +1,1 @@
+"""A run from start to end: its groups, resuming, progress, signals and live curves."""

@@ -1,0 +1,65 @@
+"""Opens a run folder to use its metrics and weights."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.config.algorithm_settings import choose
+from jaxmarl.config.run_config import resolve
+from jaxmarl.runner.resume import merge_settings, named_code
+from jaxmarl.runner.trained_run import TrainedRun
+from jaxmarl.storage.identity import code_identity
+from jaxmarl.storage.run_folder import RunFolder
+from jaxmarl.storage.stored_settings import without_file
+from jaxmarl_envs.errors import require, unknown_name
+from jaxmarl_envs.registry import GAME_OPTIONS
+
+_WHERE_TO_PLAY = ("map", "backend", "env_args", "pool")
+
+
+def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedRun:
+    """Of the user's code, only the agent and the map must be `given` again. The rest is for a few uses."""
+    folder = RunFolder.open(path)
+    stored, code, learner = folder.settings(), folder.code_settings(), folder.stored().get("learner")
+    allowed = dict.fromkeys([*_WHERE_TO_PLAY, "algo", "agent", "mixer", *code])
+    for key in given:
+        if key.removeprefix("algo.").partition(".")[0] not in allowed:
+            raise unknown_name("setting for a stored run", key, allowed)
+    if "algo" in given:
+        is_same = without_file(choose(given["algo"]).name) == without_file(stored["algo"])
+        require(is_same, f"{folder.path} was trained with algo={stored['algo']}")
+    absent = {key: description for key, description in code.items() if key not in named_code(given)}
+    if learner and "algo" not in given:  # the built-in algorithm that it extends takes its place
+        absent["algo"], fields = stored["algo"], folder.stored()["algo"]
+        own = fields.keys() - ALGORITHMS[learner["extends"]].__dataclass_fields__.keys() - {"name"}
+        stored = {key: value for key, value in stored.items() if key not in own} | {
+            "algo": learner["extends"]
+        }
+    if stored["backend"] == "sc2" and given.get("backend") == "sim":
+        flags = {key: value for key, value in stored["env_args"].items() if key not in GAME_OPTIONS}
+        stored |= {"env_args": flags, "pool": {}}
+    unneeded = {"save_replay": False, "sweep": {}}  # the sweep may be over the settings of absent code
+    config = resolve(merge_settings(stored | unneeded, given, code, optional=code.keys() - {"agent"}))
+    config, identity = dataclasses.replace(config, sweep=stored["sweep"]), folder.identity()
+    for key, digest in code_identity(config.algo).items():
+        if identity.get(key, digest) != digest:
+            warnings.warn(
+                f"the {key}'s code differs from that with which {folder.path} was trained", stacklevel=3
+            )
+    weights, can_act = folder.weights(), not ("algo" in absent and learner and learner["own_test_policy"])
+    members, origin = config.members[: len(weights.t_env)], folder.provenance()
+    return TrainedRun(
+        config,
+        config.make_env(),
+        members,
+        weights,
+        folder.rows(),
+        folder.path,
+        identity,
+        origin,
+        absent,
+        can_act,
+    )

@@ -1,0 +1,92 @@
+"""A run that has been trained or loaded: its settings, its metrics, and each member's weights."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from jaxmarl.acting.actor import ActingState
+from jaxmarl.acting.evaluation import Evaluator
+from jaxmarl.algorithms.base import Algorithm
+from jaxmarl.config.members import Member
+from jaxmarl.config.run_config import Config
+from jaxmarl.data.trees import entry, stacked
+from jaxmarl.storage import pymarl_checkpoint
+from jaxmarl.storage.checkpoints import Weights
+from jaxmarl.storage.identity import Identity
+from jaxmarl.storage.metrics import Row, headline_metric
+from jaxmarl.storage.provenance import counts_wins
+from jaxmarl.storage.run_folder import RunFolder
+from jaxmarl.storage.run_record import RunRecord
+from jaxmarl.storage.stored_settings import plain
+from jaxmarl_envs.contract import AnyEnvironment
+from jaxmarl_envs.errors import require
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainedRun:
+    config: Config
+    env: AnyEnvironment  # where its policies play, which need not be where they were trained
+    members: list[Member]  # those that have weights
+    weights: Weights
+    rows: list[Row]
+    folder: Path | None
+    identity: Identity
+    origin: dict[str, Any]  # the map and the engine that it was trained on
+    # Of a loaded run, the user's code that was not given again, with the folder's description of it.
+    absent: dict[str, str] = dataclasses.field(default_factory=dict)
+    can_act: bool = True  # false if its tests need a learner's class that is absent
+
+    @functools.cached_property
+    def headline(self) -> str:
+        """The metric to show by default."""
+        return headline_metric(counts_wins(self.origin), self.rows)
+
+    @property
+    def record(self) -> RunRecord:
+        if self.folder and (self.folder / "run.json").exists():
+            return RunFolder(self.folder).record()._replace(rows=self.rows)
+        provenance = self.origin | {"identity": self.identity}
+        source = f"the result of {self.config.label} on {self.origin['map']}"
+        return RunRecord(source, plain(self.config), provenance, self.identity, self.rows)
+
+    def only(self, members: Sequence[Member]) -> Self:
+        index, kept = np.array([self.members.index(member) for member in members]), set(members)
+        rows = [row for row in self.rows if Member.of(row) in kept]
+        return dataclasses.replace(self, members=list(members), weights=entry(self.weights, index), rows=rows)
+
+    def by_variant(self) -> list[Self]:
+        variants = dict.fromkeys(member.variant for member in self.members)
+        return [self.only([m for m in self.members if m.variant == variant]) for variant in variants]
+
+    def require_code(self, *keys: str) -> None:
+        for key in self.absent.keys() & keys:
+            require(False, f"this needs the run's {key}: load it with {key}=, which was {self.absent[key]}")
+
+    def algo_of(self, member: Member) -> Algorithm:
+        return self.config.algo.with_settings(self._settings_of(member))
+
+    def acting(self) -> ActingState:
+        """What the members' tests read, with a leading axis of members."""
+        if not self.can_act:
+            self.require_code("algo")
+        algo = self.config.algo
+        settings = stacked([algo.traced_values(self._settings_of(member)) for member in self.members])
+        return ActingState.of(algo, settings, self.weights.params, (), self.weights.t_env)
+
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.env, self.config.algo, self.acting(), self.config.pool)
+
+    def export_pymarl(self, member: Member, folder: Path) -> Path:
+        """Writes `<folder>/<step>/agent.th` and the rest, and returns the folder that holds them."""
+        params, step = entry(self.weights, self.members.index(member))
+        pymarl_checkpoint.write(folder / str(step), self.algo_of(member), params)
+        return folder / str(step)
+
+    def _settings_of(self, member: Member) -> dict[str, float]:
+        """Its swept values, without those of absent code."""
+        fields = {field.name for field in dataclasses.fields(self.config.algo)} - self.absent.keys()
+        return {name: value for name, value in member.settings.items() if name.partition(".")[0] in fields}

@@ -1,0 +1,57 @@
+"""Starting from saved weights: a run folder of ours, or a checkpoint of PyMARL's."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from jaxmarl.algorithms.base import BUILT_IN_NETWORKS
+from jaxmarl.config.members import Member
+from jaxmarl.config.run_config import Config, members_of
+from jaxmarl.data.trees import Params
+from jaxmarl.storage import pymarl_checkpoint
+from jaxmarl.storage.checkpoints import Weights
+from jaxmarl.storage.run_folder import RunFolder
+from jaxmarl_envs.errors import require
+
+
+def warm_start(config: Config, like: dict[str, Params]) -> Weights:
+    """PyMARL's weights go to every member. From a run folder, each takes its own. `t_env` carries on.
+
+    A learner's own networks start afresh, unless the run folder has weights for them.
+    """
+    path, count = Path(str(config.checkpoint_path)).expanduser(), len(config.members)
+    if (path / "run.json").exists():
+        start = _from_run(RunFolder.open(path), config, like)
+    else:
+        folder, step = pymarl_checkpoint.find_step(path, config.load_step)
+        built_in = {name: network for name, network in like.items() if name in BUILT_IN_NETWORKS}
+        params = jax.tree.map(lambda x: np.stack([x] * count), pymarl_checkpoint.read(folder, built_in))
+        start = Weights(params, np.full(count, step, np.int32))
+    require(
+        not 0 < config.last_point <= start.t_env.max(),
+        f"the checkpoint is at step {start.t_env.max():,}: raise t_max, or add evaluate=true",
+    )
+    return start
+
+
+def _from_run(run: RunFolder, config: Config, like: dict[str, Params]) -> Weights:
+    require(
+        not config.load_step, "load_step is for PyMARL's checkpoints; a run folder gives its latest weights"
+    )
+    weights, stored = run.weights(), run.stored()
+    held = members_of(stored["seed"], stored["seeds"], stored["sweep"])[: len(weights.t_env)]
+    wanted = config.members if stored["sweep"] else [Member(member.seed) for member in config.members]
+    for member in wanted:
+        sweep = f" of sweep={stored['sweep']}" if stored["sweep"] else ""
+        seeds = sorted({each.seed for each in held})
+        require(member in held, f"{run.path} lacks {member}: choose among the seeds {seeds}{sweep}")
+    index = np.array([held.index(member) for member in wanted])
+    like = {name: x for name, x in like.items() if name in BUILT_IN_NETWORKS or name in weights.params}
+    params = {name: jax.tree.map(lambda x: x[index], weights.params.get(name, {})) for name in like}
+    for name, network in like.items():
+        if not jax.tree.leaves(network):
+            params[name] = network
+        fits = jax.tree.map(lambda x: x.shape[1:], params[name]) == jax.tree.map(lambda x: x.shape, network)
+        require(fits, f"the {name} in {run.path} does not fit this map and these settings")
+    return Weights(params, weights.t_env[index])

@@ -1,0 +1,110 @@
+"""The names under which a checkpoint stores a training state, and the migrations from earlier layouts.
+
+The names are a released format, so they are written out here and do not follow the classes that hold the
+state. Below each name, an array is called by its path within what a network, an optimiser, an algorithm or
+an environment keeps, as in `params/agent/fc1/kernel`. To change any name, raise `LAYOUT_VERSION` and add a
+migration.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxmarl.algorithms.state import LearnerState
+from jaxmarl.data.episodes import Episodes
+from jaxmarl.data.replay import Replay
+from jaxmarl.data.trees import PyTree
+from jaxmarl.training.loop import TrainState
+
+LAYOUT_VERSION = 2
+REPLAY = "replay"  # its arrays are stored member by member, with the member's index after the name
+STATS = "update_stats"  # a later release may log more of them, so any may be missing
+
+Arrays = dict[str, Callable[[], np.ndarray]]  # each is read when it is called
+
+
+def named(state: TrainState) -> dict[str, Any]:
+    learner, episodes = state.learner, state.replay.episodes
+    return {
+        "key": state.key,
+        "params": learner.params,
+        "target_params": learner.target,
+        "optimiser": learner.optimiser,
+        "last_target_update": learner.last_sync,
+        "algorithm_state": learner.extra,
+        "own_state": learner.own_state,
+        REPLAY: {
+            "snapshot": episodes.snapshot,
+            "actions": episodes.actions,
+            "reward": episodes.reward,
+            "length": episodes.length,
+            "terminated": episodes.terminated,
+        },
+        "episodes_stored": state.replay.added,
+        "priorities": state.replay.priorities,
+        "t_env": state.t_env,
+        "episode": state.episode,
+        "updates": state.updates,
+        "diverged": state.diverged,
+        "outcome_sums": state.sums,
+        STATS: state.stats,
+    }
+
+
+def state_of(parts: Mapping[str, Any], settings: PyTree) -> TrainState:
+    """The inverse of `named`. The settings are in `config.yaml`, and not in a checkpoint."""
+    replay = parts[REPLAY]
+    episodes = Episodes(*(replay[name] for name in ("snapshot", "actions", "reward", "length", "terminated")))
+    return TrainState(
+        key=parts["key"],
+        settings=settings,
+        learner=LearnerState(
+            params=parts["params"],
+            target=parts["target_params"],
+            optimiser=parts["optimiser"],
+            last_sync=parts["last_target_update"],
+            extra=parts["algorithm_state"],
+            own_state=parts["own_state"],
+        ),
+        replay=Replay(episodes, added=parts["episodes_stored"], priorities=parts["priorities"]),
+        t_env=parts["t_env"],
+        episode=parts["episode"],
+        updates=parts["updates"],
+        diverged=parts["diverged"],
+        sums=parts["outcome_sums"],
+        stats=parts[STATS],
+    )
+
+
+def migrated(arrays: Mapping[str, np.ndarray], version: int) -> Arrays:
+    """The arrays of a checkpoint in that layout, as the current layout has them. The file stays as it is."""
+    current: Arrays = {name: functools.partial(arrays.__getitem__, name) for name in arrays}
+    for earlier in range(version, LAYOUT_VERSION):
+        current = _MIGRATIONS[earlier](current)
+    return current
+
+
+def _from_version_1(arrays: Arrays) -> Arrays:
+    prefixes = {
+        "learner/params": "params",
+        "learner/target": "target_params",
+        "learner/optimiser": "optimiser",
+        "learner/last_sync": "last_target_update",
+        "learner/extra": "algorithm_state",
+        "replay/episodes": "replay",
+        "replay/added": "episodes_stored",
+        "sums": "outcome_sums",
+        "stats": "update_stats",
+    }
+
+    def renamed(name: str) -> str:
+        return next(
+            (new + name.removeprefix(old) for old, new in prefixes.items() if name.startswith(old)), name
+        )
+
+    return {renamed(name): read for name, read in arrays.items()}
+
+
+_MIGRATIONS: dict[int, Callable[[Arrays], Arrays]] = {1: _from_version_1}  # each gives the next layout

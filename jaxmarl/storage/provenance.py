@@ -1,0 +1,73 @@
+"""Where a run's numbers come from: the engine, the machine and the code."""
+
+import contextlib
+import datetime
+import importlib.metadata
+import platform
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxmarl.config.run_config import Config
+from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
+from jaxmarl_envs.games import GAMES
+from jaxmarl_envs.sim.env import SimEnv
+
+_PACKAGES = ("jaxmarl-smac", "jax", "jaxlib", "flax", "optax", "numpy")
+
+
+def origin_of(config: Config, env: AnyEnvironment) -> dict[str, Any]:
+    """The map and the engine. Results that differ in these must not be pooled."""
+    if isinstance(env, HostEnvironment):
+        engine = env.provenance
+    else:
+        engine = {"simulator_version" if isinstance(env, SimEnv) else "env_version": env.version}
+    return {"map": env.name, "backend": config.backend, **engine}
+
+
+def counts_wins(origin: Mapping[str, Any]) -> bool:
+    """Whether the environment is known to have a notion of winning. A user's own may not."""
+    return "simulator_version" in origin or origin["backend"] in ("sc2", "microrts") or origin["map"] in GAMES
+
+
+def engine_of(origin: Mapping[str, Any]) -> str:
+    if "simulator_version" in origin:
+        return f"simulator v{origin['simulator_version']}"
+    if origin["backend"] == "sc2":
+        return f"StarCraft II {origin.get('game_version') or 'of unknown version'}"
+    if origin["backend"] == "microrts":
+        return f"against {origin['opponent']}, v{origin['env_version']}"
+    return f"v{origin['env_version']}" if "env_version" in origin else ""
+
+
+def place_of(origin: Mapping[str, Any]) -> str:
+    """Plots label each curve with it as soon as two differ."""
+    return f"{origin['map']} ({engine_of(origin)})" if engine_of(origin) else origin["map"]
+
+
+def machine() -> dict[str, Any]:
+    packages = {}
+    for name in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            packages[name] = importlib.metadata.version(name)
+    return {
+        "started": datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        "device": jax.local_devices()[0].device_kind,
+        "device_count": jax.local_device_count(),
+        "commit": _commit(),
+        "python": platform.python_version(),
+        "packages": packages,
+    }
+
+
+def _commit() -> str | None:
+    """Of this package's own checkout, if it runs from one."""
+    root = Path(__file__).parents[2]
+    if not (root / ".git").exists() or not shutil.which("git"):
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip() or None

@@ -1,0 +1,245 @@
+"""A run's folder: `config.yaml`, `run.json`, `metrics.jsonl` and `checkpoints/`."""
+
+import atexit
+import contextlib
+import dataclasses
+import datetime
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import yaml
+
+from jaxmarl.config.algorithm_settings import MODULE_KEYS
+from jaxmarl.config.members import file_name
+from jaxmarl.config.run_config import Config
+from jaxmarl.storage.checkpoints import Checkpoints, Weights
+from jaxmarl.storage.files import replacing, writing
+from jaxmarl.storage.identity import Identity, file_digest
+from jaxmarl.storage.metrics import Row
+from jaxmarl.storage.provenance import machine, origin_of
+from jaxmarl.storage.run_record import RunRecord
+from jaxmarl.storage.stored_settings import plain
+from jaxmarl_envs.contract import AnyEnvironment
+from jaxmarl_envs.errors import InputError, require
+from jaxmarl_envs.registry import is_map_file
+from jaxmarl_envs.smac.scenario_file import is_scenario_path
+
+FORMAT_VERSION = 2
+_LOCK = ".lock"
+
+
+def check_free(path: str | Path) -> None:
+    folder = Path(path).expanduser()
+    names = {p.name for p in folder.iterdir()} if folder.is_dir() else set()
+    never_begun = _LOCK in names and names <= {
+        _LOCK,
+        ".draft",
+        "config.yaml",
+        "map",
+    }  # killed while being made
+    taken = folder.is_file() or (names and not never_begun)
+    advice = "; resume= continues it" if (folder / "run.json").exists() else ""
+    require(not taken, f"out={path} is not a new or empty folder, and no run overwrites another{advice}")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    @contextlib.contextmanager
+    def create(
+        cls, config: Config, env: AnyEnvironment, identity: Identity, parent: str | None
+    ) -> Iterator["RunFolder"]:
+        """Makes and locks `config.out`, or else a folder with a new name in `parent`."""
+        plain(config)  # which refuses what cannot be stored, before anything is made
+        run_id, stem = uuid.uuid4().hex, file_name(f"{env.name}_{config.label}")[:60]
+        name = f"{stem}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}_{run_id[:4]}"
+        folder = cls(Path(config.out or Path(str(parent), name)).expanduser())
+        try:
+            folder.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make the run folder: {error}") from None
+        with folder.locked():
+            check_free(folder.path)
+            folder.write_config(config)
+            if isinstance(config.map, str) and is_map_file(config.map):
+                with replacing(folder.path / "map" / Path(config.map).name) as copy:
+                    copy.write(Path(config.map).expanduser().read_bytes())
+            head = {"first_format_version": FORMAT_VERSION, "id": run_id}
+            folder.write_provenance(
+                config, head | origin_of(config, env) | {"identity": identity} | machine()
+            )
+            yield folder
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "RunFolder":
+        folder = cls(Path(path).expanduser())
+        require((folder.path / "run.json").is_file(), f"{path} is not a run folder: it has no run.json")
+        try:
+            version = int(folder.provenance()["format_version"])
+        except (ValueError, LookupError, TypeError):
+            hint = "if it is Sacred's, PyMARL's weights are in results/models/<token>"
+            raise InputError(f"{folder.path / 'run.json'} is damaged, or is not ours; {hint}") from None
+        require(
+            version <= FORMAT_VERSION,
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade it",
+        )
+        return folder
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system lets go of the lock when its process dies."""
+        import filelock
+
+        try:
+            held = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"another process is training in {self.path}") from None
+        with held:
+            yield
+
+    def provenance(self) -> dict[str, Any]:
+        return json.loads((self.path / "run.json").read_bytes())
+
+    def write_provenance(self, config: Config, provenance: dict[str, Any]) -> None:
+        """A folder that this release writes to has this release's format from then on."""
+        current = {"format_version": FORMAT_VERSION, "matmul_precision": config.algo.matmul_precision}
+        with replacing(self.path / "run.json") as file:
+            file.write(json.dumps(current | provenance | current, indent=2).encode())
+
+    def stored(self) -> dict[str, Any]:
+        """The content of `config.yaml`, as the current format has it."""
+        try:
+            stored = yaml.safe_load((self.path / "config.yaml").read_bytes())
+            require(isinstance(stored["map"], str) and stored["algo"]["name"], "it lacks the map or algo")
+        except (
+            FileNotFoundError,
+            RecursionError,
+            yaml.YAMLError,
+            LookupError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise InputError(
+                f"{self.path / 'config.yaml'} is damaged: {' '.join(str(error).split())}"
+            ) from None
+        if "matmul_precision" not in stored["algo"]:  # format 1 left it to JAX
+            device = self.provenance().get("device", "cpu")
+            default = "float32" if device == "cpu" else "bfloat16" if "TPU" in device else "tensorfloat32"
+            stored["algo"]["matmul_precision"] = default
+        return stored
+
+    def write_config(self, config: Config) -> None:
+        with replacing(self.path / "config.yaml") as file:
+            file.write(yaml.safe_dump(plain(config), sort_keys=False).encode())
+
+    def settings(self) -> dict[str, Any]:
+        """What `resolve` takes to give this run's configuration again."""
+        settings = self.stored()
+        algo = settings.pop("algo")
+        settings.pop("learner", None)
+        if is_map_file(settings["map"]):
+            settings["map"] = str(self._map_copy(Path(settings["map"]).name))
+        return {**settings, "algo": algo.pop("name"), **algo}
+
+    def code_settings(self) -> dict[str, str]:
+        """The algorithm's settings that were code, such as a mixer or a schedule, with their descriptions."""
+        keys = {*MODULE_KEYS, *self.provenance().get("identity", {})}
+        return {key: text for key, text in self.stored()["algo"].items() if key in keys and text is not None}
+
+    def record(self) -> RunRecord:
+        return RunRecord(
+            str(self.path),
+            self.stored(),
+            self.provenance(),
+            self.identity(),
+            self.rows(),
+            self.began_in_format_1,
+        )
+
+    def identity(self) -> Identity:
+        """Format 1 recorded none, but its copy of a map file gives that part."""
+        recorded, name = self.provenance().get("identity", {}), self.stored()["map"]
+        if "map" not in recorded and is_map_file(name) and (self.path / "map").is_dir():
+            return recorded | {"map": file_digest(self._map_copy(Path(name).name))}
+        return recorded
+
+    @property
+    def began_in_format_1(self) -> bool:
+        return "first_format_version" not in self.provenance()
+
+    def _map_copy(self, name: str) -> Path:
+        """A run that began in format 1 read numbers as YAML 1.1 does, with 010 as 8, and still does."""
+        copy = self.path / "map" / name
+        if not (self.began_in_format_1 and is_scenario_path(name) and copy.is_file()):
+            return copy
+        try:
+            then = yaml.safe_load(copy.read_bytes())
+        except (RecursionError, ValueError, yaml.YAMLError):
+            return copy
+        migrated = Path(tempfile.mkdtemp(), name)
+        atexit.register(shutil.rmtree, migrated.parent, ignore_errors=True)
+        migrated.write_text(yaml.safe_dump(then))
+        return migrated
+
+    def rows(self) -> list[Row]:
+        """Leaves out a last line that a killed run did not finish."""
+        path, rows = self.path / "metrics.jsonl", []
+        if not path.is_file():
+            require(not (self.path / "checkpoints").exists(), f"{path} is missing")
+            return []
+        lines = path.read_bytes().rstrip().split(b"\n")
+        for number, line in enumerate(lines, start=1):
+            try:
+                rows += [json.loads(line)] if line.strip() else []
+            except ValueError:
+                require(number == len(lines), f"line {number} of {path} is damaged")
+        require(all(isinstance(r, dict) and {"seed", "t_env"} <= set(r) for r in rows), f"{path} is damaged")
+        return rows
+
+    def append(self, rows: list[Row], name: str = "metrics.jsonl") -> None:
+        with writing(path := self.path / name), open(path, "ab") as file:
+            file.write(_lines(rows))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def replace_rows(self, rows: list[Row]) -> None:
+        with replacing(self.path / "metrics.jsonl") as file:
+            file.write(_lines(rows))
+
+    def checkpoints(self, group: int) -> Checkpoints:
+        return Checkpoints(self.path / "checkpoints" / f"group_{group}")
+
+    def is_finished(self, config: Config) -> bool:
+        return all(
+            self.checkpoints(g).progress().tested >= config.last_point for g in range(len(config.groups))
+        )
+
+    def was_stopped(self, config: Config) -> bool:
+        """Whether its callback ended it. It can be resumed all the same."""
+        return any(self.checkpoints(g).progress().was_stopped for g in range(len(config.groups)))
+
+    def weights(self) -> Weights:
+        """Of the members that have begun, which are the first ones."""
+        groups = list[Weights]()
+        while weights := self.checkpoints(len(groups)).weights():
+            groups.append(weights)
+        require(groups, f"{self.path} has no weights: the run has not reached its first checkpoint")
+        return joined(groups)
+
+
+def joined(groups: list[Weights]) -> Weights:
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *groups)
+
+
+def _lines(rows: list[Row]) -> bytes:
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()

@@ -1,0 +1,97 @@
+"""A configuration as `config.yaml` holds it, and which of its settings decide a run's numbers."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+
+from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.algorithms.optimisers import is_transformation
+from jaxmarl.config.algorithm_settings import is_code, parent_name, settings_of
+from jaxmarl.config.run_config import Config
+from jaxmarl_envs.errors import require
+from jaxmarl_envs.registry import is_map_file
+
+# These change no row of metrics, so a resumed run may change them, and a report ignores them.
+INCIDENTAL = {
+    *("t_max", "out", "resume", "checkpoint_interval_s", "save_model", "save_replay", "tensorboard", "wandb"),
+    *(f"pool.{key}" for key in ("games", "workers", "timeout_s", "launch_timeout_s", "max_restarts")),
+    *("pool.ray_address", "env_args.attach", "env_args.replay_dir", "env_args.replay_prefix"),
+}
+_TEST_POLICY = (
+    "exploit",
+    "log_policy",
+    "agents",
+    "precision",
+)  # the methods that decide how tests are played
+
+
+def plain(config: Config) -> dict[str, Any]:
+    algo = {"name": config.algo_name}
+    for key, value in settings_of(config.algo).items():
+        algo[key] = describe(value) if is_code(value) else storable(f"algo.{key}", value)
+    settings = vars(config) | {
+        "algo": algo,
+        "name": config.label,
+        "env_args": {key: storable(f"env_args.{key}", value) for key, value in config.env_args.items()},
+        "pool": vars(config.pool),
+    }
+    if not isinstance(config.map, str):
+        settings["map"] = f"<{config.map.name}>"
+    elif is_map_file(config.map):
+        settings["map"] = Path(config.map).name  # the folder has a copy
+    if config.algo_name not in ALGORITHMS:  # enough to open the run without the user's class
+        extends, own_test_policy = parent_name(type(config.algo)), config.algo.overrides(*_TEST_POLICY)
+        settings["learner"] = {"extends": extends, "own_test_policy": own_test_policy}
+    return {key: x for key, x in settings.items() if key not in ("algo_name", "out", "resume", "callback")}
+
+
+def storable(name: str, value: Any) -> Any:
+    """The same value in the types that YAML has. Tuples and arrays become lists."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {storable(name, key): storable(name, item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [storable(name, item) for item in value]
+    kinds = [kind for kind in (bool, int, float, str) if isinstance(value, kind)]
+    require(
+        kinds or value is None or isinstance(value, Path),
+        f"{name} cannot be stored in a run folder: {value!r}",
+    )
+    return None if value is None else kinds[0](value) if kinds else str(value)
+
+
+def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under keys such as `algo.lr`."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def without_file(description: str) -> str:
+    """A class's description without the import path of its file, which may be moved."""
+    path, bracket, attributes = description.partition("(")
+    return path.rpartition(".")[2] + bracket + attributes
+
+
+def describe(code: object) -> str:
+    """A setting that cannot be stored, in words. Its digest in `run.json` tells it from others."""
+    if isinstance(code, nn.Module):
+        return _describe_module(code)
+    if is_transformation(code):
+        return "<an Optax transformation>"
+    return f"<{getattr(code, '__qualname__', type(code).__name__).partition('.')[0].strip('<>')}>"
+
+
+def _describe_module(module: nn.Module) -> str:
+    """The import path of a module's class, followed by any attributes that differ from their defaults."""
+    fields = [field for field in dataclasses.fields(module) if field.name not in ("parent", "name")]
+    changed = [f"{f.name}={getattr(module, f.name)!r}" for f in fields]
+    changed = [text for f, text in zip(fields, changed, strict=True) if text != f"{f.name}={f.default!r}"]
+    attributes = re.sub(r" at 0x\w+", "", f"({', '.join(changed)})" if changed else "")
+    return f"{type(module).__module__}.{type(module).__qualname__}{attributes}"
