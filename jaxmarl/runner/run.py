@@ -71,7 +71,8 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         # This comes before the user's code is traced, which may change its global variables.
         identity = identity_of(config, env)
         loop = reused(Loop(env, config.algo, config.test_nepisode, swept=tuple(groups[0][0].settings)))
-        with without_gc():  # this makes the first trace
+        with without_gc():
+            loop.check()
             memory.require_room(loop, len(groups[0]))
         points, begun = {}, folder and folder.checkpoints(len(groups) - 1).progress().tested >= 0
         start = (

@@ -16,7 +16,7 @@ from jaxmarl.acting.actor import ActingState, Actor, Chance
 from jaxmarl.acting.rollout import play
 from jaxmarl.acting.source import Players
 from jaxmarl.algorithms.base import Algorithm
-from jaxmarl.algorithms.own_classes import own_fields
+from jaxmarl.algorithms.own_classes import own_classes, own_fields
 from jaxmarl.algorithms.state import Clock, LearnerState, Update
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Episodes, Outcomes, outcomes_of, summed
@@ -126,6 +126,10 @@ class Loop:
 
     # Small traces, which give the shapes and tell whether two loops compute the same.
 
+    def check(self) -> None:
+        """Traces the user's code once, so that a mistake in it is raised before anything is written."""
+        _ = self.learning_sketch, self.acting_sketch
+
     @functools.cached_property
     def learning_sketch(self) -> jax.stages.Traced:
         """A new learner's update on one blank episode. It traces quickly, and calls all of the learner."""
@@ -184,21 +188,20 @@ class Loop:
         return with_axes(self.shapes.replay.episodes, count, drop=1), with_axes(outcomes, count)
 
     def _traced(self, sketch: Callable[..., PyTree], settings: PyTree, *others: PyTree) -> jax.stages.Traced:
-        """If tracing fails, and succeeds with a user's own settings held fixed, the error says so."""
+        """If tracing fails, and succeeds with one setting held fixed, the error says so."""
         with self.algo.precision():
             try:
                 return jax.jit(sketch, keep_unused=True).trace(*with_axes((settings, *others)))
             except (TypeError, IndexError) as error:
-                own = [name for name in settings if "." in name or name in own_fields(type(self.algo))]
-                for name in own:
+                cls = type(self.algo)
+                for name in (name for name in settings if "." in name or own_classes(cls)):
                     fixed = {other: value for other, value in settings.items() if other != name}
                     if _traces(sketch, *with_axes((fixed, *others))):
-                        advice = (
-                            "or give each value its own run" if "." in name else "or leave out sweep=True"
-                        )
+                        advice = ", or give each value its own run" * ("." in name)
+                        advice += ", or leave out sweep=True" * (name in own_fields(cls))
                         raise InputError(
                             f"{name} is traced so that it can be swept, but the code needs a Python number:"
-                            f" use jnp.where in place of `if`, {advice} ({str(error).splitlines()[0]})"
+                            f" use jnp.where in place of `if`{advice} ({str(error).splitlines()[0]})"
                         ) from error
                 raise
 

@@ -81,7 +81,7 @@ def test_commnet_wins_the_game_that_the_built_in_agent_cannot():
     settings = {"t_max": 3000, "epsilon_anneal_time": 1000, "test_nepisode": 256, **QUICK}
     assert jaxmarl.train(GoalGame(), "vdn", agent=CommNet(16), **settings).final() == {0: 1}
     silent = jaxmarl.train(GoalGame(), "vdn", rnn_hidden_dim=16, **settings)
-    assert silent.final()[0] < 0.35
+    assert silent.final("test_battle_won_mean")[0] < 0.35
     assert silent.final("test_return_mean")[0] == pytest.approx((1 + 2 / 4) / 3, abs=0.07)  # the first knows
 
 

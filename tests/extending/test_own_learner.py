@@ -126,7 +126,7 @@ def test_every_algorithm_trains_the_loss_reward_and_network_of_a_subclass(name):
             loss, stats = super().loss(learner, step, targets)
             return loss - learner.params["pull"]["weight"], stats | {"returns": targets.returns}
 
-    settings = SMALL | {"batch_size_run": 4} | {"standardise_rewards": False} * name.endswith("ppo")
+    settings = SMALL | {"batch_size_run": 4} | ({"standardise_rewards": False} if "ppo" in name else {})
     result = jaxmarl.train(Treadmill(truncates=True), Own, t_max=12, progress=False, **settings)
     assert result.final("returns") == {0: pytest.approx(5)} and result.final("return_mean") == {0: 1}
     assert result.params()["pull"]["weight"] > 0
@@ -199,7 +199,7 @@ class Growing(VDN):
         ({"algo": PerAgent}, r"bootstrap must give \(\), not \(3,\)"),
         ({"algo": PerTeam}, r"bootstrap must give \(3,\), not \(\)"),
         ({"algo": Choosing}, "must give each action's probability"),
-        ({"algo": Branching}, "gamma"),
+        ({"algo": Branching}, "gamma is traced so that it can be swept"),
         ({"algo": Growing}, "update_state must return"),
         ({"algo": Shaped, "bonus": 11}, "algo.bonus must be"),
         ({"algo": Shaped, "sweep": {"bonus": [1, -1]}}, "algo.bonus must be"),

@@ -64,7 +64,7 @@ class NoisyMixer(nn.Module):
 
 @pytest.mark.parametrize(
     ("agent", "layout"),
-    [(Noisy(), Layout(2, 1, False, False)), (NoisyInStages(), Layout(2, 4, False, True))],
+    [(Noisy(), Layout(2, 1, False, False)), (NoisyInStages(), Layout(2, 4, False, False))],
     ids=["step by step", "in blocks"],
 )
 def test_the_backward_pass_draws_what_the_forward_pass_drew(agent, layout):
@@ -84,8 +84,8 @@ def test_the_backward_pass_draws_what_the_forward_pass_drew(agent, layout):
 
     loss, grads = update(state.params, key)
     higher, lower = (update(optax.tree.add_scale(state.params, x, grads), key)[0] for x in (1e-3, -1e-3))
-    assert (higher - lower) / 2e-3 == pytest.approx(optax.tree.vdot(grads, grads), rel=0.02)
-    assert update(state.params, key + 1)[0] != pytest.approx(loss, rel=1e-3)
+    assert (higher - lower) / 2e-3 == pytest.approx(float(optax.tree.vdot(grads, grads)), rel=0.02)
+    assert update(state.params, key + 1)[0] != pytest.approx(float(loss), rel=1e-3)
 
 
 def test_noise_is_off_in_tests_and_statistics_are_logged_and_a_resume_is_exact(tmp_path):
