@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -61,6 +62,24 @@ class Actor:
     def initial_hidden(self) -> PyTree:
         """The team's recurrent state, [N, ...]."""
         return self.algo.agents(self.spec).initial_hidden()
+
+    def check_probabilities(self) -> None:
+        """Tries a learner's own `explore` and `exploit` once, since compiled code cannot refuse a value."""
+        algo, spec, everyone = self.algo, self.spec, jnp.ones(self.spec.n_agents, bool)
+
+        @jax.jit
+        def probabilities(key: Array) -> dict[str, Array]:
+            outputs = jax.random.normal(key, (spec.n_agents, spec.n_actions))
+            obs, state = jnp.ones((spec.n_agents, spec.obs_size)), jnp.ones(spec.state_size)
+            decision = Decision(outputs, View(obs, state, jnp.isfinite(outputs), everyone, everyone), key)
+            learner = algo.init(spec, key).as_learner(spec, jnp.int32(0))
+            return {"explore": algo.explore(learner, decision), "exploit": algo.exploit(decision)}
+
+        for method, values in jax.device_get(probabilities(jax.random.PRNGKey(0))).items():
+            require(
+                (values >= 0).all(),
+                f"{algo.class_name}.{method} must give probabilities, and gave negative values or NaN",
+            )
 
     def act(
         self,

@@ -9,7 +9,7 @@ import dataclasses
 import functools
 import numbers
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 import flax.linen as nn
@@ -269,8 +269,13 @@ class Algorithm:
         """The new weights, the optimiser's new state, and the gradient's norm before clipping."""
         return clipped_step(self._transformation(lr), params, optimiser, grads, self.grad_norm_clip, loss)
 
-    def with_sown(self, result: tuple[Array, Stats], name: str, **sown: Sown) -> tuple[Array, Stats]:
-        """Checks what `loss` returned, and adds what the modules sowed. The sum is logged as `name`."""
+    def with_sown(
+        self, result: tuple[Array, Stats], name: str, taken: Iterable[str] = (), **sown: Sown
+    ) -> tuple[Array, Stats]:
+        """Checks what `loss` returned, and adds what the modules sowed. The sum is logged as `name`.
+
+        A statistic gets a prefix if its name is `taken` by one that the update logs elsewhere.
+        """
         is_pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
         require(is_pair, f"{self.class_name}.loss must return the loss and a dict of statistics")
         loss, stats = result
@@ -281,8 +286,12 @@ class Algorithm:
                 is_array, f"the statistics of {self.class_name}.loss must be named arrays; {key!r} is not"
             )
         loss += sum(module.loss for module in sown.values())
-        stats = stats | {name: loss}
-        return loss, stats | logged([*stats, "grad_norm", "agent_grad_norm", "critic_grad_norm"], **sown)
+        taken = [name, "training_reward", *taken]
+        stats = {
+            "learner_" * (key in taken or key.endswith("grad_norm")) + key: x for key, x in stats.items()
+        }
+        norms = ("grad_norm", "agent_grad_norm", "critic_grad_norm")
+        return loss, stats | {name: loss} | logged([*stats, *taken, *norms], **sown)
 
     def _reward(self, learner: Learner, transition: Transition) -> Array:
         reward = jnp.asarray(self.reward(learner, transition), jnp.float32)

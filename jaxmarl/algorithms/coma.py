@@ -93,7 +93,7 @@ class COMA(ActorCritic):
         def whole_loss(params: PyTree, now: Timestep, steps: Steps, targets: Targets) -> tuple[Array, Stats]:
             step = PolicyStep(now, steps.outputs, jax.lax.stop_gradient(steps.outputs), steps.hidden)
             own = self.loss(learner._replace(params=learner.params | params), step, targets)
-            return self.with_sown(own, "coma_loss", agent=steps.sown)
+            return self.with_sown(own, "coma_loss", critic_stats, agent=steps.sown)
 
         trained = {name: params for name, params in state.params.items() if name != "critic"}
         tape = self.unroll_actors(spec, trained, batch)[0]

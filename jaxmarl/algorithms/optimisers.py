@@ -1,7 +1,7 @@
 """From the settings `optimizer` and `lr` to an Optax transformation, and one clipped step of it."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import jax.numpy as jnp
 import optax
@@ -23,12 +23,17 @@ def is_transformation(value: object) -> bool:
     return isinstance(value, optax.GradientTransformation)
 
 
+def unwrapped(value: Any) -> Any:
+    """`optax.MultiSteps` holds a transformation, and is not one itself."""
+    return value.gradient_transformation() if isinstance(value, optax.MultiSteps) else value
+
+
 def transformation(
     optimizer: Optimizer, lr: LearningRate, alpha: float, eps: float
 ) -> optax.GradientTransformation:
     """The named optimisers follow PyTorch, whose RMSprop adds `eps` outside the square root."""
     if not isinstance(optimizer, str):
-        made = optimizer(lr) if callable(optimizer) else optimizer
+        made = unwrapped(optimizer(lr)) if callable(optimizer) else optimizer
         require(is_transformation(made), f"algo.optimizer must give an Optax transformation, not {made!r}")
         return made
     if optimizer == "adam":

@@ -110,7 +110,8 @@ class IPPO(ActorCritic):
             return Targets(n_step_returns(batch, reward, values, self.gamma, self.q_nstep), values)
         # Within n steps of the longest episode's end, each episode bootstraps from whatever it holds there.
         longest, padding = batch.episodes.length.max(), self.bootstrap(learner, blank_timestep(learner.spec))
-        last = jnp.where((batch.episodes.length == longest)[:, None], values[longest], padding)
+        endings = jax.vmap(lambda timestep: self.bootstrap(learner, timestep))(batch.endings())
+        last = jnp.where((batch.episodes.length == longest)[:, None], endings, padding)
         left = (longest - jnp.arange(len(reward)))[:, None, None]
         returns = n_step_returns(batch, reward, values * batch.mask[..., None], self.gamma, self.q_nstep)
         beyond = jnp.where(left <= self.q_nstep, self.gamma ** jnp.maximum(left, 0) * last, 0)

@@ -154,7 +154,7 @@ class ValueBased(Algorithm):
 
         def bootstraps(teams: Team, hidden: PyTree, timesteps: Timestep) -> tuple[PyTree, Array]:
             hidden, target_teams = unroll(learner.target, hidden, timesteps.with_other_key(TARGET_DRAWS))
-            return hidden, batch.each(partial(self._checked_bootstrap, learner))(teams, target_teams)
+            return hidden, batch.each(partial(self._bootstrap, learner))(teams, target_teams)
 
         tape, values = batch.forward(unroll, learner.params, hidden, bootstraps, hidden)
         return tape, Targets(lambda_returns(batch, values, self.gamma, self.td_lambda), values)
@@ -167,7 +167,7 @@ class ValueBased(Algorithm):
             if team.central and team.sown.losses:
                 sown["central"] = Sown({"central_agent_loss": jnp.asarray(team.central.sown.loss)}, {})
             own = self.loss(learner._replace(params=params), team, targets)
-            loss, stats = self.with_sown(own, "loss", **sown)
+            loss, stats = self.with_sown(own, "loss", (), **sown)
             error = abs(self.joint_value(params, team) - targets.returns) if self.use_per else None
             return loss, (stats, error)
 
@@ -180,12 +180,14 @@ class ValueBased(Algorithm):
             state, stats | {"grad_norm": norm}, batch.episode_means(errors) if self.use_per else None
         )
 
-    def _checked_bootstrap(self, learner: Learner, team: Team, target_team: Team) -> Array:
-        value = jnp.asarray(self.bootstrap(learner, team, target_team), jnp.float32)
-        if self.overrides("bootstrap") and not self.overrides("loss"):  # which would broadcast a wrong shape
-            shape = team.actions.shape if self.values_each_agent else ()
-            require(value.shape == shape, f"{self.class_name}.bootstrap must give {shape}, not {value.shape}")
-        return value
+    def td_error(self, value: Array, targets: Targets) -> Array:
+        """`value - targets.returns`, which must have one shape. Broadcasting would hide a wrong bootstrap."""
+        got, wanted = jnp.shape(targets.returns), jnp.shape(value)
+        require(got == wanted, f"{self.class_name}.bootstrap must give {wanted}, not {got}")
+        return value - targets.returns
+
+    def _bootstrap(self, learner: Learner, team: Team, target_team: Team) -> Array:
+        return jnp.asarray(self.bootstrap(learner, team, target_team), jnp.float32)
 
     @property
     def values_each_agent(self) -> bool:
@@ -235,7 +237,7 @@ class VDN(ValueBased):
 
     def loss(self, learner: Learner, team: Team, targets: Targets) -> tuple[Array, Stats]:
         total = self.joint_value(learner.params, team)
-        loss = self.td_loss_scale * ((total - targets.returns) ** 2).mean()
+        loss = self.td_loss_scale * (self.td_error(total, targets) ** 2).mean()
         return loss, td_stats(total, targets.returns, learner.spec.n_agents)
 
 

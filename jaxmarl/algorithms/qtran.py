@@ -58,7 +58,7 @@ class QTRAN(ValueBased):
         params, returns = learner.params, targets.returns
         joint, v = self._values(params, team)
         best = team.with_actions(greedy(team.all_q, team.avail_actions))
-        td = (joint - returns) ** 2
+        td = self.td_error(joint, targets) ** 2
         opt = (best.q.sum() - jax.lax.stop_gradient(self.joint_value(params, best)) + v) ** 2
         nopt = jnp.minimum(team.q.sum() - jax.lax.stop_gradient(joint) + v, 0) ** 2
         return td + self.opt_loss * opt + self.nopt_min_loss * nopt, {

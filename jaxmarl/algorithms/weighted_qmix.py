@@ -46,8 +46,9 @@ class OWQMIX(QMIX):
 
     def loss(self, learner: Learner, team: Team, targets: Targets) -> tuple[Array, Stats]:
         total, central = self.joint_value(learner.params, team), self.central_value(learner.params, team)
+        error = self.td_error(total, targets)
         weight = jnp.where(self.weighs_fully(team, total, targets), 1, self.w)
-        qmix_loss = weight * (total - targets.returns) ** 2
+        qmix_loss = weight * error**2
         central_loss = self.td_loss_scale * (central - targets.returns) ** 2
         stats = {"qmix_loss": qmix_loss, "central_loss": central_loss, "w_to_use": weight}
         return qmix_loss + central_loss, stats | td_stats(total, targets.returns, learner.spec.n_agents)

@@ -111,7 +111,10 @@ class Result:
         return Policy(run)
 
     def debug(self, seed: int | None = None) -> dict[str, float]:
-        """Like `jaxmarl.debug`, with a seed's trained weights as both the online and the target ones."""
+        """Like `jaxmarl.debug`, with a seed's trained weights as both the online and the target ones.
+
+        A result holds weights only, so `learner.state` is that of `init_state`.
+        """
         run, member = self._trained, self._member(seed)
         run.require_code(*run.absent.keys() - {"optimizer", "lr", "critic_lr"})
         params, t_env = entry(run.weights, run.members.index(member))

@@ -14,7 +14,7 @@ import numpy as np
 
 from jaxmarl.algorithms import ALGORITHMS, IPPO, Algorithm
 from jaxmarl.algorithms.base import LEARNING_RATES
-from jaxmarl.algorithms.optimisers import is_transformation
+from jaxmarl.algorithms.optimisers import is_transformation, unwrapped
 from jaxmarl.algorithms.own_classes import built_in_parent, check_class, own_fields
 from jaxmarl_envs.errors import InputError, require, typed, unknown_name
 
@@ -167,6 +167,7 @@ def _value(key: str, value: object, kind: Any) -> object:
     if any((typing.get_origin(option) or option) is collections.abc.Callable for option in options):
         if isinstance(value, str) and str not in options and _IMPORT_PATH.fullmatch(value):
             value = imported(key, value)
+        value = unwrapped(value)
         if callable(value) or (key == "algo.optimizer" and is_transformation(value)):
             return value
         require(len(options) > 1, f"{key} must be a function or its import path, not {value!r}")

@@ -60,7 +60,8 @@ class TwoPasses:
         of_leaves = [
             role for role, x in zip(roles, (params, hidden, inputs), strict=True) for _ in jax.tree.leaves(x)
         ]
-        depends = dict(zip(map(id, jaxpr.invars), of_leaves, strict=True))
+        swept = [{"params"}] * (len(jaxpr.invars) - len(of_leaves))  # the network's traced fields come first
+        depends = dict(zip(map(id, jaxpr.invars), swept + of_leaves, strict=True))
         for equation in jaxpr.eqns:
             sources = set().union(*(depends.get(id(x), ()) for x in equation.invars))
             depends |= dict.fromkeys(map(id, equation.outvars), sources)

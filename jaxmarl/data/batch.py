@@ -123,6 +123,10 @@ class Batch:
         """The timesteps of one row: [R, ...]."""
         return jax.vmap(self._timestep)(self.episode[s], self.t[s])
 
+    def endings(self) -> Timestep:
+        """The timestep that followed each episode's last step: [B, ...]."""
+        return jax.vmap(self._timestep)(jnp.arange(len(self.episodes.length)), self.episodes.length)
+
     def scan_rows(self, body: Body, carry: PyTree, reverse: bool = False) -> tuple[PyTree, PyTree]:
         """`lax.scan` of `body(carry, s)` over the rows of the blocks in use. Outputs are [S, ...]."""
 

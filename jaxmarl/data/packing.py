@@ -37,11 +37,12 @@ def pack(episodes: Episodes, layout: Layout) -> tuple[Array, Array, Array]:
     """For each place, [S, R]: its episode, its time in that episode, and whether it is filled.
 
     The longest episode goes first, each to the emptiest lane. With a lane for each, they keep their order.
-    Otherwise the last timestep of a terminated episode is left out, since nothing bootstraps from it.
+    The last timestep of a terminated episode is left out: nothing bootstraps from it, and a user's loss need
+    not be finite for a team that is dead.
     An empty place points at the start of an episode, so that what is computed from it is finite.
     """
     (count, most), lanes = episodes.reward.shape, layout.lanes
-    sizes = episodes.length + (~episodes.terminated | (lanes == count))
+    sizes = episodes.length + ~episodes.terminated
     if lanes == count:
         lane, start = jnp.arange(count), jnp.zeros(count, jnp.int32)
     else:

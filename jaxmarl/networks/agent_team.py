@@ -62,6 +62,9 @@ class AgentTeam:
             )
             misspelt = [name for name in variables if "loss" in name.lower() and name != "losses"]
             require(not (to_train and misspelt), f"the agent sows in {misspelt}; only 'losses' is trained")
+            require(
+                "batch_stats" not in variables, "an agent cannot use batch normalisation; try nn.LayerNorm"
+            )
             return variables.get("params", {})
 
         keys = key if self.share_weights else jax.random.split(key, n)

@@ -1,5 +1,7 @@
 """The networks of single agents. Shapes: A actions, H hidden units, K steps."""
 
+import inspect
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
@@ -67,5 +69,6 @@ class RNNAgent(StagedAgent):
 def initial_hidden_of(agent: nn.Module) -> PyTree:
     """One agent's recurrent state at the start: its `initial_hidden()`, or else `hidden_dim` zeros."""
     if hasattr(agent, "initial_hidden"):
-        return as_arrays(agent.initial_hidden())
+        # Outside Flax's wrapper, the method can both make a cell and use one from `setup`.
+        return as_arrays(inspect.unwrap(type(agent).initial_hidden)(agent.bind({})))  # type: ignore[attr-defined]
     return jnp.zeros(agent.hidden_dim)

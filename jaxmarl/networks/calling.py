@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax.traverse_util import flatten_dict
 from jax import Array
 
@@ -109,6 +110,15 @@ def _by_name(collection: Mapping[str, Any]) -> Stats:
     return {name: jnp.concatenate(values) for name, values in parts.items()}
 
 
+def _swept_dropout(layer: nn.Dropout, inputs: Array, key: Array | None) -> Array:
+    """Flax's own compares its rate in Python, which it cannot do with a swept one."""
+    shape = np.array(inputs.shape)
+    shape[list(layer.broadcast_dims)] = 1
+    key = layer.make_rng(layer.rng_collection) if key is None else key
+    is_kept = jax.random.bernoulli(key, 1 - layer.rate, shape.tolist())
+    return jnp.where(is_kept, inputs / jnp.maximum(1 - layer.rate, 1e-6), 0)
+
+
 @contextlib.contextmanager
 def _dropout(training: bool) -> Iterator[None]:
     """Turns Flax's dropout off in tests. In training it is on, unless the caller has turned it off."""
@@ -123,6 +133,9 @@ def _dropout(training: bool) -> Iterator[None]:
             args, kwargs = args[:1], dict(zip(("deterministic", "rng"), args[1:], strict=False)) | kwargs
         own = layer.deterministic
         is_off = not training or bool(own or kwargs.get("deterministic"))
+        if isinstance(layer, nn.Dropout) and isinstance(layer.rate, Array):
+            inputs = args[0] if args else kwargs["inputs"]
+            return inputs if is_off else _swept_dropout(layer, inputs, kwargs.get("rng"))
         object.__setattr__(layer, "deterministic", None)  # Flax refuses it as both a field and an argument
         try:
             return method(*args, **kwargs | {"deterministic": is_off})

@@ -3,17 +3,17 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl.config.algorithm_settings import choose
+from jaxmarl.algorithms import ALGORITHMS, Algorithm
+from jaxmarl.config.algorithm_settings import MODULE_KEYS, choose
 from jaxmarl.config.run_config import resolve
 from jaxmarl.runner.resume import merge_settings, named_code
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.storage.identity import code_identity
 from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl.storage.stored_settings import without_file
+from jaxmarl.storage.stored_settings import stored_fields, without_file
 from jaxmarl_envs.errors import require, unknown_name
 from jaxmarl_envs.registry import GAME_OPTIONS
 
@@ -43,11 +43,13 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
         stored |= {"env_args": flags, "pool": {}}
     unneeded = {"save_replay": False, "sweep": {}}  # the sweep may be over the settings of absent code
     config = resolve(merge_settings(stored | unneeded, given, code, optional=code.keys() - {"agent"}))
-    config, identity = dataclasses.replace(config, sweep=stored["sweep"]), folder.identity()
+    algo = _with_stored_fields(config.algo, code, named_code(given))
+    config, identity = dataclasses.replace(config, algo=algo, sweep=stored["sweep"]), folder.identity()
     for key, digest in code_identity(config.algo).items():
         if identity.get(key, digest) != digest:
             warnings.warn(
-                f"the {key}'s code differs from that with which {folder.path} was trained", stacklevel=3
+                f"the {key}'s code differs from that with which {folder.path} was trained, or its fields do",
+                stacklevel=3,
             )
     weights, can_act = folder.weights(), not ("algo" in absent and learner and learner["own_test_policy"])
     members, origin = config.members[: len(weights.t_env)], folder.provenance()
@@ -63,3 +65,14 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
         absent,
         can_act,
     )
+
+
+def _with_stored_fields(algo: Algorithm, code: Mapping[str, str], given: Collection[str]) -> Algorithm:
+    """Fields that are at their defaults, and not `given`, get the values that they were trained with."""
+    fields = {
+        f"{key}.{name}": value
+        for key in MODULE_KEYS
+        if key in code and getattr(algo, key) is not None
+        for name, value in stored_fields(code[key], getattr(algo, key)).items()
+    }
+    return algo.with_settings({name: value for name, value in fields.items() if name not in given})

@@ -1,5 +1,7 @@
 """A configuration as `config.yaml` holds it, and which of its settings decide a run's numbers."""
 
+import ast
+import contextlib
 import dataclasses
 import re
 from collections.abc import Mapping
@@ -86,6 +88,20 @@ def describe(code: object) -> str:
     if is_transformation(code):
         return "<an Optax transformation>"
     return f"<{getattr(code, '__qualname__', type(code).__name__).partition('.')[0].strip('<>')}>"
+
+
+def stored_fields(description: str, module: nn.Module) -> dict[str, Any]:
+    """The plain values that a description records of those fields that `module` leaves at their defaults."""
+    name, bracket, attributes = without_file(description).partition("(")
+    defaults = {field.name: field.default for field in dataclasses.fields(module)}
+    values = {}
+    with contextlib.suppress(SyntaxError):  # a field may hold a function, which is not written as Python
+        call = ast.parse(f"f{bracket}{attributes}", mode="eval").body
+        for keyword in getattr(call, "keywords", ()) if name == type(module).__name__ else ():
+            if keyword.arg in defaults and repr(getattr(module, keyword.arg)) == repr(defaults[keyword.arg]):
+                with contextlib.suppress(ValueError):
+                    values[keyword.arg] = ast.literal_eval(keyword.value)
+    return values
 
 
 def _describe_module(module: nn.Module) -> str:

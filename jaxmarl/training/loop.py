@@ -29,7 +29,8 @@ from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, Step, View
 from jaxmarl_envs.errors import InputError
 
 _KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
-_MUST_BE_FINITE = ("loss", "grad_norm")  # the endings of such statistics; a user's others may be anything
+# A seed diverges if one of these is not finite. A user's own statistics may be anything.
+_MUST_BE_FINITE = ("loss", "coma_loss", "critic_loss", "grad_norm", "agent_grad_norm", "critic_grad_norm")
 Settings = dict[str, Array]
 
 
@@ -129,6 +130,8 @@ class Loop:
     def check(self) -> None:
         """Traces the user's code once, so that a mistake in it is raised before anything is written."""
         _ = self.learning_sketch, self.acting_sketch
+        if self.algo.overrides("explore", "exploit"):
+            self.actor.check_probabilities()
 
     @functools.cached_property
     def learning_sketch(self) -> jax.stages.Traced:
@@ -233,7 +236,7 @@ class Loop:
         if replay.priorities is not None and errors is not None:
             priorities = with_errors(replay.priorities, index, errors)
             updated = updated._replace(replay=state.replay._replace(priorities=priorities))
-        checked = [value for name, value in stats.items() if name.endswith(_MUST_BE_FINITE)]
+        checked = [value for name, value in stats.items() if name in _MUST_BE_FINITE]
         is_finite = jnp.isfinite(ravel_pytree((checked, learner.params))[0]).all()
         return select(is_finite, updated, state._replace(diverged=jnp.bool_(True), stats=stats))
 

@@ -88,6 +88,7 @@ def test_it_trains_by_import_path_through_the_pool(tmp_path, capsys):
     assert "Shaped on" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_its_bootstrap_is_what_the_returns_are_built_from():
     class Optimistic(VDN):
         def bootstrap(self, learner, team, target_team):
@@ -132,6 +133,31 @@ def test_every_algorithm_trains_the_loss_reward_and_network_of_a_subclass(name):
     assert result.params()["pull"]["weight"] > 0
 
 
+class Fatal(Recall):
+    """The whole team is dead in the state that an episode ends in."""
+
+    def observe(self, snapshot):
+        view = super().observe(snapshot)
+        return view._replace(alive=view.alive & (snapshot[0] < 2))
+
+
+@pytest.mark.parametrize("name", slow_except(["vdn"], ["vdn", "mappo", "coma"]))
+def test_a_loss_never_sees_a_dead_team_and_its_statistics_disturb_nothing(name):
+    class PerSurvivor(ALGORITHMS[name]):
+        def reward(self, learner, transition):
+            return 2.0
+
+        def loss(self, learner, step, targets):
+            loss, stats = super().loss(learner, step, targets)
+            alive = step.alive if name == "vdn" else step.timestep.view.alive
+            own = {"relative_loss": jnp.nan, "grad_norm": -1.0, "training_reward": -2.0}
+            return loss / alive.sum(), stats | own
+
+    row = jaxmarl.train(Fatal(), PerSurvivor, t_max=24, batch_size_run=4, progress=False, **SMALL).metrics[-1]
+    assert row["updates"] > 1 and not {"diverged", "relative_loss"} & row.keys()
+    assert (row["training_reward"], row["learner_training_reward"], row["learner_grad_norm"]) == (2, -2, -1)
+
+
 def test_what_is_given_comes_before_its_defaults_and_those_before_the_preset():
     def algo(given, **settings):
         return resolve({"algo": given, "preset": "fast", "batch_size": 4, **settings}).algo
@@ -168,6 +194,16 @@ class PerAgent(VDN):
         return target_team.all_q.max(-1)
 
 
+class PerAgentWithALoss(PerAgent):
+    def loss(self, learner, team, targets):
+        return super().loss(learner, team, targets)
+
+
+class Logarithmic(VDN):
+    def explore(self, learner, decision):
+        return jax.nn.log_softmax(decision.outputs)
+
+
 class PerTeam(IPPO):
     def bootstrap(self, learner, timestep):
         return 0.0
@@ -197,6 +233,8 @@ class Growing(VDN):
         ({"algo": Mismatched}, r"must have the form of COMA.bootstrap\(self, learner, timestep\)"),
         ({"algo": Unnamed}, "must return the loss and a dict of statistics"),
         ({"algo": PerAgent}, r"bootstrap must give \(\), not \(3,\)"),
+        ({"algo": PerAgentWithALoss}, r"bootstrap must give \(\), not \(3,\)"),
+        ({"algo": Logarithmic}, "explore must give probabilities, and gave negative values"),
         ({"algo": PerTeam}, r"bootstrap must give \(3,\), not \(\)"),
         ({"algo": Choosing}, "must give each action's probability"),
         ({"algo": Branching}, "gamma is traced so that it can be swept"),

@@ -25,7 +25,7 @@ class Noisy(nn.Module):
     """Its state is a pytree: an LSTM's pair, and a count of steps."""
 
     def initial_hidden(self):
-        return {"lstm": (jnp.zeros(4), jnp.zeros(4)), "steps": 0}
+        return {"lstm": nn.LSTMCell(4).initialize_carry(jax.random.key(0), (4,)), "steps": 0}
 
     @nn.compact
     def __call__(self, hidden, inputs, n_actions):
@@ -88,6 +88,7 @@ def test_the_backward_pass_draws_what_the_forward_pass_drew(agent, layout):
     assert update(state.params, key + 1)[0] != pytest.approx(float(loss), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_noise_is_off_in_tests_and_statistics_are_logged_and_a_resume_is_exact(tmp_path):
     modules = {"map": Recall(), "agent": Noisy(), "mixer": NoisyMixer()}
     settings = {"algo": "vdn", "sweep": {"mixer.scale": [0, 1]}, "test_interval": 20, **SMALL, **modules}
@@ -120,6 +121,34 @@ def test_each_agent_has_its_own_draws_in_training_and_dropout_is_off_in_tests():
     assert (agents.step(*inputs, training=False).hidden == 1).all()
     dropped = np.asarray(agents.step(*inputs, training=True).hidden)
     assert set(dropped.ravel()) == {0, 2} and len(np.unique(dropped, axis=0)) == 3
+
+
+class Biased(nn.Module):
+    """It plays action 0 if its bias is positive, and action 1 otherwise."""
+
+    hidden_dim: int = 1
+    bias: float = -9.0
+    rate: float = 0.0
+
+    @nn.compact
+    def __call__(self, hidden, inputs, n_actions):
+        self.sow("metrics", "dropped", nn.Dropout(self.rate)(jnp.ones(100)) == 0)
+        return hidden, nn.Dense(n_actions)(inputs).at[0].add(self.bias)
+
+
+def test_an_agents_fields_are_swept_and_come_back_when_the_run_is_loaded(tmp_path):
+    settings = {"agent": Biased, "agent.bias": 9, "sweep": {"agent.rate": [0, 0.5]}, "t_max": 8, **SMALL}
+    result = jaxmarl.train("matrix", "vdn", out=tmp_path, **settings)
+    whole, half = (result.variant({"agent.rate": rate}).final("dropped")[0] for rate in (0, 0.5))
+    assert whole == 0 and half == pytest.approx(0.5, abs=0.1)
+
+    def score(**given):
+        loaded = jaxmarl.load(tmp_path, agent=Biased, **given).variant({"agent.rate": 0.5})
+        return loaded.policy().evaluate(1)["return_mean"]
+
+    assert score() == 8
+    with pytest.warns(match="or its fields do"):
+        assert score(**{"agent.bias": -9}) == 0
 
 
 @pytest.mark.parametrize("flags", [{}, {"obs_last_action": True, "obs_pathing_grid": True}])

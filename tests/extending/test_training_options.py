@@ -45,6 +45,11 @@ def test_a_ready_transformation_is_used_as_it_is_after_clipping():
         weight_after_9_updates(optimizer=optax.sgd(2.0), lr=0.1)
 
 
+@pytest.mark.slow
+def test_gradients_can_be_accumulated():
+    assert weight_after_9_updates(optimizer=optax.MultiSteps(optax.sgd(1.0), 4)) == pytest.approx([2])
+
+
 def test_a_schedule_counts_updates_across_a_resume(tmp_path):
     code = {
         "map": Treadmill(False),
@@ -110,6 +115,7 @@ class Counting(VDN):
         return 0 * team.q.sum(), {"paid": team.state[0] > 0}
 
 
+@pytest.mark.slow
 def test_a_prioritised_replay_returns_to_the_episodes_with_an_error_and_resumes_exactly(tmp_path):
     code = {"map": Lottery(), "algo": Counting, "mixer": Constant()}
     settings = QUIET | code | {"use_per": True, "batch_size": 32, "buffer_size": 64, "test_interval": 200}

@@ -44,16 +44,12 @@ def test_packing_holds_every_timestep_once_and_in_order(lanes):
     for timesteps, episode, t, filled in zip(
         cases, *jax.device_get(jax.jit(jax.vmap(packed))(cases)), strict=True
     ):
-        sizes = timesteps - terminated * (
-            lanes < 7
-        )  # lanes that are shared have no timestep for a terminal state
+        sizes = timesteps - terminated  # a terminal state has no timestep
         assert filled.sum(0).max() <= sizes.sum() / lanes + sizes.max()
         for index, size in enumerate(sizes):
             rows, lane = np.nonzero(filled & (episode == index))
-            assert t[rows, lane].tolist() == list(range(size)) and (np.ptp(lane), np.ptp(rows)) == (
-                0,
-                size - 1,
-            )
+            assert t[rows, lane].tolist() == list(range(size))
+            assert (np.ptp(lane), np.ptp(rows)) == (0, size - 1)
 
 
 @pytest.mark.parametrize(("name", "most"), [("2s3z", 140e6), ("27m_vs_30m", 1.3e9)])

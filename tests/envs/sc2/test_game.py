@@ -113,7 +113,7 @@ def test_training_goes_on_while_games_die_freeze_and_talk_nonsense(map_name):
             while pool.restarts == restarts:
                 trainer.advance(program.mesh.gather(trainer.state.t_env).max() + 1)
         assert trainer.test()["count"].tolist() == [2, 2, 2]
-        assert sum(trainer.counts(seed)["dropped_episodes"] for seed in range(3)) >= 6
+        assert sum(trainer.source.counts(seed)["dropped_episodes"] for seed in range(3)) >= 6
     assert not running_games()
     assert map_name == "3m" or len(list(Path(os.environ["SC2PATH"]).glob("garbled_*"))) == 4
 
