@@ -55,7 +55,7 @@ def test_a_policy_plays_in_smacs_own_loop(result):
 
 @pytest.mark.slow
 def test_an_episode_that_was_cut_short_is_not_collected_as_terminated():
-    data = jaxmarl.train(Treadmill(truncates=True), "random", progress=False).policy().collect(1)
+    data = jaxmarl.train(Treadmill(truncates=True), "random", t_max=1, progress=False).policy().collect(1)
     assert [data[name].ravel().tolist() for name in ("reward", "terminated", "filled")] == [
         [1, 0],
         [0, 0],
