@@ -114,6 +114,7 @@ def test_updet_values_an_attack_by_its_enemy_and_not_by_its_place():
     assert np.ptp(first[6:]) > 0.01
 
 
+@pytest.mark.slow
 def test_the_bonus_of_rnd_is_learnt_from_fades_and_never_reaches_a_return():
     @dataclasses.dataclass(frozen=True)
     class Unpaid(Recall):

@@ -253,6 +253,7 @@ def test_a_mistake_is_named_before_anything_is_written(settings, message, tmp_pa
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_debugging_calls_a_loss_and_a_mixer_with_the_numbers_of_a_real_episode():
 
     steps, mixed = [], []

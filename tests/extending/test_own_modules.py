@@ -67,6 +67,7 @@ class NoisyMixer(nn.Module):
     [(Noisy(), Layout(2, 1, False, False)), (NoisyInStages(), Layout(2, 4, False, False))],
     ids=["step by step", "in blocks"],
 )
+@pytest.mark.slow
 def test_the_backward_pass_draws_what_the_forward_pass_drew(agent, layout):
     """The backward pass runs the agents again. With other draws, its gradient would not be the loss's."""
     env, key = Recall(), jax.random.PRNGKey(0)

@@ -52,6 +52,7 @@ class Doubled(RNNAgent):
 
 
 @pytest.mark.parametrize(("agent", "shared"), [(Staged(), True), (Doubled(4), True), (RNNAgent(4), False)])
+@pytest.mark.slow
 def test_any_agent_learns_the_same_from_kept_blocks_as_from_single_rows(agent, shared):
     env, algo = Recall(), VDN(agent=agent, share_weights=shared, td_lambda=0.5)
 

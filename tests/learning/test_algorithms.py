@@ -90,7 +90,7 @@ def test_contract(name):
     assert (np.array(state.replay.episodes.actions) <= [1, 1, 0]).all()
 
 
-@pytest.mark.parametrize("name", ["qmix", "coma", "ippo"])
+@pytest.mark.parametrize("name", slow_except(["qmix"], ["qmix", "coma", "ippo"]))
 def test_garbage_in_the_padding_changes_nothing(name):
     algo, env = small(name), Recall()
 

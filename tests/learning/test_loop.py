@@ -16,6 +16,7 @@ from jaxmarl.training.trainer import advanced
 from tests.learning.probes import Recall, played
 
 
+@pytest.mark.slow
 def test_seeds_repeat_differ_and_ignore_their_neighbours():
     loop = Loop(jaxmarl_envs.make("3m"), QMIX(batch_size=4, buffer_size=16, rnn_hidden_dim=16), 4)
     three, one = Program(loop, [5, 6, 7]), Program(loop, [6])

@@ -145,8 +145,8 @@ def expected_stats(recording, config, algo):
 
 
 def case(path, form):
-    """`make test` has every recording in one form, and each algorithm's main recording in both."""
-    marks = [pytest.mark.slow] * (form == "accelerator" and path.stem not in ALGORITHMS)
+    """`make test` has every recording in one form, and one of each family in both."""
+    marks = [pytest.mark.slow] * (form == "accelerator" and path.stem not in ("qmix", "coma", "mappo"))
     return pytest.param(path, form, marks=marks, id=f"{form}-{path.stem}")
 
 

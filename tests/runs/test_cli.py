@@ -28,6 +28,7 @@ class Mine(nn.Module):
 """
 
 
+@pytest.mark.slow
 def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
     (tmp_path / "mine.py").write_text(MIXER)
     armies = {

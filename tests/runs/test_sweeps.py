@@ -45,6 +45,7 @@ def test_a_bad_sweep_is_refused_before_anything_runs(words, message, tmp_path, m
     assert main(words.split()) == 2 and message in capsys.readouterr().err and not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_launching_again_skips_what_is_finished_and_resumes_what_is_not(tmp_path, capsys):
     jaxmarl.train(**GAME | {"t_max": 50}, out=tmp_path / "two_step_vdn_gamma=0.5", gamma=0.5, progress=False)
     command = ["-m", *arguments(**GAME, gamma="0.5,0.9", out=tmp_path)]

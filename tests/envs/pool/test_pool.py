@@ -102,6 +102,7 @@ def test_a_launch_has_a_deadline():
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL, None])
+@pytest.mark.slow
 def test_nothing_outlives_the_parent_even_if_frozen(ending):
     code = "from tests.envs.pool.test_pool import *\n"
     code += "with cues(2, {'child': True}) as pool: print(); 1 / int(input())"
