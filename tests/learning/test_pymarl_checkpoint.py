@@ -10,6 +10,7 @@ import jaxmarl
 import jaxmarl_envs
 from jaxmarl.cli.run import main
 from jaxmarl.config.run_config import resolve
+from jaxmarl.storage import pymarl_checkpoint
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
@@ -72,7 +73,7 @@ def test_their_weights_load_train_on_and_export(tmp_path):
 )
 def test_the_files_are_pymarls(algo, files, tmp_path):
     algorithm = resolve({"algo": algo}).algo
-    jaxmarl.pymarl_checkpoint.write(tmp_path / "0", algorithm, algorithm.init(SPEC, jax.random.key(0)).params)
+    pymarl_checkpoint.write(tmp_path / "0", algorithm, algorithm.init(SPEC, jax.random.key(0)).params)
     assert sorted(path.stem for path in (tmp_path / "0").iterdir()) == files.split()
 
 
