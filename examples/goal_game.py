@@ -11,7 +11,6 @@ from jax import Array
 from jaxmarl_envs import EnvSpec, Step, View
 
 AGENTS, GOALS = 3, 4
-State = tuple[Array, Array]  # the goal, and whether the game is over
 
 
 class GoalGame:
@@ -19,15 +18,14 @@ class GoalGame:
     version = 1
     spec = EnvSpec(n_agents=AGENTS, n_actions=GOALS, obs_size=GOALS, state_size=GOALS, episode_limit=1)
 
-    def reset(self, key: Array) -> tuple[State, Step]:
+    def reset(self, key: Array) -> tuple[Array, Step]:
         goal, no = jax.random.randint(key, (), 0, GOALS), jnp.bool_(False)
-        return (goal, no), Step(goal, jnp.float32(0), terminated=no, truncated=no, won=no, info={})
+        return goal, Step(goal, jnp.float32(0), terminated=no, truncated=no, won=no, info={})
 
-    def step(self, state: State, actions: Array) -> tuple[State, Step]:
-        (goal, was_over), yes = state, jnp.bool_(True)
-        is_right = (actions == goal) & ~was_over
+    def step(self, goal: Array, actions: Array) -> tuple[Array, Step]:
+        is_right, yes = actions == goal, jnp.bool_(True)
         reward = is_right.mean(dtype=jnp.float32)
-        return (goal, yes), Step(goal, reward, terminated=yes, truncated=~yes, won=is_right.all(), info={})
+        return goal, Step(goal, reward, terminated=yes, truncated=~yes, won=is_right.all(), info={})
 
     def observe(self, snapshot: Array) -> View:
         goal, everyone = jax.nn.one_hot(snapshot, GOALS), jnp.ones(AGENTS, bool)

@@ -73,7 +73,7 @@ class Environment(Protocol):
     def reset(self, key: Array) -> tuple[Any, Step]: ...
 
     def step(self, state: Any, actions: Array) -> tuple[Any, Step]:
-        """Plays `actions` (int32[N]). A finished episode stays as it is and pays nothing."""
+        """Plays `actions` (int32[N]). In the built-in ones, a finished episode stays and pays nothing."""
 
     def observe(self, snapshot: Any) -> View: ...
 

@@ -12,8 +12,9 @@ from jaxmarl.acting.fused import Fused, Separate
 from jaxmarl.data.episodes import Episodes, Outcomes, outcomes_of
 from jaxmarl.data.in_place import write_slice
 from jaxmarl.data.seeds import most_of_any_seed, nth_key
-from jaxmarl.data.trees import PyTree, repeated
+from jaxmarl.data.trees import PyTree, repeated, select
 from jaxmarl_envs.contract import Environment, Step
+from jaxmarl_envs.sim.env import SimEnv
 
 
 class _Game(NamedTuple):
@@ -29,6 +30,13 @@ class _Carry(NamedTuple):
     games: PyTree  # [E, ...]
     hidden: PyTree  # [E, N, ...]
     record: PyTree  # snapshots, actions and rewards, [E, T + 1, ...]
+
+
+def _kept_if(was_over: Array, last: Step, step: Step) -> Step:
+    """The step, or the outcome of the episode's `last` one if it was over already."""
+    outcome = {name: getattr(last, name) for name in ("terminated", "truncated", "won", "info")}
+    kept = select(was_over, outcome, {name: getattr(step, name) for name in outcome})
+    return step._replace(reward=jnp.where(was_over, 0, step.reward), **kept)
 
 
 def play(
@@ -62,7 +70,10 @@ def play(
         view = env.observe(game.step.snapshot)
         hidden, actions = actor.act(acting, hidden, view, game.actions, chance, training)
         state, step = env.step(game.state, actions)
-        length = game.length + ~(game.step.terminated | game.step.truncated)
+        was_over = game.step.terminated | game.step.truncated
+        if not isinstance(env, SimEnv):  # another may tell of a win in the episode's last step alone
+            step = _kept_if(was_over, game.step, step)
+        length = game.length + ~was_over
         timestep = game.step.snapshot, actions.astype(jnp.int16), step.reward
         return _Game(state, step, actions, game.total + step.reward, length), hidden, timestep
 

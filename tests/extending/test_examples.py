@@ -18,6 +18,7 @@ from examples.softmax_bootstrap import SoftmaxQMIX
 from examples.updet import UPDeT
 from jaxmarl.algorithms import QMIX, Learner
 from jaxmarl.cli import evaluate
+from jaxmarl.storage.metrics import WIN_RATE
 from tests.learning.probes import Recall
 from tests.runs.small import ROOT
 
@@ -79,9 +80,9 @@ def test_the_softmax_bootstrap_trains_and_a_small_beta_lowers_the_values():
 @pytest.mark.usefixtures("optimised")
 def test_commnet_wins_the_game_that_the_built_in_agent_cannot():
     settings = {"t_max": 3000, "epsilon_anneal_time": 1000, "test_nepisode": 256, **QUICK}
-    assert jaxmarl.train(GoalGame(), "vdn", agent=CommNet(16), **settings).final() == {0: 1}
+    assert jaxmarl.train(GoalGame(), "vdn", agent=CommNet(16), **settings).final(WIN_RATE) == {0: 1}
     silent = jaxmarl.train(GoalGame(), "vdn", rnn_hidden_dim=16, **settings)
-    assert silent.final("test_battle_won_mean")[0] < 0.35
+    assert silent.final(WIN_RATE)[0] < 0.35
     assert silent.final("test_return_mean")[0] == pytest.approx((1 + 2 / 4) / 3, abs=0.07)  # the first knows
 
 

@@ -146,3 +146,17 @@ def test_true_names_no_project_and_a_label_stays_text():
     with pytest.raises(jaxmarl.InputError, match="wandb takes"):
         parse_overrides(["wandb=true"])
     assert parse_overrides(["name=none", "wandb=off"]) == {"name": "none", "wandb": None}
+
+
+def test_an_outcome_is_that_of_the_last_step_whatever_the_environment_says_afterwards():
+    class Careless(Recall):
+        """It is won in its first step, and plays on as if nothing had happened."""
+
+        def _step(self, state, reward):
+            ends = state[0] == 1
+            step = super()._step(state, 1.0)
+            return step._replace(terminated=ends, won=ends, info={"clock": state[0]})
+
+    row = jaxmarl.train(Careless(), "random", t_max=1, progress=False).metrics[-1]
+    names = ("battle_won", "return", "ep_length", "clock")
+    assert [row[f"{prefix}{name}_mean"] for prefix in ("", "test_") for name in names] == [1] * 8
