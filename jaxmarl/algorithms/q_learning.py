@@ -189,11 +189,6 @@ class ValueBased(Algorithm):
     def _bootstrap(self, learner: Learner, team: Team, target_team: Team) -> Array:
         return jnp.asarray(self.bootstrap(learner, team, target_team), jnp.float32)
 
-    @property
-    def values_each_agent(self) -> bool:
-        """Whether `joint_value` gives [N], and not a scalar."""
-        return False
-
 
 def td_stats(total: Array, returns: Array, n_agents: int) -> Stats:
     """PyMARL divides the two means by the number of agents, even for IQL."""
@@ -215,15 +210,12 @@ class VDN(ValueBased):
     def mixer_module(self) -> nn.Module:
         return self.built_in_mixer() if self.mixer is None else self.mixer
 
-    @property
-    def values_each_agent(self) -> bool:
-        return isinstance(self.mixer_module, mixers.Independent)
-
     def init_params(self, spec: EnvSpec, key: Array) -> dict[str, Params]:
         agent_key, mixer_key = jax.random.split(key)
         agents = self.agents(spec)
         agent, team = agents.init(agent_key), blank_team(spec, agents.initial_hidden())
-        mixer = init_mixer(self.mixer_module, mixer_key, team, is_scalar=not self.values_each_agent)
+        is_scalar = not isinstance(self.mixer_module, mixers.Independent)
+        mixer = init_mixer(self.mixer_module, mixer_key, team, is_scalar)
         return {"agent": agent, "mixer": mixer}
 
     def joint_value(self, params: dict[str, Params], team: Team) -> Array:
