@@ -71,12 +71,8 @@ class Batch:
         # Every pass uses this, and `jit` lets it be traced once.
         self._timesteps = jax.jit(self._timesteps_of_block, inline=True)
 
-    def map(self, function: Callable[[Timestep], PyTree]) -> PyTree:
-        """Applies a function to each timestep. Its results, [S, R, ...], are zero where `mask` is false."""
-        return self._where_played(self.map_all(function))
-
     def map_transitions(self, function: Callable[[Transition], PyTree]) -> PyTree:
-        """The same, for a function that also reads each step's reward and the view that followed."""
+        """Applies a function to each transition. Its results, [S, R, ...], are zero where `mask` is false."""
 
         def transition(episode: Array, t: Array) -> Transition:
             last = jnp.maximum(self.episodes.length[episode] - 1, 0)
@@ -112,7 +108,7 @@ class Batch:
         return other
 
     def map_all(self, function: Callable[[Timestep], PyTree]) -> PyTree:
-        """Like `map`, but it keeps the results for the states in which episodes were cut short."""
+        """Applies a function to each timestep, with those in which episodes were cut short: [S, R, ...]."""
         return self._over_blocks(lambda _, b: ((), self.each(function)(self._timesteps(b))), ())[1]
 
     def each(self, function: Callable[..., PyTree]) -> Callable[..., PyTree]:
