@@ -15,6 +15,7 @@ from jaxmarl_envs.sim.battle import Battle
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.sim.spawn import new_battle
 from jaxmarl_envs.smac import actions as smac
+from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.units import KIND, UNIT_TYPES
 
 LOOPS = 8  # to a step
@@ -34,7 +35,7 @@ def _orders(kind: np.ndarray, actions: np.ndarray, points: np.ndarray) -> smac.O
     """Action -1 is an order that the game refused, and -2 a move in an unknown direction."""
     n = actions.shape[-1]
     heals = np.array([UNIT_TYPES[k].heals for k in kind[:n]])
-    targeted = actions >= smac.FIRST_TARGET
+    targeted = actions >= Flags().first_target
     ability = np.select(
         [
             actions == -1,
@@ -45,7 +46,7 @@ def _orders(kind: np.ndarray, actions: np.ndarray, points: np.ndarray) -> smac.O
         [smac.NO_ABILITY, smac.STOP_ABILITY, smac.MOVE_ABILITY, smac.HEAL_ABILITY],
         smac.ATTACK_ABILITY,
     )
-    target = np.where(targeted, actions - smac.FIRST_TARGET + n * ~heals, -1)
+    target = np.where(targeted, actions - Flags().first_target + n * ~heals, -1)
     return smac.Orders(*map(jnp.asarray, (ability, target, *np.moveaxis(np.nan_to_num(points), -1, 0))))
 
 
@@ -79,7 +80,7 @@ def read_replay(path: Path, env: SimEnv) -> Recording:
     orders = _orders(kind, actions, points)
     places = np.full((*shape, len(kind), 2), np.nan)
     places[:, :, :n] = points - _strides(actions)
-    aimed = np.nonzero(actions >= smac.FIRST_TARGET)
+    aimed = np.nonzero(actions >= Flags().first_target)
     places[aimed[0], aimed[1], np.asarray(orders.target)[aimed]] = points[aimed]
     return Recording(kind, start, orders, places, deaths)
 

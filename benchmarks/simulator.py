@@ -13,8 +13,11 @@ from workloads import random_play
 
 import jaxmarl_envs
 from jaxmarl.training.program import COMPILER_OPTIONS
+from jaxmarl_envs.smac.races import RACES
 
-CASES = ["2s3z:256", "27m_vs_30m:32"]
+CASES = ["2s3z:256", "27m_vs_30m:32", "protoss_5_vs_5:256", "protoss_20_vs_20:32"]
+# SMAX's imitations of SMACv2 mix the races, and have no weapon that hits an area.
+SMAX_NAMES = {f"{race}_{n}_vs_{n}": f"smacv2_{n}_units" for race in RACES for n in (5, 10, 20)}
 
 
 def beside_smax(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]:
@@ -22,7 +25,7 @@ def beside_smax(case: str, python: Path, args: argparse.Namespace) -> dict[str, 
     ours = random_play(map_name, games)
     compile_s = harness.seconds(ours)
     setup = {
-        "map": map_name,
+        "map": SMAX_NAMES.get(map_name, map_name),
         "games": games,
         "devices": jax.local_device_count(),
         "options": COMPILER_OPTIONS,

@@ -1,4 +1,4 @@
-"""Cooperative multi-agent environments: SMAC on a JAX simulator or the real game, and small games."""
+"""Cooperative environments: SMAC and SMACv2 on a JAX simulator or the real game, and small games."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from jaxmarl_envs.adapters.pettingzoo_env import parallel_env as parallel_env
     from jaxmarl_envs.adapters.smac_base import MultiAgentEnv
     from jaxmarl_envs.adapters.smac_class import StarCraft2Env
+    from jaxmarl_envs.adapters.smacv2_class import StarCraftCapabilityEnvWrapper
     from jaxmarl_envs.contract import EntityLayout, Environment, EnvSpec, Rows, Step, View
     from jaxmarl_envs.registry import make
     from jaxmarl_envs.rendering import render
     from jaxmarl_envs.sim.opponents import OpponentTable
     from jaxmarl_envs.smac.actions import Orders
-    from jaxmarl_envs.smac.scenario_file import map_names
+    from jaxmarl_envs.smac.scenario_file import map_names, smacv2_map_names
 
 __all__ = [
     "EntityLayout",
@@ -27,11 +28,13 @@ __all__ = [
     "PoolError",
     "Rows",
     "StarCraft2Env",
+    "StarCraftCapabilityEnvWrapper",
     "Step",
     "View",
     "make",
     "map_names",
     "render",
+    "smacv2_map_names",
 ]
 
 # Imported on first use, so that importing this package loads neither JAX nor an optional extra.
@@ -44,12 +47,14 @@ _HOMES = {
     "Orders": "smac.actions",
     "Rows": "contract",
     "StarCraft2Env": "adapters.smac_class",
+    "StarCraftCapabilityEnvWrapper": "adapters.smacv2_class",
     "Step": "contract",
     "View": "contract",
     "make": "registry",
     "map_names": "smac.scenario_file",
     "parallel_env": "adapters.pettingzoo_env",
     "render": "rendering",
+    "smacv2_map_names": "smac.scenario_file",
 }
 
 

@@ -8,7 +8,7 @@ import pkgutil
 import re
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -103,6 +103,17 @@ def typed(name: str, value: Any, kind: Any) -> Any:
         require(isinstance(value, str), f"{name} must be text, not {value!r}")
         require("\0" not in value, f"{name} cannot hold a null character")
     return value
+
+
+def check_fields(where: str, fields: Any, required: Sequence[str], optional: Sequence[str] = ()) -> None:
+    """Refuses anything but a mapping with the `required` keys and perhaps the `optional` ones."""
+    require(isinstance(fields, Mapping), f"{where or 'the file'} must have the fields {', '.join(required)}")
+    prefix = f"{where}." if where else ""
+    for key in fields:
+        if key not in (*required, *optional):
+            raise unknown_name("field", f"{prefix}{key}", [prefix + k for k in (*required, *optional)])
+    for key in required:
+        require(key in fields, f"{prefix}{key} is missing")
 
 
 def from_mapping(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T:

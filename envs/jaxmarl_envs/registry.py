@@ -15,7 +15,8 @@ from jaxmarl_envs.sc2.options import GameOptions
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.sim.options import SimOptions, data_version
 from jaxmarl_envs.smac.flags import Flags
-from jaxmarl_envs.smac.scenario_file import is_scenario_path, load_scenario, map_names
+from jaxmarl_envs.smac.scenario_file import is_built_in, is_scenario_path, unknown_map
+from jaxmarl_envs.smac.task import is_task_key, load_task
 
 GAME_OPTIONS = tuple(GameOptions.__dataclass_fields__)
 SIM_OPTIONS = tuple(SimOptions.__dataclass_fields__)
@@ -23,7 +24,7 @@ _IMPORT_PATH = re.compile(r"[^\W\d]\w*([.:][^\W\d]\w*)+")
 
 
 def is_smac(name: str) -> bool:
-    return name in map_names() or is_scenario_path(name)
+    return is_built_in(name) or is_scenario_path(name)
 
 
 def is_map_file(name: str) -> bool:
@@ -41,7 +42,7 @@ def choose_backend(name: str, backend: str | None) -> str:
     elif _IMPORT_PATH.fullmatch(name):
         able = ["host"]
     else:
-        raise unknown_name("map", name, [*map_names(), *GAMES])
+        raise unknown_map(name, list(GAMES))
     if backend not in (None, *able):
         raise unknown_name(f"backend for {name}:", backend, able)
     return backend or able[0]
@@ -63,18 +64,20 @@ def build(
         return MicrortsTeam(Task(load_map(name), from_mapping(TeamOptions, arguments, "env_args.")))
     if name in GAMES:
         return from_mapping(GAMES[name], arguments, "env_args.")
-    options = {key: value for key, value in arguments.items() if key in (*GAME_OPTIONS, *SIM_OPTIONS)}
-    known = [f"env_args.{key}" for key in (*Flags.__dataclass_fields__, *GAME_OPTIONS, *SIM_OPTIONS)]
-    for key in arguments:
-        if f"env_args.{key}" not in known:
-            raise unknown_name("key", f"env_args.{key}", known)
-    flags = from_mapping(Flags, {k: v for k, v in arguments.items() if k not in options}, "env_args.")
+    options = {key: value for key, value in arguments.items() if not is_task_key(key)}
+    for key in options:
+        if key not in (*GAME_OPTIONS, *SIM_OPTIONS):
+            known = (*Flags.__dataclass_fields__, "capability_config", *GAME_OPTIONS, *SIM_OPTIONS)
+            raise unknown_name("key", f"env_args.{key}", [f"env_args.{each}" for each in known])
+    task = load_task(
+        name, {key: value for key, value in arguments.items() if key not in options}, "env_args."
+    )
     if backend == "sc2":
         require(options.pop("opponent", "default") == "default", "only backend=sim has env_args.opponent")
-        return Sc2Env(load_scenario(name), flags, from_mapping(GameOptions, options, "env_args."))
+        return Sc2Env(*task, from_mapping(GameOptions, options, "env_args."))
     foreign = [key for key in options if key not in SIM_OPTIONS]
     require(not foreign, f"only backend=sc2 has env_args.{', env_args.'.join(foreign)}")
-    return SimEnv(load_scenario(name), flags, from_mapping(SimOptions, options, "env_args."))
+    return SimEnv(*task, from_mapping(SimOptions, options, "env_args."))
 
 
 def fits_simulator(key: str, value: object) -> bool:
@@ -86,8 +89,8 @@ def make(name: str | os.PathLike[str], /, **flags: object) -> Environment:
     """Makes a pure environment.
 
     Args:
-        name: a SMAC map, the path of a scenario file (.yaml), "matrix" or "two_step".
-        flags: SMAC's flags, `game_version` and `opponent`, or the arguments of a small game.
+        name: a map of SMAC or SMACv2, the path of a scenario file (.yaml), "matrix" or "two_step".
+        flags: their flags, `capability_config`, `game_version` and `opponent`, or a small game's arguments.
 
     Returns:
         An object with `spec`, `reset`, `step` and `observe`, written for one episode.

@@ -26,7 +26,7 @@ from jaxmarl_envs.code_digest import digest
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, require, unknown_name
 from jaxmarl_envs.games import StagedGame
-from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.task import is_task_key
 
 if TYPE_CHECKING:
     import pandas
@@ -203,7 +203,7 @@ class Result:
     def _place(self) -> str:
         """The map and the engine, and whatever makes the task another than the map's usual one."""
         flags = self._trained.config.env_args | self._trained.identity.get("env_args", {})
-        task = ", ".join(f"{key}={value}" for key, value in task_flags(flags).items() if hasattr(Flags, key))
+        task = ", ".join(f"{key}={value}" for key, value in task_flags(flags).items() if is_task_key(key))
         return place_of(self._trained.origin) + f" with {task}" * bool(task)
 
     @property

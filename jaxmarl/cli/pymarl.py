@@ -11,6 +11,8 @@ from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.cli.overrides import TEXT_KEYS, as_typed, require_readable, text_or_nothing
 from jaxmarl_envs.errors import require, typed, unknown_name
 from jaxmarl_envs.registry import fits_simulator
+from jaxmarl_envs.smac.capability_config import KEY, is_capability_key, with_changes
+from jaxmarl_envs.smac.races import RACES
 
 _PARALLEL = {"batch_size_run": 8}
 _CONFIGS: dict[str, dict[str, Any]] = {name: {"algo": name} for name in ALGORITHMS} | {
@@ -21,7 +23,8 @@ _CONFIGS: dict[str, dict[str, Any]] = {name: {"algo": name} for name in ALGORITH
 _ENV_CONFIGS: dict[str, dict[str, Any]] = {
     "sc2": {},
     "sc2_beta": {"t_max": 10_050_000, "test_interval": 20_000, "test_nepisode": 24},
-}
+    "sc2v2": {"test_interval": 50_000, "test_nepisode": 100},  # EPyMARL's, which takes a scenario's name
+} | {f"sc2_gen_{race}": {"map": f"10gen_{race}", "t_max": 10_050_000} for race in RACES}
 _NO_EFFECT = {
     "statistics are logged at each test": "log_interval runner_log_interval learner_log_interval",
     "JAX chooses the device, and the replay lives on it": "use_cuda buffer_cpu_only",
@@ -60,6 +63,12 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
     if "env_args.map_name" in given:
         given["map"] = given.pop("env_args.map_name")
     base = _ENV_CONFIGS[str(env_config)] | _CONFIGS[str(config)]
+    require(
+        env_config != "sc2v2" or "map" in given,
+        "--env-config=sc2v2 needs env_args.map_name=protoss_5_vs_5, or the like",
+    )
+    if (race := str(given.get("map", base.get("map"))).removeprefix("10gen_")) in RACES:
+        given["map"] = "{}_{}_vs_{}".format(race, *_take_sizes(given))
     algo = str(given.pop("algo", base["algo"]))
     if algo in _MIXERS.values() and given.get("mixer", "") in list(_MIXERS):
         algo = _MIXERS[given.pop("mixer")]
@@ -69,8 +78,12 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
         base.pop("hypernet_layers", None)
 
     idle = _idle_keys(algo, given)
+    if env_config == "sc2v2" and "env_args.time_limit" in given:
+        idle["env_args.time_limit"] = "EPyMARL does not pass it on to SMACv2 either"
     settings = {"backend": "sc2", **base, "algo": algo} | {k: v for k, v in given.items() if k not in idle}
     notes = [f"{key} has no effect: {why}" for key, why in idle.items()] + _one_update_a_rollout(settings)
+    if str(env_config).startswith("sc2_gen_") and config == "qmix" and "preset" not in settings:
+        notes.append("--config=qmix is PyMARL's QMIX; add preset=pymarl2 for that of SMACv2's authors")
     settings["checkpoint_path"] = settings.get("checkpoint_path") or None
     # Seeds that are taken from a run folder must not be drawn.
     start = os.path.expanduser(str(settings["checkpoint_path"]))
@@ -83,6 +96,18 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
         settings["evaluate"] = True
     results_dir = settings.pop("local_results_path", None) or "results"
     return Translation(settings, notes, results_dir)
+
+
+def _take_sizes(given: dict[str, Any]) -> tuple[int, int]:
+    """Removes the sides' sizes from SMACv2's `capability_config`, since a scenario's name has them here."""
+    keys = [key for key in given if key.startswith("env_args.") and is_capability_key(key.partition(".")[2])]
+    config = with_changes({KEY: {}}, {key.partition(".")[2]: given.pop(key) for key in keys})[KEY]
+    require(isinstance(config, dict), f"env_args.{KEY} must be a mapping, not {config!r}")
+    n, m = (typed(f"env_args.{KEY}.{key}", config.pop(key, 5), int) for key in ("n_units", "n_enemies"))
+    require(min(n, m) >= 1, f"env_args.{KEY} needs at least one unit on each side")
+    if config:
+        given[f"env_args.{KEY}"] = config
+    return n, m
 
 
 def _idle_keys(algo: str, given: dict[str, Any]) -> dict[str, str]:

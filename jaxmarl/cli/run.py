@@ -26,8 +26,9 @@ def _parser() -> argparse.ArgumentParser:
         description=__doc__,
         epilog=f"""Example: %(prog)s map=2s3z algo=qmix seeds=8 t_max=2e6 algo.lr=1e-3.
             'sweep.algo.lr=[3e-4,1e-3]' trains both rates in one program, and resume=DIR continues a run.
-            Maps: {", ".join([*map_names(), *GAMES])}, a scenario's .yaml file,
-            microrts/<name>, a MicroRTS .xml file, or the import path of an environment.
+            Maps: {", ".join([*map_names(), *GAMES])}, SMACv2's such as protoss_5_vs_5, terran_10_vs_11 and
+            zerg_20_vs_23, a scenario's .yaml file, microrts/<name>, a MicroRTS .xml file,
+            or the import path of an environment.
             Algorithms: {", ".join(ALGORITHMS)}, or the import path of a learner.
             Presets: {", ".join(PRESETS)}.""",
     )

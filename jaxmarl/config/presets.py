@@ -5,6 +5,7 @@ from typing import Any
 from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.algorithms.q_learning import ValueBased
 from jaxmarl_envs.errors import require, unknown_name
+from jaxmarl_envs.smac.scenario_file import is_smacv2
 
 # The most wins for each minute on a CPU. With a higher lambda and a smaller buffer, close fights stall.
 _FAST = {
@@ -40,6 +41,8 @@ _PYMARL2_MAPS: dict[str, dict[str, Any]] = {
         "batch_size": 64,
     },
 }
+# The same learner as SMACv2's authors ran it (Ellis et al., 2023), in benellis3/pymarl2.
+_PYMARL2_SMACV2 = {"td_lambda": 0.4, "batch_size_run": 4, "updates_per_episode": 1 / 4}
 
 PRESETS: dict[str, dict[str, Any]] = {"paper": {}, "fast": _FAST, "pymarl2": _PYMARL2}
 
@@ -47,7 +50,9 @@ PRESETS: dict[str, dict[str, Any]] = {"paper": {}, "fast": _FAST, "pymarl2": _PY
 def preset_settings(preset: str, algo: str, map_name: str) -> dict[str, Any]:
     if preset not in PRESETS:
         raise unknown_name("preset", preset, PRESETS)
-    settings = PRESETS[preset] | (_PYMARL2_MAPS.get(map_name, {}) if preset == "pymarl2" else {})
+    settings = PRESETS[preset]
+    if preset == "pymarl2":
+        settings = settings | (_PYMARL2_SMACV2 if is_smacv2(map_name) else _PYMARL2_MAPS.get(map_name, {}))
     if not ALGORITHMS[algo].learns:
         return {key: value for key, value in settings.items() if key == "t_max"}
     if settings:

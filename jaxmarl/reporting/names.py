@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from jaxmarl.reporting.sources import Curve
-from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.task import is_task_key
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +24,7 @@ def map_names(curves: Sequence[Curve]) -> list[str]:
     differing = _differing([(c.map, c.engine) for c in curves], [_texts(c.task) for c in curves])
     names = []
     for curve, own in zip(curves, differing, strict=True):
-        apart = sorted(own | _texts({key: value for key, value in curve.task.items() if hasattr(Flags, key)}))
+        apart = sorted(own | _texts({key: value for key, value in curve.task.items() if is_task_key(key)}))
         if versions[curve.map] > 1:
             apart.insert(0, _short(curve.map_digest) or "built in")
         names.append(_with(curve.map, apart))

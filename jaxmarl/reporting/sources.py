@@ -19,10 +19,10 @@ from jaxmarl.storage.provenance import counts_wins, engine_of
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.run_record import RunRecord
 from jaxmarl.storage.stored_settings import INCIDENTAL, dotted, plain, without_file
-from jaxmarl_envs import map_names
 from jaxmarl_envs.code_digest import digest
 from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.scenario_file import is_built_in
 
 # Runs that differ only in these are samples of one method. The engine and the map are kept apart elsewhere.
 _NOT_THE_METHOD = INCIDENTAL | {
@@ -120,7 +120,7 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
         for key in ("name", *own_code)
         if (text := stored.get(f"algo.{key}"))
     }
-    smac_map = {"map": origin["map"]} if origin["map"] in map_names() else {}
+    smac_map = {"map": origin["map"]} if is_built_in(origin["map"]) else {}
     usual = dotted(plain(resolve({"algo": algo, "preset": stored["preset"], **smac_map})))
     usual = {f"env_args.{key}": getattr(Flags, key) for key in METHOD_FLAGS} | usual
     usual |= {"preset": "paper", "algo.name": stored["name"]}
@@ -172,6 +172,11 @@ def _sacred(path: Path) -> Iterator[Curve]:
         values[key] = np.array(
             [x["value"] if isinstance(x, dict) else x for x in info[key][:count]], float
         )  # unboxed
+    sizes = [f"env_args.capability_config.{key}" for key in ("n_units", "n_enemies")]
+    if str(config.get("env_args.map_name")).startswith("10gen_") and sizes[0] in config:
+        n = config.pop(sizes[0])
+        race, m = config["env_args.map_name"].removeprefix("10gen_"), config.pop(sizes[1], n)
+        config["env_args.map_name"] = f"{race}_{n}_vs_{m}"
     if values:
         every = max(steps.values(), key=len)
         yield Curve(

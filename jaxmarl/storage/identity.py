@@ -18,7 +18,7 @@ from jaxmarl_envs.registry import is_map_file
 from jaxmarl_envs.sc2.options import GameOptions
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.smac.flags import Flags
-from jaxmarl_envs.smac.scenario_file import is_scenario_path, load_scenario, map_names
+from jaxmarl_envs.smac.scenario_file import is_built_in, is_scenario_path, load_scenario
 
 METHOD_FLAGS = {key for algo in ALGORITHMS.values() for key in algo.env_defaults}
 # Digests under "map", "algo", and settings such as "mixer", and an environment object's "env_args".
@@ -78,6 +78,6 @@ def _object_identity(env: Any) -> Identity:
         content = digest(
             (content, code_digest(env), [code_digest(x) for x in vars(env).values() if callable(x)])
         )
-    elif env.name in map_names() and content == load_scenario(env.name).digest:
+    elif is_built_in(env.name) and content == load_scenario(env.name).digest:
         content = ""
     return {"map": content, "env_args": env.flags.changed}

@@ -1,4 +1,4 @@
-"""SMAC's maps as a PettingZoo parallel environment."""
+"""The maps of SMAC and SMACv2 as a PettingZoo parallel environment."""
 
 from typing import Any, ClassVar
 
@@ -23,9 +23,11 @@ class SmacParallelEnv(ParallelEnv):
         self.possible_agents, self.agents = [f"agent_{i}" for i in range(game.n_agents)], list[str]()
         self.state_space = spaces.Box(-np.inf, np.inf, (game.get_state_size(),), np.float32)
         self.action_spaces = {agent: spaces.Discrete(game.n_actions) for agent in self.possible_agents}
+        # Some of SMACv2's options show units beyond the range of sight, or health below zero.
+        bound = np.inf if "cap_shape" in game.get_env_info() else 1
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=spaces.Box(-1, 1, (game.get_obs_size(),), np.float32),
+                observation=spaces.Box(-bound, bound, (game.get_obs_size(),), np.float32),
                 action_mask=spaces.Box(0, 1, (game.n_actions,), np.int8),
             )
             for agent in self.possible_agents

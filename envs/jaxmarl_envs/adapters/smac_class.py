@@ -21,8 +21,10 @@ from jaxmarl_envs.sim.options import SimOptions, data_version
 from jaxmarl_envs.smac.features import matrix
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.outcome import max_reward
+from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.scenario_file import load_scenario
-from jaxmarl_envs.smac.units import KIND
+from jaxmarl_envs.smac.task import is_task_key, load_task
+from jaxmarl_envs.smac.units import UNIT_TYPES
 
 _LOG = logging.getLogger(__name__)
 
@@ -37,6 +39,8 @@ class StarCraft2Env(MultiAgentEnv):
     On the simulator, a `game_version` of 4.6 chooses that version's unit data, and any other that of 4.10.
     `difficulty` and the window's size change nothing there, since SMAC's maps start no AI. `opponent` is
     not SMAC's, and only the simulator has it. With `backend="sc2"`, the game is launched by the first reset.
+
+    It also plays SMACv2's scenarios, such as `protoss_5_vs_5`, and takes their flags as keywords.
     """
 
     def __init__(
@@ -73,22 +77,22 @@ class StarCraft2Env(MultiAgentEnv):
         heuristic_rest: bool = False,
         debug: bool = False,
         *,
-        reward_regeneration: bool = True,
         opponent: Any = "default",
         backend: str = "sim",
         map_file: str | None = None,
         attach: str | None = None,
+        **other_flags: Any,
     ) -> None:
         given = locals()
         if backend not in ("sim", "sc2"):
             raise unknown_name("backend", backend, ["sim", "sc2"])
         require(backend == "sc2" or not (map_file or attach), 'map_file and attach need backend="sc2"')
         require(backend == "sim" or opponent == "default", 'opponent needs backend="sim"')
-        flags = from_mapping(Flags, {field.name: given[field.name] for field in dataclasses.fields(Flags)})
-        try:
-            scenario = load_scenario(str(map_name))
-        except InputError as error:
-            raise _BadMap(str(error)) from None
+        for key in other_flags:
+            if not is_task_key(key):
+                raise TypeError(f"{type(self).__name__} got an unexpected keyword argument {key!r}")
+        smacs_flags = {key: value for key, value in given.items() if is_task_key(key)}
+        scenario, flags = self._task(str(map_name), smacs_flags | other_flags)
         if backend == "sc2":
             options = from_mapping(GameOptions, {key: given[key] for key in GameOptions.__dataclass_fields__})
             self._engine: Engine = Real(Sc2Env(scenario, flags, options))
@@ -110,9 +114,18 @@ class StarCraft2Env(MultiAgentEnv):
         self.battles_won = self.battles_game = self.timeouts = 0
         self.reseed(seed)
 
+    def _task(self, map_name: str, arguments: dict[str, Any]) -> tuple[Scenario, Flags]:
+        try:
+            load_scenario(map_name)
+        except InputError as error:
+            raise _BadMap(str(error)) from None
+        return load_task(map_name, arguments)
+
     @property
     def max_reward(self) -> float:
-        return max_reward(self._env.scenario, self._env.flags)
+        """With drawn teams, it is that of the present episode."""
+        table = self._state.last.snapshot if self._env.scenario.draws else None
+        return float(max_reward(self._env.scenario, self._env.flags, table))
 
     @property
     def force_restarts(self) -> int:
@@ -200,6 +213,20 @@ class StarCraft2Env(MultiAgentEnv):
     def get_visibility_matrix(self) -> np.ndarray:
         return np.array(self._env.features.visibility(self._state.last.snapshot))
 
+    def get_capabilities(self) -> np.ndarray:
+        """SMACv2's: each agent's attack probability, health level and type bits, end to end."""
+        columns = self._env.features.capabilities(self._state.last.snapshot)
+        return np.array(matrix(columns)).ravel() if columns else np.zeros(0, np.float32)
+
+    def get_cap_size(self) -> int:
+        return len(self._env.features.capability_names)
+
+    def get_obs_feature_names(self) -> list[str]:
+        return list(self.obs_names)
+
+    def get_state_feature_names(self) -> list[str]:
+        return list(self.state_names)
+
     def get_obs_size(self) -> int:
         return self._env.spec.obs_size
 
@@ -234,6 +261,7 @@ class StarCraft2Env(MultiAgentEnv):
     def get_env_info(self) -> dict[str, Any]:
         return {
             **super().get_env_info(),
+            **({"cap_shape": self.get_cap_size()} if self._env.scenario.draws else {}),
             "agent_features": list(self._env.features.state_layout["ally"][1]),
             "enemy_features": list(self._env.features.state_layout["enemy"][1]),
         }
@@ -243,10 +271,14 @@ class StarCraft2Env(MultiAgentEnv):
         if self._engine.state is None:
             return {}
         table = jax.device_get(self._state.last.snapshot)
-        kinds = {KIND[unit.name]: unit for unit in self._env.scenario.roster}
         records = []
         for i in indices:
-            kind, is_agent = kinds[table.kind[i]], i < self.n_agents
+            is_agent = i < self.n_agents
+            kind = self._env.scenario.unit_type(UNIT_TYPES[table.kind[i]].name, not is_agent)
+            if table.max_health is not None:
+                kind = dataclasses.replace(
+                    kind, life=float(table.max_health[i]), shield=float(table.max_shield[i])
+                )
             record = types.SimpleNamespace(tag=i + 1, owner=1 if is_agent else 2, unit_type=kind.type_id)
             record.pos = types.SimpleNamespace(x=float(table.x[i]), y=float(table.y[i]))
             record.health, record.health_max = float(table.health[i]), kind.life

@@ -96,7 +96,7 @@ class Real(Engine):
     def reset(self) -> None:
         if self._pool is None:
             self._launch()
-        while (record := self._play(0, {})) is None:
+        while (record := self._play(int(self._random.integers(2**31)), {})) is None:
             pass  # the pool bounds the restarts
         self._run(self._begin, record)
 

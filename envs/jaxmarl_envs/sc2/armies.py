@@ -18,8 +18,9 @@ _STOCK_KIND = {unit.type_id: kind for kind, unit in enumerate(UNIT_TYPES)}
 
 
 def command_type(scenario: Scenario) -> np.dtype:
-    """The fields of `Orders`."""
+    """The fields of `Orders`, and whom SMACv2's capability `health` kills."""
     kinds = {"ability": "i4", "target": "i4", "x": "f4", "y": "f4"}
+    kinds |= {"kill": "?"} if scenario.draws and scenario.draws.health else {}
     return np.dtype([(name, kind, (scenario.n_agents,)) for name, kind in kinds.items()])
 
 
@@ -27,20 +28,25 @@ def record_type(scenario: Scenario) -> np.dtype:
     """The fields of `UnitTable` that come from the game."""
     units = (scenario.n_agents + scenario.n_enemies,)
     floats = [(name, "f4", units) for name in ("x", "y", "health", "shield")]
-    return np.dtype([*floats, ("charge", "f4", (scenario.n_agents,)), ("kind", "i1", units)])
+    fields = [*floats, ("charge", "f4", (scenario.n_agents,)), ("kind", "i1", units)]
+    if scenario.draws:
+        fields += [("max_health", "f4", units), ("max_shield", "f4", units), ("key", "u4", (2,))]
+    return np.dtype(fields)
 
 
 class Armies:
     """Fixes each unit's slot from the first list of an episode, and follows it by its tag."""
 
-    def __init__(self, scenario: Scenario, listed: Sequence[Any]) -> None:
+    def __init__(self, scenario: Scenario, listed: Sequence[Any], drawn: Sequence[int] = ()) -> None:
+        """A scenario that draws its teams needs the kinds that were `drawn`, allies first."""
+        expected = drawn or [KIND[unit.name] for unit in scenario.ally_types + scenario.enemy_types]
         # The agents' types are the map's own. Their ids vary with the game's version, but not their order.
         allies = sorted((u for u in listed if u.owner == ALLY), key=lambda u: (u.unit_type, u.pos.x, u.pos.y))
         enemies = [unit for unit in listed if unit.owner == ENEMY]
-        kinds = sorted(KIND[unit.name] for unit in scenario.ally_types)
+        kinds = sorted(expected[: scenario.n_agents])
         enemy_kinds = [_STOCK_KIND.get(unit.unit_type, -1) for unit in enemies]
         require(
-            sorted(enemy_kinds) == sorted(KIND[unit.name] for unit in scenario.enemy_types)
+            sorted(enemy_kinds) == sorted(expected[scenario.n_agents :])
             and np.array_equal(np.diff(kinds) > 0, np.diff([unit.unit_type for unit in allies]) > 0),
             f"the map's units are not those of {scenario.name}: their type ids are"
             f" {[unit.unit_type for unit in allies + enemies]}",
@@ -49,6 +55,9 @@ class Armies:
         self._slots = {tag: slot for slot, tag in enumerate(self.tags)}
         self._row = np.zeros((), record_type(scenario))
         self._row["kind"], self._row["health"] = kinds + enemy_kinds, 1
+        if scenario.draws:
+            self._row["max_health"] = [unit.health_max for unit in allies + enemies]
+            self._row["max_shield"] = [unit.shield_max for unit in allies + enemies]
         self.maxima = {
             UNIT_TYPES[kind].name: (unit.health_max, unit.shield_max)
             for kind, unit in zip(kinds + enemy_kinds, allies + enemies, strict=True)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from absl import flags
+from absl.flags import FLAGS
 from pysc2 import run_configs
 from pysc2.lib import remote_controller, sc_process
 from s2clientprotocol import common_pb2, debug_pb2, sc2api_pb2
@@ -15,60 +15,64 @@ from s2clientprotocol import common_pb2, debug_pb2, sc2api_pb2
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.pool.games import Description, OneGame
 from jaxmarl_envs.sc2.armies import ALLY, ENEMY, Armies, command_type, record_type
-from jaxmarl_envs.sc2.installation import find_game
+from jaxmarl_envs.sc2.installation import find_game, game_map_of
 from jaxmarl_envs.sc2.options import DIFFICULTIES, GameOptions
+from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.races import RACE_OF
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.terrain import Terrain
 from jaxmarl_envs.smac.units import UnitType
 
 _SPAWN_LOOPS = 500  # about half a minute of the game's time
 _ATTACH_S = 360  # for each reply; the pool's own deadline is usually sooner
-_RACES = dict.fromkeys(("marauder", "marine", "medivac"), "Terran")
-_RACES |= dict.fromkeys(("colossus", "stalker", "zealot"), "Protoss")
 
 
 class Sc2Game(OneGame):
     def __init__(
         self,
         scenario: Scenario,
-        step_mul: int,
+        flags: Flags,
         options: GameOptions,
         map_data: bytes | None,
         worker: int,
         seed: int,
     ) -> None:
-        self._scenario, self._step_mul = scenario, step_mul
-        flags.FLAGS.mark_as_parsed()
+        self._scenario, self._flags = scenario, flags
+        FLAGS.mark_as_parsed()
         os.environ["no_proxy"] = "*"  # the websocket library would send even 127.0.0.1 through a proxy
         self._process = None if options.attach else _start(options)
         self._game = self._process.controller if self._process else _attach(options.addresses[worker])
 
         request = sc2api_pb2.RequestCreateGame(realtime=False, random_seed=seed)
-        request.local_map.map_path = f"SMAC_Maps/{self._scenario.name}.SC2Map"
+        request.local_map.map_path = f"SMAC_Maps/{game_map_of(scenario)}.SC2Map"
         request.local_map.map_data = map_data
         request.player_setup.add(type=sc2api_pb2.Participant)
         difficulty = DIFFICULTIES.index(str(options.difficulty)) + 1
-        race = _race(self._scenario.enemy_types)
+        race = _race(scenario.enemy_types or scenario.roster)
         request.player_setup.add(type=sc2api_pb2.Computer, race=race, difficulty=difficulty)
         self._game.create_game(request)
         interface = sc2api_pb2.InterfaceOptions(raw=True, score=False)
         self._game.join_game(
-            sc2api_pb2.RequestJoinGame(race=_race(self._scenario.ally_types), options=interface)
+            sc2api_pb2.RequestJoinGame(race=_race(scenario.ally_types or scenario.roster), options=interface)
         )
 
         self._loop = -1
         terrain, ping = read_terrain(self._game.game_info().start_raw), self._game.ping()
-        self._unplayed: Sequence[Any] | None = self._await_armies(())
-        self._armies = Armies(self._scenario, self._unplayed)
-        facts = {"terrain": terrain, "maxima": self._armies.maxima}
+        facts = {"terrain": terrain, "maxima": self._prepare()}
         facts |= {"game_version": ping.game_version, "game_build": ping.base_build}
         self.description = Description(command_type(self._scenario), record_type(self._scenario), facts)
+
+    def _prepare(self) -> dict[str, tuple[float, float]]:
+        """Waits for the first armies, and returns each type's life and shield."""
+        self._unplayed: Sequence[Any] | None = self._await_armies(())
+        self._armies = Armies(self._scenario, self._unplayed)
+        return self._armies.maxima
 
     def reset(self, seed: int) -> dict[str, Any]:
         """The game was seeded at its launch. The map makes new armies when no unit is left."""
         listed, self._unplayed = self._unplayed, None
         if listed is None:
-            self._game.debug(debug_pb2.DebugCommand(kill_unit={"tag": self._armies.living_tags}))
+            self._kill(self._armies.living_tags)
             self._game.step(2)
             listed = self._await_armies(self._armies.tags)
         self._armies = Armies(self._scenario, listed)
@@ -76,7 +80,7 @@ class Sc2Game(OneGame):
 
     def step(self, command: np.void) -> dict[str, Any]:
         self._game.actions(self._armies.commands(command))
-        self._game.step(self._step_mul)
+        self._game.step(self._flags.step_mul)
         return self._armies.read(self._units())
 
     def replay(self) -> bytes:
@@ -87,10 +91,17 @@ class Sc2Game(OneGame):
         """A game that was attached to goes on running."""
         (self._process or self._game).close()
 
-    def _units(self) -> Sequence[Any]:
+    def _kill(self, tags: Sequence[int]) -> None:
+        self._game.debug(debug_pb2.DebugCommand(kill_unit={"tag": tags}))
+
+    def _units(self, has_stepped: bool = True) -> Sequence[Any]:
         """An answer that is empty or stale must not pass for the death of every unit."""
         seen = self._game.observe().observation
-        if not seen.HasField("raw_data") or seen.game_loop <= self._loop or self._game.status_ended:
+        if (
+            not seen.HasField("raw_data")
+            or seen.game_loop < self._loop + has_stepped
+            or self._game.status_ended
+        ):
             raise RuntimeError(f"the game has ended, or gave no new observation after loop {self._loop}")
         self._loop = seen.game_loop
         return seen.raw_data.units
@@ -120,7 +131,7 @@ def read_terrain(start: Any) -> Terrain:
 
 
 def _race(army: Sequence[UnitType]) -> int:
-    return common_pb2.Race.Value(_RACES.get(army[0].name, "Zerg"))
+    return common_pb2.Race.Value(RACE_OF.get(army[0].name, "zerg").title())
 
 
 def _start(options: GameOptions) -> Any:

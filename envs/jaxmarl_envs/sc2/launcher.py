@@ -2,15 +2,16 @@
 
 from jaxmarl_envs.errors import require_extra
 from jaxmarl_envs.pool.games import Games, Launcher
-from jaxmarl_envs.sc2.installation import find_game, read_map
+from jaxmarl_envs.sc2.installation import find_game, game_map_of, read_map
 from jaxmarl_envs.sc2.options import GameOptions
 from jaxmarl_envs.sc2.protocol import load_messages
+from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario import Scenario
 
 
 class Sc2Launcher(Launcher):
-    def __init__(self, scenario: Scenario, step_mul: int, options: GameOptions) -> None:
-        self.scenario, self.step_mul, self.options = scenario, step_mul, options
+    def __init__(self, scenario: Scenario, flags: Flags, options: GameOptions) -> None:
+        self.scenario, self.flags, self.options = scenario, flags, options
         self.map_data: bytes | None = None
 
     @property
@@ -21,10 +22,12 @@ class Sc2Launcher(Launcher):
         require_extra("sc2", "pysc2")
         if not self.options.attach:
             find_game()
-        self.map_data = self.map_data or read_map(self.scenario.name, self.options.map_file)
+        self.map_data = self.map_data or read_map(game_map_of(self.scenario), self.options.map_file)
 
     def launch(self, worker: int, games: int, seed: int) -> Games:
         load_messages()
+        from jaxmarl_envs.sc2.drawn_game import DrawnGame
         from jaxmarl_envs.sc2.game import Sc2Game
 
-        return Sc2Game(self.scenario, self.step_mul, self.options, self.map_data, worker, seed)
+        game = DrawnGame if self.scenario.draws else Sc2Game
+        return game(self.scenario, self.flags, self.options, self.map_data, worker, seed)

@@ -1,7 +1,8 @@
 """The engine's state, and what it knows of each unit.
 
 Every array ends in an axis of G games, so that the arithmetic runs over contiguous games. Other shapes:
-U units, of which the first N are agents and the last M enemies; C colossi. Times are in game loops.
+U units, of which the first N are agents and the last M enemies; C colossi, or U if the teams are drawn.
+Times are in game loops.
 """
 
 import dataclasses
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs.smac.scenario import Scenario, as_enemy
+from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import by_kind
 from jaxmarl_envs.smac.units import UnitType
 
@@ -29,6 +30,13 @@ class Beams(NamedTuple):
     along_x: Array  # [C, G]: its direction
     along_y: Array  # [C, G]
     due: Array  # [2, C, U, G]: time until each beam's damage; 0 if untouched, OFF once dealt
+
+
+class Script(NamedTuple):
+    """The state of SMACv2's enemy script."""
+
+    wait: Array  # [1, G]: time until it next gives orders
+    followed: Array  # int[M, G]: the agent at which a medivac was sent, or NOBODY
 
 
 class Battle(NamedTuple):
@@ -64,6 +72,7 @@ class Battle(NamedTuple):
     call_wait: Array  # [M, G]: time until it may call for help again
     provoker: Array  # int[M, G]: the agent that hit it in the last loop, or NOBODY
     random: Array  # uint32: each unit's own generator
+    script: Script | None = None  # where the enemy's order is to chase
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,7 +85,7 @@ class Units:
     def stat(self, read: Callable[[UnitType], float | bool]) -> Array:
         """[U, G]."""
         roster = self.scenario.roster
-        of_agents, of_enemies = [read(unit) for unit in roster], [read(as_enemy(unit)) for unit in roster]
+        of_agents, of_enemies = [read(unit) for unit in roster], [read(u) for u in self.scenario.enemy_roster]
         values = by_kind(self.kind, roster, of_agents)
         if of_enemies == of_agents:
             return values

@@ -8,6 +8,7 @@ from jaxmarl_envs.sim.battle import NOBODY, Battle, Units
 from jaxmarl_envs.sim.forms import games_innermost, repeat
 from jaxmarl_envs.sim.ground import Ground
 from jaxmarl_envs.sim.orders import give_orders
+from jaxmarl_envs.sim.script import run_script
 from jaxmarl_envs.smac.actions import Orders
 from jaxmarl_envs.smac.scenario import Scenario
 
@@ -16,7 +17,7 @@ class Engine:
     """Arrays end in the games axis. Each part is traced once for each number of games."""
 
     def __init__(self, scenario: Scenario) -> None:
-        ground = Ground(scenario.terrain)
+        self.ground = ground = Ground(scenario.terrain)
         self._give = jax.jit(lambda battle, orders: give_orders(Units(scenario, battle.kind), battle, orders))
         self._loop = jax.jit(lambda battle: _loop(Units(scenario, battle.kind), ground, battle))
 
@@ -28,6 +29,8 @@ class Engine:
 def _loop(units: Units, ground: Ground, battle: Battle) -> Battle:
     was_alive = battle.health > 0
     battle = targeting.choose_targets(units, damage.regenerate(units, battle))
+    if battle.script:
+        battle = run_script(units, battle, battle.script)
     battle = battle._replace(provoker=jnp.full_like(battle.provoker, NOBODY))
     bearing = weapons.take_bearings(units, battle)
     battle = movement.move(units, ground, battle, bearing)

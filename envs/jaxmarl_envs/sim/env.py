@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,7 @@ from jaxmarl_envs.sim.opponents import OPPONENTS, default, orders_of, table_for_
 from jaxmarl_envs.sim.options import SimOptions, describe
 from jaxmarl_envs.sim.spawn import spawn
 from jaxmarl_envs.smac.actions import NO_OP, Orders
+from jaxmarl_envs.smac.capabilities import doomed, first_frame, next_frame
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.interface import SmacInterface
 from jaxmarl_envs.smac.outcome import judge
@@ -41,14 +42,23 @@ class SimState(NamedTuple):
 
 
 def simulator_code() -> Hashable:
-    parts = ("actions", "features", "heuristic", "interface", "outcome", "scenario", "table", "units")
+    parts: tuple[str, ...] = (
+        "actions",
+        "capabilities",
+        "draws",
+        "features",
+        "heuristic",
+        "interface",
+        "outcome",
+    )
+    parts += ("races", "ranges", "scenario", "table", "units")
     return loaded_code("jaxmarl_envs.sim.", *(f"jaxmarl_envs.smac.{name}" for name in parts))
 
 
 @functools.lru_cache(32)
 def _prepare(scenario: Scenario, code: Hashable) -> tuple[np.ndarray, Engine]:
     """These take seconds to work out and to trace, so environments of one scenario share them."""
-    return formations(scenario, _FORMATION_SAMPLES), Engine(scenario)
+    return formations(scenario, 0 if scenario.draws else _FORMATION_SAMPLES), Engine(scenario)
 
 
 class SimEnv(SmacInterface):
@@ -83,7 +93,7 @@ class SimEnv(SmacInterface):
 
     @functools.partial(jax.jit, static_argnums=0)
     def reset(self, key: Array) -> tuple[SimState, Step]:
-        state, step = self._begin(spawn(self.scenario, self.formations, key))
+        state, step = self._begin(spawn(self.scenario, self.formations, self._engine.ground, key), key)
         if len(self.opponents) > 1:
             drawn = jax.random.randint(jax.random.fold_in(key, 2), (), 0, len(self.opponents), jnp.int32)
             state = state._replace(opponent=drawn)
@@ -95,8 +105,9 @@ class SimEnv(SmacInterface):
         orders, played, target = self.decide(before, actions, state.heuristic_target)
         if self.opponents != (default,):
             orders = jax.tree.map(jnp.append, orders, self._enemy_orders(state))
-        battle = self.run_loops(state.battle, orders, self.flags.step_mul)
-        step = judge(self.scenario, self.flags, before, self._table(battle, actions, before.t + 1))
+        battle = self._run_step(state.battle, orders, before)
+        after = before._replace(**self._read(battle), last_actions=actions.astype(jnp.int16), t=before.t + 1)
+        step = judge(self.scenario, self.flags, before, next_frame(self.scenario, self.flags, after, played))
 
         over = state.last.terminated | state.last.truncated
         frozen = state._replace(last=state.last._replace(reward=jnp.zeros(())))
@@ -105,35 +116,42 @@ class SimEnv(SmacInterface):
         )
         return state, state.last
 
+    def _run_step(self, battle: Battle, orders: Orders, before: UnitTable) -> Battle:
+        """With the capability `health`, the agents below their level are killed shortly before its end."""
+        if before.health_level is None:
+            return self.run_loops(battle, orders, self.flags.step_mul)
+        battle = self.run_loops(battle, orders, self.flags.step_mul - self.flags.kill_unit_step_mul)
+        killed = jnp.pad(doomed(self.scenario, before), (0, self.scenario.n_enemies))
+        battle = battle._replace(health=jnp.where(killed, 0, battle.health))
+        return self.run_loops(
+            battle, orders.where(jnp.array(False), Orders.none()), self.flags.kill_unit_step_mul
+        )
+
     def _enemy_orders(self, state: SimState) -> Orders:
         table = table_for_opponent(self.scenario, state.battle, state.last.snapshot.t)
         orders = [orders_of(opponent, table) for opponent in self.opponents]
         return jax.tree.map(lambda *fields: jnp.stack(fields)[state.opponent], *orders)
 
-    def _begin(self, battle: Battle) -> tuple[SimState, Step]:
+    def _begin(self, battle: Battle, key: Array) -> tuple[SimState, Step]:
         """The game's first observation comes one loop after the armies appear."""
         nothing, zero = jnp.full(self.spec.n_agents, NOBODY, jnp.int32), jnp.zeros(self.spec.n_agents)
         idle = jnp.full_like(nothing, NO_OP)
         # A new battle is mostly constants, and XLA would spend seconds on its first loop while compiling.
         battle = jax.lax.optimization_barrier(battle)
         battle = self.run_loops(battle, Orders(idle, nothing, zero, zero), loops=1)
-        table = self._table(battle, nothing, jnp.zeros((), jnp.int16))
+        table = UnitTable(
+            **self._read(battle), last_actions=nothing.astype(jnp.int16), t=jnp.zeros((), jnp.int16)
+        )
+        table = first_frame(self.scenario, self.flags, table, jax.random.fold_in(key, 4))
         step = judge(self.scenario, self.flags, table, table)
         return SimState(battle, step, idle, nothing, jnp.zeros((), jnp.int32)), step
 
     def run_loops(self, battle: Battle, orders: Orders, loops: int) -> Battle:
         return games_last(functools.partial(self._engine.play, loops))(battle, orders)
 
-    def _table(self, battle: Battle, actions: Array, t: Array) -> UnitTable:
+    def _read(self, battle: Battle) -> dict[str, Any]:
+        """The fields of `UnitTable` that a game reports."""
         cooldown = jnp.where(battle.windup == OFF, jnp.maximum(battle.cooldown, 0), 0)  # 0 until it strikes
         charge = jnp.where(stat(battle.kind, self.scenario.roster, "heals"), battle.energy, cooldown)
-        return UnitTable(
-            kind=battle.kind.astype(jnp.int8),
-            x=battle.x,
-            y=battle.y,
-            health=battle.health,
-            shield=battle.shield,
-            charge=charge[: self.spec.n_agents],
-            last_actions=actions.astype(jnp.int16),
-            t=t,
-        )
+        shared = {name: getattr(battle, name) for name in ("x", "y", "health", "shield")}
+        return shared | {"kind": battle.kind.astype(jnp.int8), "charge": charge[: self.spec.n_agents]}

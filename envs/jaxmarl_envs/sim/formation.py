@@ -7,6 +7,7 @@ mixed armies start in one of several formations.
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,17 +18,22 @@ from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.terrain import MAP_SIZE
 from jaxmarl_envs.smac.units import KIND, UNIT_TYPES, UnitType
 
-_SLACK = 0.0615  # how far two new units overlap
+SPAWN_SLACK = 0.0615  # how far two new units overlap
 _TOKEN_RADIUS = 0.125
 _REACH = 24  # lattice sites in each direction
 
 
 @functools.cache
-def _lattice() -> np.ndarray:
+def _lattice(reach: int = _REACH) -> np.ndarray:
     """[S, 2]. Sites at one distance come in fours, anticlockwise from the south."""
-    quarter = [(i, j) for i in range(_REACH) for j in range(1, _REACH)]
+    quarter = [(i, j) for i in range(reach) for j in range(1, reach)]
     quarter.sort(key=lambda site: (site[0] ** 2 + site[1] ** 2, site[0]))
     return np.array([(0, 0)] + [s for i, j in quarter for s in ((i, -j), (j, i), (-i, j), (-j, -i))])
+
+
+def lattice(sites: int) -> np.ndarray:
+    """[sites, 2]: the lattice's innermost sites, in the order in which they are tried."""
+    return _lattice(math.isqrt(sites) + 2)[:sites]
 
 
 def formations(scenario: Scenario, count: int) -> np.ndarray:
@@ -58,7 +64,7 @@ def _sites(scenario: Scenario, unit: UnitType, point: np.ndarray) -> tuple[np.nd
     points = point + _lattice() * unit.radius
     inside = ((points >= 0) & (points < MAP_SIZE)).all(1)
     room = nearest_wall(scenario.terrain.walkable, points)[0]
-    clearance = (_TOKEN_RADIUS if unit.spawns_at_walls else unit.inner_radius) - _SLACK
+    clearance = (_TOKEN_RADIUS if unit.spawns_at_walls else unit.inner_radius) - SPAWN_SLACK
     fits = inside & (room >= clearance)
     # An army spreads over open ground from its point, and does not jump a wall.
     line = point + (points - point)[:, None] * np.linspace(0, 1, 4 * _REACH)[:, None]
@@ -79,7 +85,7 @@ def _places(
     layer = unit.flies or unit.strides
     others = np.array([(x, y, u.radius) for x, y, u in placed if (u.flies or u.strides) == layer])
     others = others.reshape(-1, 3)
-    centres, apart = others[:, :2], others[:, 2] + unit.radius - _SLACK
+    centres, apart = others[:, :2], others[:, 2] + unit.radius - SPAWN_SLACK
 
     def overlaps(points: np.ndarray, first: int = 0) -> np.ndarray:
         offset = points[..., None, :] - centres[first:]
@@ -98,5 +104,8 @@ def _places(
         tried = (nudged(sites[k]) for k in np.flatnonzero(~taken | inner))
         place = next((point for point in tried if point is not None), None)
         yield place
-        centres, apart = np.vstack([centres, np.array(place)]), np.append(apart, 2 * unit.radius - _SLACK)
+        centres, apart = (
+            np.vstack([centres, np.array(place)]),
+            np.append(apart, 2 * unit.radius - SPAWN_SLACK),
+        )
         taken |= overlaps(sites, first=-1)[:, 0]

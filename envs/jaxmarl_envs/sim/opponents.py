@@ -14,7 +14,7 @@ from jax import Array
 from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.sim.battle import NOBODY, Battle, length
 from jaxmarl_envs.smac.actions import Orders
-from jaxmarl_envs.smac.scenario import Scenario, as_enemy
+from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import stat
 from jaxmarl_envs.smac.terrain import MAP_SIZE
 from jaxmarl_envs.smac.units import ATTACK_ABILITY, MOVE_ABILITY, NO_ABILITY, STOP_ABILITY
@@ -53,7 +53,7 @@ Opponent = Callable[[OpponentTable], Orders]
 
 
 def default(table: OpponentTable) -> Orders:
-    """SMAC's enemy: it gets the map's one order at the start, and no other."""
+    """The map's own enemy, which gets no orders but those of the map's script."""
     return Orders.none()
 
 
@@ -97,7 +97,7 @@ def table_for_opponent(scenario: Scenario, battle: Battle, t: Array) -> Opponent
     n, roster = scenario.n_agents, scenario.roster
 
     def army(side: slice, is_enemy: bool) -> Army:
-        types = [as_enemy(unit) for unit in roster] if is_enemy else roster
+        types = scenario.enemy_roster if is_enemy else roster
         state = battle.health > 0, battle.x, battle.y, battle.health, battle.shield, battle.cooldown.clip(0)
         stats = (stat(battle.kind[side], types, field) for field in ("radius", "range", "speed", "heals"))
         return Army(*(field[side] for field in state), *stats)

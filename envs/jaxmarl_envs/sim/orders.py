@@ -36,6 +36,9 @@ def give_orders(units: Units, battle: Battle, orders: Orders) -> Battle:
         backswing=jnp.where(interrupts, 0, battle.backswing),
         obeys=jnp.where((interrupts | marches)[n:], (targeted | moves)[n:], battle.obeys),
     )
+    if battle.script:
+        followed = jnp.where((interrupts | marches)[n:], NOBODY, battle.script.followed)
+        battle = battle._replace(script=battle.script._replace(followed=followed))
     return retarget(units, battle, jnp.where(interrupts, target, battle.target))
 
 

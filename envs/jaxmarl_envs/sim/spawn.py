@@ -5,23 +5,31 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Beams, length
+from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Beams, Script, length
+from jaxmarl_envs.sim.ground import Ground
+from jaxmarl_envs.sim.placement import place
+from jaxmarl_envs.sim.script import SCRIPT_PERIOD
 from jaxmarl_envs.sim.targeting import SCAN_PERIOD
 from jaxmarl_envs.smac.scenario import Scenario
-from jaxmarl_envs.smac.table import agent_order, stat
+from jaxmarl_envs.smac.table import agent_order, sided_stat, stat
 from jaxmarl_envs.smac.units import KIND
 
 FORMATION_DIAMETER = 6  # a wider group converges on its goal
 
 
-def spawn(scenario: Scenario, formations: np.ndarray, key: Array) -> Battle:
-    """Draws a formation for each side from `formations` [F, U, 2], and the order of the enemy's slots."""
+def spawn(scenario: Scenario, formations: np.ndarray, ground: Ground, key: Array) -> Battle:
+    """Draws the armies and the order of the enemy's slots. Fixed ones take from `formations` [F, U, 2]."""
     n, m = scenario.n_agents, scenario.n_enemies
     draw_key, battle_key = jax.random.split(key)
     draws = jax.random.uniform(draw_key, (2 + m,))
-    sample = jnp.asarray(formations)[(draws[:2] * len(formations)).astype(int)]
-    x, y = jnp.concatenate([sample[0, :n], sample[1, n:]]).T
-    kind = jnp.array([KIND[unit.name] for unit in scenario.ally_types + scenario.enemy_types])
+    if scenario.draws:
+        uniform = jax.random.uniform(jax.random.fold_in(key, 3), scenario.draws.uniform_shape)
+        creation = scenario.draws.creation(uniform)
+        kind, (x, y) = creation.kind, place(scenario, ground, creation)
+    else:
+        sample = jnp.asarray(formations)[(draws[:2] * len(formations)).astype(int)]
+        x, y = jnp.concatenate([sample[0, :n], sample[1, n:]]).T
+        kind = jnp.array([KIND[unit.name] for unit in scenario.ally_types + scenario.enemy_types])
     # The game lists the enemies as if each, the last created first, had gone to the front or the back.
     rank = m - jnp.arange(m)
     listing = jnp.argsort(jnp.where(draws[2:] < 0.5, -rank, rank))
@@ -48,12 +56,14 @@ def new_battle(scenario: Scenario, kind: Array, x: Array, y: Array, key: Array) 
         jnp.full(units, OFF, jnp.float32),
         jnp.full(units, NOBODY, jnp.int32),
     )
-    sweep = jnp.zeros(sum(unit.beams for unit in scenario.ally_types + scenario.enemy_types))
+    colossi = sum(unit.beams for unit in scenario.ally_types + scenario.enemy_types)
+    sweep = jnp.zeros(units * scenario.agents_may_have("beams") if scenario.draws else colossi)
+    script_wait = (bits[-1:] % SCRIPT_PERIOD).astype(jnp.float32)  # its timer runs from the map's start
     return Battle(
         kind=kind.astype(jnp.int32),
         x=x,
         y=y,
-        health=stat(kind, scenario.roster, "life"),
+        health=sided_stat(scenario, kind, "life"),
         shield=stat(kind, scenario.roster, "shield"),
         energy=stat(kind, scenario.roster, "energy"),
         shield_wait=zero,
@@ -77,4 +87,5 @@ def new_battle(scenario: Scenario, kind: Array, x: Array, y: Array, key: Array) 
         call_wait=zero[n:],
         provoker=nobody[n:],
         random=bits[:units],
+        script=Script(script_wait, nobody[n:]) if scenario.enemy_order == "chase" else None,
     )

@@ -46,6 +46,8 @@ def cut_sweeps(units: Units, battle: Battle, distracted: Array) -> Battle:
 def _owners(units: Units, battle: Battle) -> Array:
     """int[C, G]: the unit to which each sweep belongs."""
     has_beams, index = units.stat(lambda u: u.beams), jnp.arange(len(units.kind))[:, None]
+    if len(battle.beams.age) == len(index):
+        return jnp.broadcast_to(index, has_beams.shape)
     rank = jnp.arange(1, len(battle.beams.age) + 1)[:, None, None]
     return jnp.where(has_beams & (has_beams.cumsum(0) == rank), index, 0).max(1)
 

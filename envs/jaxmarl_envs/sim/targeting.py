@@ -34,7 +34,7 @@ def choose_targets(units: Units, battle: Battle) -> Battle:
         target = jnp.where(heals & ~can_go_on, NOBODY, target)
         patient = jnp.where(target[n:] == NOBODY, _choose_patient(units, battle), target[n:])
         chosen = jnp.where(heals[n:], patient, chosen)
-    if any(unit.fires_unbidden for unit in units.scenario.ally_types):
+    if units.scenario.agents_may_have("fires_unbidden"):
         idle = units.stat(lambda u: u.fires_unbidden) & alive & (target == NOBODY) & ~battle.has_goal
         target = target.at[:n].set(jnp.where(idle[:n], _nearest_in_range(units, battle), target[:n]))
     # An order ends when its target is gone, or when its destination is reached.
@@ -56,7 +56,7 @@ def _gaps(units: Units, battle: Battle, others: slice) -> Array:
     return distance - radius[n:, None] - radius[others]
 
 
-def _best(score: Array) -> Array:
+def best_of(score: Array) -> Array:
     """int[V, G]: the lowest of [V, candidates, G], or NOBODY where all are FAR."""
     lowest, last = score.min(1), score.shape[1] - 1
     first = last - highest_index(score == lowest[:, None], last - jnp.arange(last + 1)[:, None])
@@ -78,7 +78,7 @@ def _choose_victim(units: Units, battle: Battle, current: Array, scans: Array) -
     known = (gap <= scan_range) | attacks | is_current | (agents == battle.provoker[:, None])
     known |= units.scenario.enemy_order == "hunt"
     score = gap - _RANK * (2 * threat + (is_current & battle.has_attacked[n:, None] & (gap <= reach)))
-    return jnp.where(scans, _best(jnp.where(hittable & known, score, FAR)), current)
+    return jnp.where(scans, best_of(jnp.where(hittable & known, score, FAR)), current)
 
 
 def _nearest_in_range(units: Units, battle: Battle) -> Array:
@@ -86,7 +86,7 @@ def _nearest_in_range(units: Units, battle: Battle) -> Array:
     n = units.n
     gap = _gaps(units, battle, slice(0, n)).swapaxes(0, 1)
     in_range = (gap <= units.stat(lambda u: u.range)[:n, None]) & (battle.health[n:] > 0) & ~units.flies[n:]
-    best = _best(jnp.where(in_range, gap, FAR))
+    best = best_of(jnp.where(in_range, gap, FAR))
     return jnp.where(best == NOBODY, NOBODY, best + n)
 
 
@@ -114,5 +114,5 @@ def _choose_patient(units: Units, battle: Battle) -> Array:
     eligible = is_patient(units, battle)[n:] & (gap <= AUTOCAST_RANGE)
     eligible &= battle.energy[n:, None] >= AUTOCAST_ENERGY
     fraction = (battle.health / units.stat(lambda u: u.life))[n:]
-    best = _best(jnp.where(eligible, fraction + 1e-5 * gap, FAR))
+    best = best_of(jnp.where(eligible, fraction + 1e-5 * gap, FAR))
     return jnp.where(best == NOBODY, NOBODY, best + n)

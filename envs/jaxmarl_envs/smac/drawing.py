@@ -45,8 +45,8 @@ def draw(scenario: Scenario, table: UnitTable, targets: np.ndarray | None, capti
         )
         pen.text((x, y), kind.name[0].upper(), _INK["text"], anchor="mm")
     for unit in living:
-        kind, (x, y) = UNIT_TYPES[table.kind[unit]], places[unit]
-        r = kind.radius * _PIXELS
+        kind = scenario.unit_type(UNIT_TYPES[table.kind[unit]].name, bool(unit >= scenario.n_agents))
+        (x, y), r = places[unit], kind.radius * _PIXELS
         bars = (("life", table.health[unit], kind.life, 3), ("shield", table.shield[unit], kind.shield, 6))
         for name, value, full, rise in bars:
             if value > 0:

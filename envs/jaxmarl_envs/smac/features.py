@@ -1,4 +1,4 @@
-"""SMAC's observations and state, and the name of every number in them.
+"""The observations and state of SMAC and SMACv2, and the name of every number in them.
 
 Features are built as named columns, so that values, names and sizes cannot disagree.
 Shapes: N agents, M enemies, U = N + M units, A actions.
@@ -10,13 +10,14 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs.contract import EntityLayout, EnvSpec, Rows, View
-from jaxmarl_envs.smac.actions import FIRST_TARGET, NORTH, available_actions, sample_grid
+from jaxmarl_envs.smac.actions import NORTH, available_actions, sample_grid, targets_in_range
+from jaxmarl_envs.smac.capabilities import first_frame
 from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.ranges import facing_vectors, in_sight, sight_ranges
 from jaxmarl_envs.smac.scenario import Scenario
-from jaxmarl_envs.smac.table import UnitTable, offsets, stat
+from jaxmarl_envs.smac.table import UnitTable, full_health, offsets, stat
 from jaxmarl_envs.smac.units import KIND, UNIT_TYPES
 
-SIGHT_RANGE = 9
 _COMPASS = {"north": (0, 2), "south": (0, -2), "east": (2, 0), "west": (-2, 0)}
 _AROUND = _COMPASS | {"northeast": (1, 1), "southwest": (-1, -1), "southeast": (1, -1), "northwest": (-1, 1)}
 
@@ -28,12 +29,14 @@ Layout = dict[str, tuple[int, list[str]]]  # for each block, its number of rows 
 class Features:
     def __init__(self, scenario: Scenario, flags: Flags) -> None:
         self.scenario, self.flags = scenario, flags
-        self.n, self.n_actions = scenario.n_agents, FIRST_TARGET + scenario.n_targets
+        self.n, self.n_actions = scenario.n_agents, flags.first_target + scenario.n_targets
         self._rows = {"ally": slice(0, self.n), "enemy": slice(self.n, None)}
-        armies = {"ally": scenario.ally_types, "enemy": scenario.enemy_types}
-        self._shielded = {side: any(unit.shield for unit in army) for side, army in armies.items()}
-        mixed = any(len(set(army)) > 1 for army in armies.values())
-        bits = [unit.name for unit in scenario.roster] if mixed else []
+        self._shielded = {
+            "ally": scenario.agents_may_have("shield"),
+            "enemy": scenario.enemies_may_have("shield"),
+        }
+        mixed = any(len(set(army)) > 1 for army in (scenario.ally_types, scenario.enemy_types))
+        bits = [unit.name for unit in scenario.roster] if mixed or scenario.draws else []
         # SMAC gives enemy stalkers and zealots each other's bit.
         self._type_bits = {"ally": bits, "enemy": bits[::-1] if bits == ["stalker", "zealot"] else bits}
 
@@ -52,7 +55,8 @@ class Features:
     def observe(self, table: UnitTable) -> View:
         avail = available_actions(self.scenario, self.flags, table)
         blocks = self._obs_blocks(table, avail).values()
-        obs = jnp.concatenate([matrix(block).reshape(self.n, -1) for block in blocks], axis=1)
+        parts = [matrix(block).reshape(self.n, -1) for block in blocks]
+        obs = jnp.concatenate(parts, axis=1) if parts else jnp.zeros((self.n, 0))
         if self.flags.obs_instead_of_state:
             state = obs.ravel()
         else:
@@ -60,10 +64,15 @@ class Features:
         return View(obs, state, avail, table.health[: self.n] > 0, jnp.full(self.n, table.t == 0))
 
     def visibility(self, table: UnitTable) -> Array:
-        """bool[N, U]: the other units that each agent sees."""
-        alive = table.health > 0
-        near = offsets(table, self.n)[2] < SIGHT_RANGE
-        return near & alive & alive[: self.n, None] & ~np.eye(self.n, len(alive), dtype=bool)
+        """bool[N, U]: the other units within each agent's sight. Between allies, the first one's counts."""
+        sight = sight_ranges(self.scenario, self.flags, table)
+        is_earlier = np.tri(self.n, len(table.kind), -1, dtype=bool)
+        sight = jnp.where(is_earlier, jnp.pad(sight[:, 0], (0, self.scenario.n_enemies)), sight)
+        return (offsets(table, self.n)[2] < sight) & self._living_pairs(table)
+
+    def capabilities(self, table: UnitTable) -> Columns:
+        """SMACv2's description of each agent, in columns of [N]."""
+        return self._levels(table) | self._types(table, "ally")
 
     def state_blocks(self, table: UnitTable) -> Blocks:
         """The state's columns, each [rows]."""
@@ -77,7 +86,8 @@ class Features:
                 columns["energy/cooldown"] = table.charge / scale
             columns["rel_x"] = (table.x[rows] - size[0] / 2) / playable[0]
             columns["rel_y"] = (table.y[rows] - size[1] / 2) / playable[1]
-            blocks[side] = _masked(columns | vitals | self._types(table, side), table.health[rows] > 0)
+            columns |= vitals | (self._levels(table) | self._facing(table) if side == "ally" else {})
+            blocks[side] = _masked(columns | self._types(table, side), table.health[rows] > 0)
         if self.flags.state_last_action:
             blocks["agent"] = self._last_actions(table)
         if self.flags.state_timestep_number:
@@ -87,29 +97,60 @@ class Features:
     def _obs_blocks(self, table: UnitTable, avail: Array) -> Blocks:
         """The observations' columns, each [N, rows]."""
         n, flags, alive = self.n, self.flags, table.health[: self.n, None] > 0
-        dx, dy, distance = (value / SIGHT_RANGE for value in offsets(table, n))
-        visible = self.visibility(table)
-
-        def seen(side: str, first: Columns, last: Columns) -> Columns:
-            rows = self._rows[side]
-            place = {"distance": distance[:, rows], "rel_x": dx[:, rows], "rel_y": dy[:, rows]}
-            vitals = self._vitals(table, side) if flags.obs_all_health else {}
-            return _masked(first | place | vitals | self._types(table, side) | last, visible[:, rows])
-
-        attackable = avail[:, FIRST_TARGET : FIRST_TARGET + self.scenario.n_enemies]
-        last_actions = self._last_actions(table) if flags.obs_last_action else {}
-        allies = seen("ally", {"visible": visible[:, :n]}, last_actions)
-        own = self._vitals(table, "ally") if flags.obs_all_health or flags.obs_own_health else {}
-        own |= self._types(table, "ally")
-        blocks = {
-            "move": _masked(self._surroundings(table, avail), alive),
-            "enemy": seen("enemy", {"attackable": attackable}, {}),
-            "ally": {name: _without_self(column) for name, column in allies.items()},
-            "own": _masked({name: column[:, None] for name, column in own.items()}, alive),
-        }
+        blocks = {}
+        if flags.obs_starcraft:
+            enemies, allies = self._other_units(table)
+            blocks = {
+                "move": _masked(self._surroundings(table, avail), alive),
+                "enemy": enemies,
+                "ally": {name: _without_self(column) for name, column in allies.items()},
+                "own": _masked({name: column[:, None] for name, column in self._own(table).items()}, alive),
+            }
         if flags.obs_timestep_number:
             blocks["episode"] = {"timestep": jnp.full((n, 1), table.t / self.scenario.episode_limit)}
         return {name: columns for name, columns in blocks.items() if columns}
+
+    def _other_units(self, table: UnitTable) -> tuple[Columns, Columns]:
+        """What each agent sees of the enemies, [N, M], and of the agents, [N, N]."""
+        n, scenario, flags, draws = self.n, self.scenario, self.flags, self.scenario.draws
+        dx, dy, distance = (value / sight_ranges(scenario, flags, table) for value in offsets(table, n))
+        visible = self._living_pairs(table) & (in_sight(scenario, flags, table) | flags.fully_observable)
+
+        def place(rows: slice) -> Columns:
+            return {"distance": distance[:, rows], "rel_x": dx[:, rows], "rel_y": dy[:, rows]}
+
+        def vitals(side: str) -> Columns:
+            return self._vitals(table, side) if flags.obs_all_health else {}
+
+        details = vitals("enemy") | self._types(table, "enemy")
+        if table.enemy_mask is not None:
+            details = _masked(details, ~table.enemy_mask)
+        attackable = targets_in_range(scenario, flags, table)[:, : scenario.n_enemies]
+        shown = visible[:, n:] if table.sightings is None else visible[:, n:] & ~table.sightings.hidden
+        enemies = _masked({"attackable": attackable} | place(self._rows["enemy"]) | details, shown)
+
+        details = vitals("ally") | self.capabilities(table)
+        private = []  # the columns that are zero for an ally, since a capability is not observed
+        if draws:
+            private += ["attack_probability"] if draws.attack and not draws.attack.is_observed else []
+            private += ["health", "total_health"] if draws.health and not draws.health.is_observed else []
+            private += [] if draws.shows_ally_types else list(self._types(table, "ally"))
+        details = {name: jnp.zeros(n) if name in private else column for name, column in details.items()}
+        details |= self._last_actions(table) if flags.obs_last_action else {}
+        allies = {"visible": visible[:, :n]} | place(self._rows["ally"]) | details
+        return enemies, _masked(allies, visible[:, :n])
+
+    def _own(self, table: UnitTable) -> Columns:
+        own = self._vitals(table, "ally") if self.flags.obs_all_health or self.flags.obs_own_health else {}
+        own |= self._levels(table)
+        if self.scenario.draws and self.flags.obs_own_pos:
+            width, height = self.scenario.terrain.walkable.shape
+            own |= {"pos_x": table.x[: self.n] / width, "pos_y": table.y[: self.n] / height}
+        return own | self._facing(table) | self._types(table, "ally")
+
+    def _living_pairs(self, table: UnitTable) -> Array:
+        alive = table.health > 0
+        return alive & alive[: self.n, None] & ~np.eye(self.n, len(alive), dtype=bool)
 
     def _surroundings(self, table: UnitTable, avail: Array) -> Columns:
         columns = {name: avail[:, NORTH + i, None] for i, name in enumerate(_COMPASS)}
@@ -131,11 +172,23 @@ class Features:
     def _vitals(self, table: UnitTable, side: str) -> Columns:
         rows = self._rows[side]
         kind, roster = table.kind[rows], self.scenario.roster
-        columns = {"health": table.health[rows] / stat(kind, roster, "life")}
+        columns = {"health": table.health[rows] / full_health(self.scenario, table)[rows]}
+        if side == "ally" and table.health_level is not None:
+            columns["health"] = (columns["health"] - table.health_level) / (1 - table.health_level)
         if self._shielded[side]:  # SMAC divides by constants here, whatever the game reports
             stock = [UNIT_TYPES[KIND[unit.name]] for unit in roster]
             columns["shield"] = table.shield[rows] / jnp.maximum(stat(kind, stock, "shield"), 1)
         return columns
+
+    def _levels(self, table: UnitTable) -> Columns:
+        columns = {"attack_probability": table.attack_probability, "total_health": table.health_level}
+        return {name: column for name, column in columns.items() if column is not None}
+
+    def _facing(self, table: UnitTable) -> Columns:
+        if table.facing is None:
+            return {}
+        x, y = facing_vectors(self.flags, table.facing).T
+        return {"fov_x": x, "fov_y": y}
 
     def _types(self, table: UnitTable, side: str) -> Columns:
         kind = table.kind[self._rows[side]]
@@ -148,6 +201,8 @@ class Features:
     def _record_layouts(self) -> None:
         units, agents = jnp.zeros(self.n + self.scenario.n_enemies), jnp.zeros(self.n)
         table = UnitTable(units, units, units, units, units, agents, agents, jnp.zeros(()))
+        table = first_frame(self.scenario, self.flags, table, jax.random.PRNGKey(0))
+        self.capability_names = list(self.capabilities(table))
         obs = self._obs_blocks(table, jnp.zeros((self.n, self.n_actions), bool))
         for layout, blocks, axis in (
             (self.obs_layout, obs, 1),
@@ -181,12 +236,12 @@ def _names(layout: Layout) -> list[str]:
     ]
 
 
-def _entities(layout: Layout) -> EntityLayout:
+def _entities(layout: Layout) -> EntityLayout | None:
     start, blocks = 0, {}
     for block, (rows, columns) in layout.items():
         blocks[block] = Rows(start, rows, len(columns))
         start += rows * len(columns)
-    return EntityLayout(blocks["ally"], blocks["enemy"])
+    return EntityLayout(blocks["ally"], blocks["enemy"]) if "enemy" in blocks else None
 
 
 def _without_self(column: Array) -> Array:

@@ -1,8 +1,10 @@
-"""The arguments of SMAC's constructor that change an episode, with SMAC's names and defaults."""
+"""The arguments of SMAC's and SMACv2's constructors that change an episode, under their names there."""
 
 import dataclasses
 
 from jaxmarl_envs.errors import require
+
+FIRST_TURN = 6  # with `conic_fov`, the actions that turn an agent follow its moves
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +34,25 @@ class Flags:
     # Not in SMAC, which pays the agents when enemies regain shields or life. False pays nothing for that.
     reward_regeneration: bool = True
 
+    # The rest are for SMACv2's scenarios alone, and have the values of its standard ones.
+    use_unit_ranges: bool = True
+    min_attack_range: float = 2
+    obs_own_pos: bool = True
+    obs_starcraft: bool = True
+    fully_observable: bool = False
+    prob_obs_enemy: float = 1
+    action_mask: bool = True
+    conic_fov: bool = False
+    num_fov_actions: int = 12
+    kill_unit_step_mul: int = 2
+    # Not an argument of SMACv2, whose package has had this bug since June 2023.
+    obs_blanking_bug: bool = False
+
+    @property
+    def first_target(self) -> int:
+        """The action that attacks enemy 0."""
+        return FIRST_TURN + self.conic_fov * self.num_fov_actions
+
     @property
     def changed(self) -> dict[str, float | bool]:
         """Those that are not at their defaults."""
@@ -42,3 +63,10 @@ class Flags:
         require(0 < self.move_amount <= 10**6, "move_amount must be positive, and at most a million")
         if self.obs_pathing_grid or self.obs_terrain_height:
             require(self.move_amount % 1 == 0, "terrain observations need a whole move_amount")
+        require(0 <= self.prob_obs_enemy <= 1, "prob_obs_enemy must be from 0 to 1")
+        require(self.min_attack_range >= 0, "min_attack_range must not be negative")
+        require(1 <= self.num_fov_actions <= 360, "num_fov_actions must be from 1 to 360")
+
+
+_NAMES = [field.name for field in dataclasses.fields(Flags)]
+SMACV2_FLAGS = tuple(_NAMES[_NAMES.index("use_unit_ranges") :])

@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs.contract import View
-from jaxmarl_envs.smac.actions import STOP, Orders, available_actions, to_orders
+from jaxmarl_envs.smac.actions import STOP, Orders, available_actions, carried_out, to_orders
+from jaxmarl_envs.smac.capabilities import attack_draws
 from jaxmarl_envs.smac.features import Features
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.heuristic import heuristic_actions
@@ -44,11 +45,13 @@ class SmacInterface:
         """
         if self.flags.heuristic_ai:
             played, heuristic_target = heuristic_actions(self.scenario, self.flags, table, heuristic_target)
+            sent = played
         else:
             available = available_actions(self.scenario, self.flags, table)
             allowed = (available & (actions[:, None] == jnp.arange(self.spec.n_actions))).any(1)
             played = jnp.where(allowed, actions, STOP)
-        return to_orders(self.scenario, self.flags, table, played), played, heuristic_target
+            sent = carried_out(self.scenario, self.flags, table, played, attack_draws(table))
+        return to_orders(self.scenario, self.flags, table, sent), played, heuristic_target
 
     def draw(self, snapshot: UnitTable, targets: np.ndarray | None = None) -> "Image":
         from jaxmarl_envs.smac.drawing import draw

@@ -6,10 +6,15 @@ from jax import Array
 from jaxmarl_envs.contract import Step
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario import Scenario
-from jaxmarl_envs.smac.table import UnitTable, stat
+from jaxmarl_envs.smac.table import UnitTable, full_health, full_shield, stat
 
 
-def max_reward(scenario: Scenario, flags: Flags) -> float:
+def max_reward(scenario: Scenario, flags: Flags, table: UnitTable | None = None) -> Array | float:
+    """What a win pays before scaling. With drawn teams it is that of the episode's own `table`."""
+    if scenario.draws:
+        assert table is not None
+        full = (full_health(scenario, table) + full_shield(scenario, table))[scenario.n_agents :]
+        return (full + flags.reward_death_value).sum() + flags.reward_win
     points = sum(unit.life + unit.shield + flags.reward_death_value for unit in scenario.enemy_types)
     return points + flags.reward_win
 
@@ -28,19 +33,20 @@ def judge(scenario: Scenario, flags: Flags, before: UnitTable, after: UnitTable)
     if flags.reward_sparse:
         reward = won.astype(jnp.float32) - lost
     else:
-        reward = _battle_reward(n, flags, before, after) + won * flags.reward_win + lost * flags.reward_defeat
+        reward = _battle_reward(scenario, flags, before, after)
+        reward = reward + won * flags.reward_win + lost * flags.reward_defeat
     if flags.reward_scale:
-        reward *= flags.reward_scale_rate / max_reward(scenario, flags)
+        reward *= flags.reward_scale_rate / max_reward(scenario, flags, after)
     truncated = timed_out & flags.continuing_episode
     info = {"dead_allies": (~alive[:n]).sum(), "dead_enemies": (~alive[n:]).sum(), "episode_limit": timed_out}
     return Step(after, reward, (decided | timed_out) & ~truncated, truncated, won, info)
 
 
-def _battle_reward(n: int, flags: Flags, before: UnitTable, after: UnitTable) -> Array:
+def _battle_reward(scenario: Scenario, flags: Flags, before: UnitTable, after: UnitTable) -> Array:
     drop = (before.health - after.health) + (before.shield - after.shield)
     loss = jnp.where(after.health > 0, drop, before.health + before.shield + flags.reward_death_value)
     loss = jnp.where(before.health > 0, loss, 0)
-    dealt, taken = loss[n:].sum(), loss[:n].sum()
+    dealt, taken = loss[scenario.n_agents :].sum(), loss[: scenario.n_agents].sum()
     if not flags.reward_only_positive:
         return dealt - flags.reward_negative_scale * taken
-    return abs(dealt) if flags.reward_regeneration else jnp.maximum(dealt, 0)
+    return abs(dealt) if flags.reward_regeneration and not scenario.draws else jnp.maximum(dealt, 0)

@@ -1,21 +1,26 @@
-"""Reads and checks scenarios: SMAC's own by name, and a user's by path."""
+"""Reads and checks scenarios: those of SMAC and SMACv2 by name, and a user's by path."""
 
+import dataclasses
 import functools
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from jaxmarl_envs.errors import InputError, require, typed, unknown_name
+from jaxmarl_envs.errors import InputError, check_fields, require, typed, unknown_name
+from jaxmarl_envs.smac.capability_config import KEY, parse_draws, standard_config, with_changes
 from jaxmarl_envs.smac.plain_yaml import read_yaml
-from jaxmarl_envs.smac.scenario import Group, Point, Scenario
+from jaxmarl_envs.smac.races import RACES
+from jaxmarl_envs.smac.scenario import MAX_ARMY, Group, Point, Scenario
 from jaxmarl_envs.smac.terrain import MAP_SIZE, Terrain
 from jaxmarl_envs.smac.units import KIND, UNIT_TYPES
 
-FORMAT_VERSION = 1
-MAX_ARMY = 128
+FORMAT_VERSION = 2  # it added `capability_config`, and the order `chase`
 MAX_EPISODE_LIMIT = 10_000
+SMACV2_EPISODE_LIMIT = 200
+_SMACV2_NAME = re.compile(rf"({'|'.join(RACES)})_([1-9][0-9]{{0,8}})_vs_([1-9][0-9]{{0,8}})")
 
 
 @functools.cache
@@ -28,45 +33,93 @@ def map_names() -> list[str]:
     return list(_built_in("maps"))
 
 
+def smacv2_map_names() -> list[str]:
+    """The names of SMACv2's 15 standard scenarios. Any other two sizes make a name too."""
+    sizes = (5, 5), (10, 10), (20, 20), (10, 11), (20, 23)
+    return [f"{race}_{n}_vs_{m}" for race in RACES for n, m in sizes]
+
+
+def is_smacv2(name: str) -> bool:
+    return bool(_SMACV2_NAME.fullmatch(name))
+
+
+def is_built_in(name: str) -> bool:
+    return name in _built_in("maps") or is_smacv2(name)
+
+
 def is_scenario_path(name: str) -> bool:
     return name.lower().endswith((".yaml", ".yml"))
 
 
-def load_scenario(name: str) -> Scenario:
+def unknown_map(name: str, others: Sequence[str] = ()) -> InputError:
+    if name.removeprefix("10gen_") in RACES:
+        return InputError(f"map {name} needs its sizes, as in {name.removeprefix('10gen_')}_5_vs_5")
+    return unknown_name("map", name, [*map_names(), *smacv2_map_names(), *others])
+
+
+def load_scenario(name: str, changes: Mapping[str, Any] | None = None) -> Scenario:
+    """`changes` are to the `capability_config` of a scenario that has one, whole or by dotted keys."""
     if name in _built_in("maps"):
-        return parse_scenario(name, _built_in("maps")[name])
+        return parse_scenario(name, _changed(name, _built_in("maps")[name], changes))
+    if match := _SMACV2_NAME.fullmatch(name):
+        race, n, m = match[1], int(match[2]), int(match[3])
+        require(max(n, m) <= MAX_ARMY, f"{name} is too large: the limit is {MAX_ARMY} units a side")
+        scenario = smacv2_scenario(race, _changed(name, {KEY: standard_config(race, n, m)}, changes)[KEY])
+        require(scenario.name == name, f"{KEY} cannot change the sizes of {name}; use map={scenario.name}")
+        return scenario
     if not is_scenario_path(name):
-        raise unknown_name("map", name, map_names())
+        raise unknown_map(name)
     path = Path(name).expanduser()
     try:
-        return parse_scenario(path.stem, read_yaml(path.read_bytes()))
+        return parse_scenario(path.stem, _changed(name, read_yaml(path.read_bytes()), changes))
     except (OSError, InputError) as error:
         raise InputError(f"scenario {name}: {' '.join(str(error).split())}") from None
 
 
+def smacv2_scenario(race: str, capability_config: Any) -> Scenario:
+    scenario = parse_scenario(race, {"episode_limit": SMACV2_EPISODE_LIMIT, KEY: capability_config})
+    require(
+        tuple(unit.name for unit in scenario.roster) == RACES[race],
+        f"a {race} scenario has only {', '.join(RACES[race])}; a scenario file can mix the races",
+    )
+    return dataclasses.replace(scenario, name=f"{race}_{scenario.n_agents}_vs_{scenario.n_enemies}")
+
+
+def is_on_smacv2s_map(scenario: Scenario) -> bool:
+    """Whether it draws its teams, and has the terrain and the script of SMACv2's one map."""
+    return (
+        bool(scenario.draws) and scenario.enemy_order == "chase" and scenario.terrain == _terrain("open", [])
+    )
+
+
+def _changed(name: str, fields: Any, changes: Mapping[str, Any] | None) -> Any:
+    if not changes:
+        return fields
+    require(isinstance(fields, dict) and KEY in fields, f"{name} has fixed armies, and so no {KEY}")
+    return with_changes(fields, changes)
+
+
 def parse_scenario(name: str, fields: Any) -> Scenario:
     """Builds a scenario from the contents of its file."""
+    is_drawn = isinstance(fields, dict) and KEY in fields
     if isinstance(fields, dict):  # before the fields, which a newer format may have added to
         version = typed("version", fields.get("version", 1), int)
-        require(version == FORMAT_VERSION, f"version is {version}, and this release reads {FORMAT_VERSION}")
-    optional = ("version", "terrain", "walls", "enemy_order")
-    _check_fields("", fields, ("allies", "enemies", "episode_limit"), optional)
+        require(1 <= version <= FORMAT_VERSION, f"version is {version}, and this release reads 1 and 2")
+        require(not (is_drawn and {"allies", "enemies"} & set(fields)), f"{KEY} replaces allies and enemies")
+    optional = ("version", "terrain", "walls", "enemy_order", KEY)
+    check_fields(
+        "", fields, ("episode_limit",) if is_drawn else ("allies", "enemies", "episode_limit"), optional
+    )
     limit = typed("episode_limit", fields["episode_limit"], int)
     require(1 <= limit <= MAX_EPISODE_LIMIT, f"episode_limit must be from 1 to {MAX_EPISODE_LIMIT}")
     terrain = _terrain(fields.get("terrain", "open"), fields.get("walls") or [])
+    if is_drawn:
+        require(terrain.walkable.any(), "the walls leave no ground")
+        order, goal = _order(fields.get("enemy_order", "chase"))
+        return Scenario(name, limit, terrain, (), (), order, goal, draws=parse_draws(fields[KEY]))
     allies, enemies = (_army(side, fields[side], terrain) for side in ("allies", "enemies"))
     order, goal = _order(fields.get("enemy_order", {"attack_move": list(allies[0].at)}))
     return Scenario(name, limit, terrain, allies, enemies, order, goal)
-
-
-def _check_fields(where: str, fields: Any, required: Sequence[str], optional: Sequence[str] = ()) -> None:
-    require(isinstance(fields, dict), f"{where or 'the file'} must have the fields {', '.join(required)}")
-    prefix = f"{where}." if where else ""
-    for key in fields:
-        if key not in (*required, *optional):
-            raise unknown_name("field", f"{prefix}{key}", [prefix + k for k in (*required, *optional)])
-    for key in required:
-        require(key in fields, f"{prefix}{key} is missing")
 
 
 def _coordinates(where: str, value: Any, names: str, kind: type) -> list[Any]:
@@ -103,7 +156,7 @@ def _army(side: str, groups: Any, terrain: Terrain) -> tuple[Group, ...]:
 
 
 def _group(where: str, fields: Any, terrain: Terrain) -> Group:
-    _check_fields(where, fields, ("unit", "at"), ("count",))
+    check_fields(where, fields, ("unit", "at"), ("count",))
     if typed(f"{where}.unit", fields["unit"], str) not in KIND:
         raise unknown_name(f"{where}.unit", fields["unit"], KIND)
     count = typed(f"{where}.count", fields.get("count", 1), int)
@@ -115,12 +168,13 @@ def _group(where: str, fields: Any, terrain: Terrain) -> Group:
 
 
 def _order(order: Any) -> tuple[Any, tuple[Point, Point]]:
-    if order in ("hunt", "hold"):
+    if order in ("hunt", "hold", "chase"):
         return order, ((0.0, 0.0), (0.0, 0.0))
     require(
-        isinstance(order, dict), f"enemy_order must be hunt, hold or {{attack_move: [x, y]}}, not {order!r}"
+        isinstance(order, dict),
+        f"enemy_order must be hunt, hold, chase or {{attack_move: [x, y]}}, not {order!r}",
     )
-    _check_fields("enemy_order", order, ("attack_move",))
+    check_fields("enemy_order", order, ("attack_move",))
     goal = order["attack_move"]
     is_segment = isinstance(goal, list) and len(goal) == 2 and isinstance(goal[0], list)
     start, end = (_point("enemy_order.attack_move", point) for point in (goal if is_segment else [goal] * 2))

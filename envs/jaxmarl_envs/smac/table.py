@@ -1,4 +1,7 @@
-"""The table of units: all that SMAC reads from a game. Shapes: U units, of which the first N are agents."""
+"""The table of units: all that SMAC reads from a game.
+
+Shapes: U units, of which the first N are agents and the last M enemies.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,7 +9,16 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.units import KIND, UnitType
+
+
+class Sightings(NamedTuple):
+    """Who may see which enemy, under SMACv2's extended partial observability (EPO)."""
+
+    spotter: Array  # int8[M]: the agent that saw the enemy first, or -1
+    cleared: Array  # bool[N, M]: the agent may see the enemy whenever it is in sight
+    hidden: Array  # bool[N, M]: the enemy is left out of the agent's observation in this frame
 
 
 class UnitTable(NamedTuple):
@@ -20,6 +32,16 @@ class UnitTable(NamedTuple):
     charge: Array  # [N]: weapon cooldown in game loops, or a medivac's energy
     last_actions: Array  # int16[N], -1 before the first step
     t: Array  # int16[]: steps played
+
+    # Only SMACv2's scenarios have the rest, each when its settings need it.
+    key: Array | None = None  # uint32[2]: it decides all that is random in the episode's interface
+    facing: Array | None = None  # int16[N]: the index of the agent's last turning action
+    attack_probability: Array | None = None  # [N]
+    health_level: Array | None = None  # [N]
+    enemy_mask: Array | None = None  # bool[N, M]: the agent is not shown the enemy's health or type
+    sightings: Sightings | None = None
+    max_health: Array | None = None  # [U], as the real game reports it
+    max_shield: Array | None = None  # [U]
 
 
 def by_kind(kind: Array, roster: Sequence[UnitType], values: Sequence[Any]) -> Array:
@@ -37,6 +59,28 @@ def by_kind(kind: Array, roster: Sequence[UnitType], values: Sequence[Any]) -> A
 def stat(kind: Array, roster: Sequence[UnitType], field: str) -> Array:
     """A field of `UnitType` for each unit."""
     return by_kind(kind, roster, [getattr(unit, field) for unit in roster])
+
+
+def sided_stat(scenario: Scenario, kind: Array, field: str) -> Array:
+    """[U]: a field of `UnitType` for each unit, which may differ between the sides."""
+    values, of_enemies = (
+        [getattr(u, field) for u in types] for types in (scenario.roster, scenario.enemy_roster)
+    )
+    result = by_kind(kind, scenario.roster, values)
+    if of_enemies == values:
+        return result
+    is_enemy = jnp.arange(len(kind)) >= scenario.n_agents
+    return jnp.where(is_enemy, by_kind(kind, scenario.roster, of_enemies), result)
+
+
+def full_health(scenario: Scenario, table: UnitTable) -> Array:
+    """[U]."""
+    return sided_stat(scenario, table.kind, "life") if table.max_health is None else table.max_health
+
+
+def full_shield(scenario: Scenario, table: UnitTable) -> Array:
+    """[U]."""
+    return sided_stat(scenario, table.kind, "shield") if table.max_shield is None else table.max_shield
 
 
 def agent_order(kind: Array, x: Array, y: Array) -> Array:

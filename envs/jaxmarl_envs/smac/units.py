@@ -110,6 +110,8 @@ DEFAULT_GAME_VERSION = "4.10"
 
 ENEMY_BODIES: dict[str, dict[str, Any]] = {"medivac": {"speed": 2.5, "acceleration": 2.25}}
 """What differs for an enemy, which is the ladder's own unit and not the map's copy."""
+DRAWN_ENEMY_BODIES = ENEMY_BODIES | {"hydralisk": {"life": 90}}
+"""The same in SMACv2, whose map, unlike any of SMAC's, has the ladder's hydralisk too."""
 
 KIND = {unit.name: index for index, unit in enumerate(UNIT_TYPES)}
 """A unit's kind is its index in `UNIT_TYPES`."""

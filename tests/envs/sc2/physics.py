@@ -1,6 +1,7 @@
 """The simulator behind the stand-in. It runs in the tests' process, so that a launch compiles nothing."""
 
 import contextlib
+import functools
 import sys
 import threading
 from multiprocessing.connection import Listener
@@ -11,7 +12,11 @@ import numpy as np
 import yaml
 
 import jaxmarl_envs
+from jaxmarl_envs.sim.ground import Ground
+from jaxmarl_envs.sim.placement import place
+from jaxmarl_envs.sim.spawn import new_battle
 from jaxmarl_envs.smac.actions import Orders
+from jaxmarl_envs.smac.draws import Creation
 from jaxmarl_envs.smac.units import UNIT_TYPES
 
 ROOT = Path(__file__).parents[3]
@@ -39,6 +44,28 @@ class Physics:
         self._listener = Listener()
         threading.Thread(target=self._accept, daemon=True).start()
 
+    @functools.cached_property
+    def drawn(self):
+        """SMACv2's map, for zerg_5_vs_5. It is compiled here, before any deadline runs."""
+        env = jaxmarl_envs.make("zerg_5_vs_5")
+
+        @jax.jit
+        def create(creation):
+            x, y = place(env.scenario, Ground(env.scenario.terrain), creation)
+            return new_battle(env.scenario, creation.kind, x, y, jax.random.key(0))
+
+        run = jax.jit(lambda battle, orders: env.run_loops(battle, orders, 1))
+
+        def run_loops(battle, orders, loops):
+            for loop in range(loops):
+                battle = run(battle, orders._replace(ability=orders.ability * (loop == 0)))
+            return battle
+
+        self._play(
+            create(Creation(np.zeros(10, np.int32), *np.ones((2, 10), np.float32))), {}, 1, (env, run_loops)
+        )
+        return env, run_loops, create
+
     def install(self, folder):
         """Makes `folder` look like the game's."""
         executable = folder / "Versions" / "Base75689" / "SC2_x64"
@@ -50,6 +77,7 @@ class Physics:
         executable.chmod(0o755)
         (folder / "Maps" / "SMAC_Maps").mkdir(parents=True)
         (folder / "Maps" / "SMAC_Maps" / "skirmish.SC2Map").write_bytes(b"\xff skirmish")
+        (folder / "Maps" / "SMAC_Maps" / "32x32_flat.SC2Map").write_bytes(b"flat")
         (folder / "physics").write_text(self._listener.address)
         self.created.clear()
 
@@ -58,6 +86,7 @@ class Physics:
             threading.Thread(target=self._serve, args=[self._listener.accept()], daemon=True).start()
 
     def _serve(self, connection):
+        world = None
         with connection, contextlib.suppress(EOFError, OSError):
             while True:
                 match connection.recv():
@@ -65,27 +94,35 @@ class Physics:
                         self.created.append({"seed": seed, "difficulty": difficulty})
                         connection.send(vars(self.env.scenario.terrain))
                         continue
+                    case "create", b"flat", _, _:
+                        world = self.drawn[:2]
+                        connection.send(vars(world[0].scenario.terrain) | {"is_empty": True})
+                        continue
+                    case "place", kind, x, y:
+                        battle = self.drawn[2](Creation(np.int32(kind), np.float32(x), np.float32(y)))
                     case "spawn", seed:
                         battle = self.reset(jax.random.PRNGKey(seed))[0].battle
-                    case "run", orders, loops:
-                        battle = self._play(battle, orders, loops)
-                connection.send(self._listing(jax.device_get(battle)))
+                    case "run", orders, loops, killed:
+                        battle = battle._replace(health=np.where(killed, np.float32(0), battle.health))
+                        battle = self._play(battle, orders, loops, world)
+                connection.send(self._listing(jax.device_get(battle), (world or [self.env])[0].scenario))
 
-    def _play(self, battle, orders, loops):
-        ability, target, x, y = zip(*(orders.get(i, (0, -1, 0, 0)) for i in range(4)), strict=True)
-        return self._run(
-            battle, Orders(np.int32(ability), np.int32(target), np.float32(x), np.float32(y)), loops
-        )
+    def _play(self, battle, orders, loops, world=None):
+        env, run = world or (self.env, self._run)
+        given = (orders.get(i, (0, -1, 0, 0)) for i in range(env.spec.n_agents))
+        ability, target, x, y = zip(*given, strict=True)
+        return run(battle, Orders(np.int32(ability), np.int32(target), np.float32(x), np.float32(y)), loops)
 
-    def _listing(self, battle):
+    def _listing(self, battle, scenario):
+        n = scenario.n_agents
         return [
             {
-                "owner": 1 if i < 4 else 2,
+                "owner": 1 if i < n else 2,
                 "kind": kind,
                 "stock_type": UNIT_TYPES[kind].type_id,
                 "pos": {"x": float(battle.x[i]), "y": float(battle.y[i])},
                 "health": float(battle.health[i]),
-                "health_max": UNIT_TYPES[kind].life,
+                "health_max": scenario.unit_type(UNIT_TYPES[kind].name, i >= n).life,
                 "shield": float(battle.shield[i]),
                 "shield_max": UNIT_TYPES[kind].shield,
                 "energy": float(battle.energy[i]),

@@ -2,6 +2,7 @@
 
 It is as awkward as the game: lists change their order, each respawn has new tags, and units appear late.
 Even seeds get the old pathing format. SIGUSR1 garbles an answer, each time in the next of `GARBAGE`'s ways.
+On SMACv2's map it makes no units until it is asked to. It writes each request to `requests` in its folder.
 """
 
 import argparse
@@ -18,12 +19,14 @@ from pathlib import Path
 import numpy as np
 
 from jaxmarl_envs.sc2.protocol import load_messages
+from jaxmarl_envs.smac.units import KIND, UNIT_TYPES
 
 load_messages()
 from s2clientprotocol import sc2api_pb2 as api  # noqa: E402
 
 GARBAGE = ("bytes", "empty", "nan", "ended")
 FIRST_OWN_TYPE = 1970
+OWN_KINDS = [kind for name, kind in KIND.items() if name != "spine_crawler"]
 
 
 def messages(connection):
@@ -46,6 +49,14 @@ def messages(connection):
         yield (payload ^ np.resize(mask, size)).tobytes()
 
 
+def summary(kind, request):
+    """As SMACv2's recordings name a request."""
+    if kind == "debug":
+        command = request.debug[0].WhichOneof("command")
+        return f"debug:{command}" + f"*{len(request.debug)}" * (command == "create_unit")
+    return f"step:{request.count}" if kind == "step" else kind
+
+
 class Game:
     def __init__(self, folder):
         self.folder, self.status, self.garbles = folder, api.launched, False
@@ -57,6 +68,8 @@ class Game:
 
     def answer(self, request):
         kind = request.WhichOneof("request")
+        with (self.folder / "requests").open("a") as log:
+            print(summary(kind, getattr(request, kind)), file=log)
         response = api.Response(id=request.id)
         getattr(response, kind).SetInParent()
         getattr(self, kind)(getattr(request, kind), getattr(response, kind))
@@ -98,13 +111,27 @@ class Game:
     def join_game(self, request, _):
         assert request.options.raw
         self.status, self.loop, self.episodes = api.in_game, 0, itertools.count()
-        self.respawn()
+        self.units, self.to_create, self.fresh = [], [], True
+        if "is_empty" not in self.map:
+            self.respawn("spawn", self.seed + next(self.episodes))
 
-    def respawn(self):
-        self.units, self.orders = self.ask("spawn", self.seed + next(self.episodes)), {}
+    def respawn(self, *question):
+        self.units, self.orders = self.ask(*question), {}
         self.tags = self.random.sample(range(2**32, 2**33), len(self.units))
         self.appears = [self.loop + self.random.randrange(5) for _ in self.tags]
         self.fresh = True
+
+    def create(self):
+        """The units appear at once. With a file `loses_a_unit` in the folder, one fails to, once."""
+        self.respawn("place", *zip(*self.to_create, strict=True))
+        self.appears, self.to_create = [self.loop] * len(self.tags), []
+        if (marker := self.folder / "loses_a_unit").exists():
+            marker.unlink()
+            self.units[0]["health"] = 0
+
+    def data(self, _, response):
+        for type_id in range(FIRST_OWN_TYPE + len(OWN_KINDS)):
+            response.units.add(unit_id=type_id)
 
     def game_info(self, _, response):
         start, walkable = response.start_raw, self.map["walkable"].T
@@ -129,7 +156,9 @@ class Game:
         for i in listed:
             fields = dict(self.units[i])
             kind, stock_type = fields.pop("kind"), fields.pop("stock_type")
-            fields["unit_type"] = FIRST_OWN_TYPE + kind if fields["owner"] == 1 else stock_type
+            fields["unit_type"] = (
+                FIRST_OWN_TYPE + OWN_KINDS.index(kind) if fields["owner"] == 1 else stock_type
+            )
             response.observation.raw_data.units.add(tag=self.tags[i], **fields)
 
     def action(self, request, _):
@@ -142,13 +171,22 @@ class Game:
     def step(self, request, _):
         self.loop += request.count
         if not self.fresh and self.listed():
-            self.units, self.orders = self.ask("run", self.orders, request.count), {}
-        if not any(unit["health"] > 0 for unit in self.units):
-            self.respawn()
+            killed = [unit["health"] == 0 for unit in self.units]
+            self.units, self.orders = self.ask("run", self.orders, request.count, killed), {}
+        if self.to_create:
+            self.create()
+        elif "is_empty" not in self.map and not any(unit["health"] > 0 for unit in self.units):
+            self.respawn("spawn", self.seed + next(self.episodes))
 
     def debug(self, request, _):
         for tag in request.debug[0].kill_unit.tag:
             self.units[self.tags.index(tag)]["health"] = 0
+        for unit in (command.create_unit for command in request.debug if command.HasField("create_unit")):
+            if unit.owner == 1:
+                kind = OWN_KINDS[unit.unit_type - FIRST_OWN_TYPE]
+            else:
+                kind = [each.type_id for each in UNIT_TYPES].index(unit.unit_type)
+            self.to_create += [(kind, unit.pos.x, unit.pos.y)] * unit.quantity
 
     def save_replay(self, _, response):
         response.data = b"replay of seed %d" % self.seed

@@ -94,7 +94,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("17, 20]", "14, 20]", "walls[0] is empty"),
         ("episode_limit: 40", "", "episode_limit is missing"),
         ("episode_limit: 40", "episode_limit: 40\nenemies: []", "field 'enemies' is given twice"),
-        ("episode_limit: 40", "version: 2\nfog: true", "version is 2"),
+        ("episode_limit: 40", "version: 3\nfog: true", "version is 3"),
         ("episode_limit: 40", "episode_limit: 40\nenemy_order: flee", "enemy_order must be hunt, hold or"),
         ("unit: zealot", "unit: medivac", "enemies needs a unit that can fight"),
         ("walls: [[", "walls: [[[", "line 2"),

@@ -1,0 +1,43 @@
+"""SMACv2's `StarCraftCapabilityEnvWrapper`, on the simulator or the real game."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from jaxmarl_envs.adapters.smac_class import StarCraft2Env
+from jaxmarl_envs.errors import unknown_name
+from jaxmarl_envs.smac.capability_config import KEY
+from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.races import RACES
+from jaxmarl_envs.smac.scenario import Scenario
+from jaxmarl_envs.smac.scenario_file import smacv2_scenario
+from jaxmarl_envs.smac.task import flags_for
+
+_MAPS = {f"10gen_{race}": race for race in RACES}
+
+
+class StarCraftCapabilityEnvWrapper(StarCraft2Env):
+    """One game of SMACv2, with the original's arguments and defaults.
+
+    Those defaults are not the standard scenarios' settings, which have `use_unit_ranges` and `obs_own_pos`.
+
+    Args:
+        map_name: `10gen_protoss`, `10gen_terran` or `10gen_zerg`.
+        capability_config: the sizes, and the distributions from which each episode is drawn.
+        arguments: the original's others, and those that `StarCraft2Env` adds, such as `backend`.
+    """
+
+    def __init__(self, *, map_name: str, capability_config: Mapping[str, Any], **arguments: Any) -> None:
+        defaults: dict[str, Any] = {"use_unit_ranges": False, "obs_own_pos": False}
+        super().__init__(map_name, capability_config=capability_config, **defaults | arguments)
+        self.distribution_config = self.capability_config = capability_config
+
+    @property
+    def env(self) -> Self:
+        """The original wraps an environment, which code that builds on it reads from here."""
+        return self
+
+    def _task(self, map_name: str, arguments: dict[str, Any]) -> tuple[Scenario, Flags]:
+        if map_name not in _MAPS:
+            raise unknown_name("map_name", map_name, _MAPS)
+        scenario = smacv2_scenario(_MAPS[map_name], arguments.pop(KEY))
+        return scenario, flags_for(scenario, arguments)
