@@ -100,8 +100,11 @@ def area_hits(units: Units, attackers: Array, count: Array) -> Hits:
         for read in (lambda u: u.damage, lambda u: u.bonus_light, lambda u: u.bonus_armored)
     )
     damage += light * units.stat(lambda u: u.light) + armored * units.stat(lambda u: u.armored)
-    source = jnp.where(count > 0, attackers[:, None], NOBODY).max(0)
-    return Hits((damage * count).sum(0), count.sum(0).astype(jnp.float32), source)
+    count = count.astype(jnp.float32)
+    source = jnp.where(count > 0, attackers[:, None].astype(jnp.float32), NOBODY).max(
+        0
+    )  # see `highest_index`
+    return Hits((damage * count).sum(0), count.sum(0), source.astype(jnp.int32))
 
 
 def regenerate(units: Units, battle: Battle) -> Battle:

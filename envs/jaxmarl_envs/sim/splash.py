@@ -82,4 +82,4 @@ def sweep(units: Units, battle: Battle, bearing: Bearing, strikes: Array) -> Bat
     due = jnp.where(lands, OFF, jnp.where(due > 1, due - 1, due))
     due = jnp.where(primary, TARGET_DELAY, jnp.where(touched & (due == 0), BEAM_DELAY, due))
     battle = battle._replace(beams=Beams(age, x, y, along_x, along_y, due))
-    return take_hits(units, battle, area_hits(units, owner, lands.sum(0)))
+    return take_hits(units, battle, area_hits(units, owner, lands[0].astype(jnp.float32) + lands[1]))
