@@ -22,6 +22,9 @@ fast)
     grid map=2s3z algo=qmix preset=fast
     grid map=10m_vs_11m algo=qmix preset=fast t_max=1e6 seeds=1 test_interval=50000 test_nepisode=96
     ;;
+smacv2)
+    grid map=terran_5_vs_5 algo=qmix preset=pymarl2 t_max=1e6 seeds=1 seed=0,1
+    ;;
 hard)
     # As far as 20 minutes went on one core.
     grid map=5m_vs_6m algo=qmix "${brisk[@]}" t_max=5.7e5
@@ -35,7 +38,7 @@ microrts)
     baseline map=microrts/basesWorkers8x8 algo=random
     ;;
 *)
-    echo "error: the first argument is the part to run: paper, fast, hard or microrts" >&2
+    echo "error: the first argument is the part to run: paper, fast, smacv2, hard or microrts" >&2
     exit 2
     ;;
 esac

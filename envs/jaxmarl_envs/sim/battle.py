@@ -29,7 +29,7 @@ class Beams(NamedTuple):
     y: Array  # [C, G]
     along_x: Array  # [C, G]: its direction
     along_y: Array  # [C, G]
-    due: Array  # [2, C, U, G]: time until each beam's damage; 0 if untouched, OFF once dealt
+    due: Array  # [2, C, max(N, M), G]: time until each beam hurts each opponent; 0 if untouched, then OFF
 
 
 class Script(NamedTuple):

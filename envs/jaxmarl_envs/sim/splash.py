@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.sim.battle import OFF, Battle, Beams, Units, length, pick
-from jaxmarl_envs.sim.damage import area_hits, take_hits
+from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Beams, Units, length, pick
+from jaxmarl_envs.sim.damage import Hits, area_hits, take_hits
 from jaxmarl_envs.sim.weapons import Bearing
 
 # Two beams sweep a line through the target, across the line of fire, from opposite ends.
@@ -70,16 +70,40 @@ def sweep(units: Units, battle: Battle, bearing: Bearing, strikes: Array) -> Bat
     )
     due = jnp.where(begins[:, None], 0, beams.due)
 
-    dx, dy = battle.x - x[:, None], battle.y - y[:, None]  # [C, U, G]
+    def opposite(values: Array) -> Array:
+        """[C, V, G]: of `values` [U, G], those of the side that each sweep can hurt."""
+        agents, enemies = (_padded(side, due.shape[2]) for side in (values[: units.n], values[units.n :]))
+        return jnp.where(is_enemys[:, None], agents, enemies)
+
+    is_enemys = owner >= units.n
+    dx, dy = opposite(battle.x) - x[:, None], opposite(battle.y) - y[:, None]
     along = (dx * along_x[:, None] + dy * along_y[:, None]) * np.array([1, -1])[:, None, None, None]
     across = dx * along_y[:, None] - dy * along_x[:, None]
     front = (age * BEAM_SPEED - BEAM_HALF_LENGTH)[:, None]
-    back = jnp.maximum(front - BEAM_SPEED / 2, -BEAM_HALF_LENGTH)
-    touched = length(along - jnp.clip(along, back, front), across) <= BEAM_RADIUS + units.radius
-    touched &= (age != OFF)[:, None] & ~units.flies & (units.is_enemy != (owner >= units.n)[:, None])
-    primary = begins[:, None] & (index == target[:, None])
-    lands = due == 1
-    due = jnp.where(lands, OFF, jnp.where(due > 1, due - 1, due))
+    short = along - jnp.clip(along, jnp.maximum(front - BEAM_SPEED / 2, -BEAM_HALF_LENGTH), front)
+    reach = opposite(jnp.where(units.flies, 0, BEAM_RADIUS + units.radius))
+    touched = (short * short + across * across < reach * reach) & (age != OFF)[:, None]
+    primary = jnp.where(begins, target - units.n * ~is_enemys, NOBODY)[:, None] == index[: due.shape[2]]
+    landed = (due[0] == 1).astype(jnp.float32) + (due[1] == 1)
+    due = jnp.where(due == 1, OFF, jnp.where(due > 1, due - 1, due))
     due = jnp.where(primary, TARGET_DELAY, jnp.where(touched & (due == 0), BEAM_DELAY, due))
     battle = battle._replace(beams=Beams(age, x, y, along_x, along_y, due))
-    return take_hits(units, battle, area_hits(units, owner, lands[0].astype(jnp.float32) + lands[1]))
+    return take_hits(units, battle, _beam_hits(units, owner, landed))
+
+
+def _beam_hits(units: Units, owner: Array, landed: Array) -> Hits:
+    """From the number of each sweep's beams that hurt each unit of the other side now, [C, V, G]."""
+    n, m, is_enemys = units.n, len(units.kind) - units.n, (owner >= units.n)[:, None]
+    on_agents, on_enemies = jnp.where(is_enemys, landed, 0)[:, :n], jnp.where(is_enemys, 0, landed)[:, :m]
+    number = jnp.concatenate([on_agents.sum(0), on_enemies.sum(0)])
+    # Only an enemy minds who hit it.
+    source = jnp.where(on_enemies > 0, owner.astype(jnp.float32)[:, None], NOBODY).max(0).astype(jnp.int32)
+    colossus = units.scenario.unit_type("colossus")
+    damage = units.stat(
+        lambda u: colossus.damage + colossus.bonus_light * u.light + colossus.bonus_armored * u.armored
+    )
+    return Hits(damage * number, number, jnp.pad(source, ((n, 0), (0, 0)), constant_values=NOBODY))
+
+
+def _padded(values: Array, size: int) -> Array:
+    return jnp.pad(values, ((0, size - len(values)), (0, 0)))

@@ -54,15 +54,15 @@ class _Walkers(NamedTuple):
     alive: Array
     flies: Array
     in_air: Array
-    walks: Array
-    holds: Array
+    motion: Array  # 1 if it walks, -1 if it stands firm; as two fields, a CPU would not vectorise their use
 
 
 def steer(units: Units, battle: Battle, crowd: Crowd, way_x: Array, way_y: Array, to_walk: Array) -> Way:
     """Bends the unit vector along which each unit would walk `to_walk` cells. Going round comes first."""
     speed = units.stat(lambda u: u.speed / LOOPS_PER_SECOND)
     bodies = units.radius, battle.health > 0, units.flies, units.in_air
-    walkers = _Walkers(battle.x, battle.y, way_x, way_y, to_walk, speed, *bodies, *crowd)
+    motion = crowd.walks.astype(jnp.float32) - crowd.holds
+    walkers = _Walkers(battle.x, battle.y, way_x, way_y, to_walk, speed, *bodies, motion)
     to_right, to_left, votes = within_teams(_look_around, units.n, *walkers)
     blocked = to_left > 0
     detour = jnp.where(to_left + to_right < PERSISTENCE * battle.detour - KEEP_RIGHT, 1.0, -1.0) * blocked
@@ -77,7 +77,9 @@ def _look_around(allied: Array, *fields: Array) -> tuple[Array, Array, Array]:
     unit = _Walkers(*fields)
     dx, dy = unit.x - unit.x[:, None], unit.y - unit.y[:, None]
     minded = allied & solid(unit.alive, unit.in_air) & ~unit.flies[:, None]
-    return *_hidden_angles(unit, minded & unit.holds, dx, dy), _swerves(unit, minded & unit.walks, dx, dy)
+    return *_hidden_angles(unit, minded & (unit.motion < 0), dx, dy), _swerves(
+        unit, minded & (unit.motion > 0), dx, dy
+    )
 
 
 def _hidden_angles(unit: _Walkers, firm: Array, dx: Array, dy: Array) -> tuple[Array, Array]:

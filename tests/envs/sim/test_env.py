@@ -66,7 +66,7 @@ def test_a_finished_episode_stays_as_it_is_and_pays_nothing():
     step, _ = jax.device_get(jax.jit(lambda key: random_play(make("3m"), key, 65))(jax.random.key(0)))
     end = step.terminated.argmax()
     assert step.terminated[end:].all() and step.reward[:end].any() and not step.reward[end + 1 :].any()
-    assert all((x[end:] == x[end]).all() for x in step.snapshot)
+    assert all((x[end:] == x[end]).all() for x in jax.tree.leaves(step.snapshot))
 
 
 def test_games_in_nested_batches_match_games_alone():
