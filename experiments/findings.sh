@@ -30,6 +30,11 @@ hard)
     grid map=5m_vs_6m algo=qmix "${brisk[@]}" t_max=5.7e5
     grid map=corridor algo=qmix "${brisk[@]}" t_max=2.9e5
     ;;
+foraging)
+    foraging=(map=lbforaging:Foraging-5x5-2p-1f-v3 pool.episode_limit=50)
+    grid "${foraging[@]}" algo=qmix preset=fast t_max=1e5 test_interval=25000 test_nepisode=100
+    baseline "${foraging[@]}" algo=random
+    ;;
 microrts)
     melee=(map=microrts/melee8x8Mixed6 env_args.opponent=randomBiasedAI,workerRushAI)
     grid "${melee[@]}" algo=qmix "${brisk[@]}" t_max=2e5
@@ -38,7 +43,7 @@ microrts)
     baseline map=microrts/basesWorkers8x8 algo=random
     ;;
 *)
-    echo "error: the first argument is the part to run: paper, fast, smacv2, hard or microrts" >&2
+    echo "error: the first argument is the part to run: paper, fast, smacv2, hard, foraging or microrts" >&2
     exit 2
     ;;
 esac

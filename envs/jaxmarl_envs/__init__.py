@@ -8,6 +8,7 @@ from jaxmarl_envs.errors import InputError, PoolError
 if TYPE_CHECKING:
     from jaxmarl_envs.adapters.pettingzoo_env import parallel_env as parallel_env
     from jaxmarl_envs.adapters.smac_base import MultiAgentEnv
+    from jaxmarl_envs.adapters.smac_battle import Direction
     from jaxmarl_envs.adapters.smac_class import StarCraft2Env
     from jaxmarl_envs.adapters.smacv2_class import StarCraftCapabilityEnvWrapper
     from jaxmarl_envs.contract import EntityLayout, Environment, EnvSpec, Rows, Step, View
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from jaxmarl_envs.smac.scenario_file import map_names, smacv2_map_names
 
 __all__ = [
+    "Direction",
     "EntityLayout",
     "EnvSpec",
     "Environment",
@@ -39,6 +41,7 @@ __all__ = [
 
 # Imported on first use, so that importing this package loads neither JAX nor an optional extra.
 _HOMES = {
+    "Direction": "adapters.smac_battle",
     "EntityLayout": "contract",
     "EnvSpec": "contract",
     "Environment": "contract",

@@ -10,8 +10,9 @@ from jaxmarl_envs.contract import AnyEnvironment, Environment
 from jaxmarl_envs.errors import from_mapping, require, unknown_name
 from jaxmarl_envs.games import GAMES
 from jaxmarl_envs.imported_env import ImportedEnv
+from jaxmarl_envs.pool.imported import is_gymnasium_id
 from jaxmarl_envs.sc2.env import Sc2Env
-from jaxmarl_envs.sc2.options import GameOptions
+from jaxmarl_envs.sc2.options import GAME_LOOPS, RESET_LOOPS, GameOptions
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.sim.options import SimOptions, data_version
 from jaxmarl_envs.smac.flags import Flags
@@ -39,7 +40,7 @@ def choose_backend(name: str, backend: str | None) -> str:
         able = ["microrts"]
     elif name in GAMES:
         able = ["sim"]
-    elif _IMPORT_PATH.fullmatch(name):
+    elif (_IMPORT_PATH.fullmatch(name) or is_gymnasium_id(name)) and not os.path.isfile(name):
         able = ["host"]
     else:
         raise unknown_map(name, list(GAMES))
@@ -55,7 +56,10 @@ def build(
     backend = choose_backend(name, backend)
     if backend == "host":
         return ImportedEnv(name, dict(arguments), episode_limit)
-    require(episode_limit is None, f"pool.episode_limit is for PettingZoo environments; {name} has its own")
+    require(
+        episode_limit is None,
+        f"pool.episode_limit is for PettingZoo and Gymnasium environments; {name} has its own",
+    )
     if backend == "microrts":
         from jaxmarl_envs.microrts.maps import load_map
         from jaxmarl_envs.microrts.team_env import MicrortsTeam
@@ -74,6 +78,11 @@ def build(
     )
     if backend == "sc2":
         require(options.pop("opponent", "default") == "default", "only backend=sim has env_args.opponent")
+        loops = task[0].episode_limit * task[1].step_mul
+        require(
+            loops + RESET_LOOPS < GAME_LOOPS,
+            f"an episode of {loops:,} loops does not fit in a game; lower step_mul",
+        )
         return Sc2Env(*task, from_mapping(GameOptions, options, "env_args."))
     foreign = [key for key in options if key not in SIM_OPTIONS]
     require(not foreign, f"only backend=sc2 has env_args.{', env_args.'.join(foreign)}")

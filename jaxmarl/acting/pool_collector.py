@@ -100,6 +100,7 @@ class Collector:
 
     def _finish(self, game: int) -> Finished:
         recorder = int(self._recorder_of[game])
+        self.pool.forgive(game % self.pool.workers)
         return Finished(
             self._release(game), *self.actor.take(*divmod(recorder, self.recorders), int(self._t[recorder]))
         )

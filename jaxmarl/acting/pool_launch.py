@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from jaxmarl.devices import core_count
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
-from jaxmarl_envs.errors import require
+from jaxmarl_envs.errors import require, require_extra
 from jaxmarl_envs.imported_env import ImportedEnv
 from jaxmarl_envs.pool.pool import Pool
 from jaxmarl_envs.pool.settings import PoolSettings
@@ -22,8 +22,30 @@ def open_pool(
     launcher = env.launcher
     if launcher.shares_process:  # such games cost little, and tests can use them
         wanted = max(wanted, _CHEAP_GAMES * seeds)
-    room = wanted if launcher.shares_process or settings.ray_address else core_count()
-    games = settings.games or launcher.fixed_count or min(wanted, room)
+    with _cores(settings, settings.games or wanted) as cores:
+        games, workers = _sizes(env, settings, wanted if launcher.shares_process else min(wanted, cores))
+        with contextlib.closing(Pool(launcher, settings, games, workers, entropy)) as pool:
+            env.adopt(pool.description)
+            yield pool
+
+
+@contextlib.contextmanager
+def _cores(settings: PoolSettings, wanted: int) -> Iterator[int]:
+    """Those of this machine, or the free ones of the Ray cluster, to which it stays connected meanwhile."""
+    if settings.ray_address is None:
+        yield core_count()
+        return
+    require_extra("ray", "ray")
+    from jaxmarl_envs.pool import ray_link
+
+    with ray_link.connected(settings.ray_address, "pool.ray_address"):
+        yield max(ray_link.free_cpus(wanted), 1)
+
+
+def _sizes(env: HostEnvironment, settings: PoolSettings, usual_games: int) -> tuple[int, int]:
+    """The numbers of games and of workers."""
+    launcher = env.launcher
+    games = settings.games or launcher.fixed_count or usual_games
     require(
         launcher.fixed_count in (None, games),
         f"pool.games is {games}, but attach names {launcher.fixed_count}",
@@ -34,9 +56,7 @@ def open_pool(
         launcher.shares_process or workers == games,
         f"each game of {env.name} needs a process: set pool.games, and leave out pool.workers",
     )
-    with contextlib.closing(Pool(launcher, settings, games, workers, entropy)) as pool:
-        env.adopt(pool.description)
-        yield pool
+    return games, workers
 
 
 def learn_sizes(env: AnyEnvironment, settings: PoolSettings) -> None:

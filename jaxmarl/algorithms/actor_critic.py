@@ -7,6 +7,7 @@ import dataclasses
 from functools import partial
 from typing import ClassVar, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -19,7 +20,6 @@ from jaxmarl.data.batch import Batch, Tape
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.trees import Params, PyTree, Stats
 from jaxmarl.networks.agent_team import Steps
-from jaxmarl.networks.layers import Critic
 from jaxmarl_envs.contract import EnvSpec, View
 from jaxmarl_envs.errors import require
 
@@ -79,7 +79,7 @@ class ActorCritic(Algorithm):
         inputs = self.critic_inputs(spec, timestep)
         return jnp.asarray(self.critic(spec).apply({"params": params["critic"]}, inputs))
 
-    def critic(self, spec: EnvSpec) -> Critic:
+    def critic(self, spec: EnvSpec) -> nn.Module:
         raise NotImplementedError
 
     def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:

@@ -32,7 +32,7 @@ from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Transition
 from jaxmarl.data.trees import Params, PyTree, Stats, as_arrays, described
 from jaxmarl.networks.agent_team import AgentTeam
-from jaxmarl.networks.agents import RNNAgent
+from jaxmarl.networks.agents import FeedForwardAgent, RNNAgent
 from jaxmarl.networks.calling import Sown, logged
 from jaxmarl_envs.contract import EnvSpec
 from jaxmarl_envs.errors import require
@@ -63,6 +63,8 @@ class Algorithm:
 
     agent: nn.Module | None = None  # in place of RNNAgent
     rnn_hidden_dim: int = size(64)
+    use_rnn: bool = True  # if not, a dense layer takes the GRU's place, as in EPyMARL
+    use_layer_norm: bool = False  # before the output layer, as in pymarl2
     obs_last_action: bool = True
     obs_agent_id: bool = True
     share_weights: bool = True
@@ -187,7 +189,8 @@ class Algorithm:
         return Update(update.learner._replace(own_state=own_state), stats, update.errors)
 
     def agents(self, spec: EnvSpec) -> AgentTeam:
-        network = RNNAgent(self.rnn_hidden_dim) if self.agent is None else self.agent
+        built_in = RNNAgent if self.use_rnn else FeedForwardAgent
+        network = built_in(self.rnn_hidden_dim, self.use_layer_norm) if self.agent is None else self.agent
         return AgentTeam(network, spec, self.obs_last_action, self.obs_agent_id, self.share_weights)
 
     def precision(self) -> contextlib.AbstractContextManager[None]:
@@ -249,6 +252,10 @@ class Algorithm:
                 getattr(self, name, None) == getattr(type(self), name, None),
                 f"algo.{name} has no effect on an optimiser of your own; give it to Optax instead",
             )
+        require(
+            self.agent is None or (self.use_rnn and not self.use_layer_norm),
+            "algo.use_rnn and algo.use_layer_norm change the built-in agent, and not your own",
+        )
         require(
             self.agent is None or hasattr(self.agent, "hidden_dim") or hasattr(self.agent, "initial_hidden"),
             "the agent module needs a hidden_dim, or a method initial_hidden",

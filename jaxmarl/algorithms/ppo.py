@@ -5,14 +5,15 @@ Shapes: S timesteps, B episodes, N agents.
 
 import dataclasses
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 
 from jaxmarl.algorithms.actor_critic import ActorCritic, PolicyStep, blank_timestep
+from jaxmarl.algorithms.moments import Moments
 from jaxmarl.algorithms.optimisers import LearningRate, Optimizer
 from jaxmarl.algorithms.returns import n_step_returns
 from jaxmarl.algorithms.settings import coefficient, fraction, setting, size
@@ -24,24 +25,7 @@ from jaxmarl.networks.agent_team import Steps
 from jaxmarl.networks.layers import Critic
 from jaxmarl.networks.mixing import chosen
 from jaxmarl_envs.contract import EnvSpec
-
-
-class Moments(NamedTuple):
-    """The running mean and variance of the rewards."""
-
-    mean: Array
-    variance: Array
-    seen: Array
-
-    def merge(self, batch: Batch) -> "Moments":
-        """Like EPyMARL, it counts a zero for each step by which an episode falls short of the longest."""
-        count = batch.mask.any(1).sum() * batch.mask.shape[1]
-        mean = batch.reward.sum() / count
-        squares = ((batch.reward - mean) ** 2).sum(where=batch.mask.any(1, keepdims=True))
-        shift, total = mean - self.mean, self.seen + count
-        spread = self.variance * self.seen + squares / jnp.maximum(count - 1, 1) * count
-        spread += shift**2 * self.seen * count / total
-        return Moments(self.mean + shift * count / total, spread / total, total)
+from jaxmarl_envs.errors import require
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -65,6 +49,8 @@ class IPPO(ActorCritic):
     entropy_coef: float = coefficient(0.001)
     q_nstep: int = size(5)
     target_tau: float = fraction(0.01)
+    target_update_interval: int | None = setting(None, above=0)  # updates between copies, in place of that
+    share_critic: bool = True  # if not, each agent has a critic of its own, which needs no index
     standardise_rewards: bool = True
     epymarl_returns: bool = False  # reproduces its bug: bootstrapping from beyond an episode's end
 
@@ -93,19 +79,24 @@ class IPPO(ActorCritic):
 
     def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
         state = super().init_learner(spec, key, own_networks)
-        return state._replace(extra=Moments(*jnp.array([0, 1, 1e-4])))
+        return state._replace(extra=Moments.initial())
 
-    def critic(self, spec: EnvSpec) -> Critic:
-        return Critic(self.rnn_hidden_dim, 1)
+    def critic(self, spec: EnvSpec) -> nn.Module:
+        one_for_each_agent = nn.vmap(Critic, variable_axes={"params": 0}, split_rngs={"params": True})
+        return (Critic if self.share_critic else one_for_each_agent)(self.rnn_hidden_dim, 1)
 
     def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
-        return jnp.concatenate([timestep.view.obs, jnp.eye(spec.n_agents)], axis=-1)
+        ids = [jnp.eye(spec.n_agents)] * self.share_critic
+        return jnp.concatenate([self.critic_view(spec, timestep), *ids], axis=-1)
+
+    def critic_view(self, spec: EnvSpec, timestep: Timestep) -> Array:
+        """What each agent's critic sees of the environment, [N, features]."""
+        return timestep.view.obs
 
     def targets(self, learner: Learner, batch: Batch, moments: Moments) -> Targets:
         """Each [S, B, N], from rewards that are standardised by the `moments`."""
-        reward, values = batch.reward, self.bootstraps(learner, batch)
-        if self.standardise_rewards:
-            reward = jnp.where(batch.mask, (reward - moments.mean) / jnp.sqrt(moments.variance), 0)
+        values = self.bootstraps(learner, batch)
+        reward = (moments.standardised(batch) if self.standardise_rewards else batch).reward
         if not self.epymarl_returns:
             return Targets(n_step_returns(batch, reward, values, self.gamma, self.q_nstep), values)
         # Within n steps of the longest episode's end, each episode bootstraps from whatever it holds there.
@@ -133,9 +124,19 @@ class IPPO(ActorCritic):
 
         carry = state, jnp.zeros((*targets.returns.shape, spec.n_actions))
         (state, _), stats = jax.lax.scan(epoch, carry, jnp.arange(self.epochs) == 0)
-        online = {name: state.params[name] for name in state.target}
-        target = optax.incremental_update(online, state.target, self.target_tau)
-        return Update(state._replace(target=target, extra=moments), jax.tree.map(lambda x: x[-1], stats))
+        if self.target_update_interval is None:
+            state = state.with_target_moved(self.target_tau)
+        else:
+            updates = (clock.episode + self.batch_size_run) // self.batch_size
+            state = state.with_synced_target(updates, self.target_update_interval)
+        return Update(state._replace(extra=moments), jax.tree.map(lambda x: x[-1], stats))
+
+    def check(self) -> None:
+        super().check()
+        require(
+            self.target_update_interval is None or self.target_tau == type(self).target_tau,
+            "algo.target_tau has no effect with algo.target_update_interval; give one of them",
+        )
 
     def _whole_loss(
         self, learner: Learner, params: PyTree, now: Timestep, steps: Steps, constants: tuple[Targets, Array]
@@ -150,7 +151,5 @@ class IPPO(ActorCritic):
 class MAPPO(IPPO):
     """The critic sees the global state."""
 
-    def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
-        return jnp.concatenate(
-            [jnp.tile(timestep.view.state, (spec.n_agents, 1)), jnp.eye(spec.n_agents)], axis=-1
-        )
+    def critic_view(self, spec: EnvSpec, timestep: Timestep) -> Array:
+        return jnp.tile(timestep.view.state, (spec.n_agents, 1))

@@ -14,6 +14,7 @@ from jax import Array
 
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.exploration import annealed, epsilon_greedy, greedy
+from jaxmarl.algorithms.moments import Moments
 from jaxmarl.algorithms.returns import lambda_returns
 from jaxmarl.algorithms.settings import fraction, setting, size
 from jaxmarl.algorithms.state import Clock, Decision, Learner, LearnerState, Targets, Update
@@ -39,6 +40,8 @@ class ValueBased(Algorithm):
     td_lambda: float = fraction(0.0)
     double_q: bool = True
     target_update_interval: int = setting(200, sweep=True, above=0)  # episodes
+    target_tau: float | None = setting(None, sweep=True, above=0, high=1)  # soft updates, in place of that
+    standardise_rewards: bool = False  # by their running mean and variance, which `extra` then holds
     use_per: bool = False  # prioritised replay (Schaul et al., 2016), by each episode's mean TD error
     per_alpha: float = fraction(0.6)
     per_beta: float = fraction(0.4)  # it rises to 1
@@ -122,7 +125,8 @@ class ValueBased(Algorithm):
 
     def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
         params = self.init_params(spec, key) | own_networks
-        return LearnerState(params, params, self.init_optimiser(params, self.lr), jnp.int32(0))
+        moments = Moments.initial() if self.standardise_rewards else ()
+        return LearnerState(params, params, self.init_optimiser(params, self.lr), jnp.int32(0), moments)
 
     def initial_hidden(self, spec: EnvSpec) -> PyTree:
         return self.agents(spec).initial_hidden()
@@ -161,6 +165,9 @@ class ValueBased(Algorithm):
 
     def learn(self, spec: EnvSpec, state: LearnerState, batch: Batch, clock: Clock) -> Update:
         learner = state.as_learner(spec, clock.t_env)
+        if self.standardise_rewards:
+            state = state._replace(extra=state.extra.merge(batch))
+            batch = state.extra.standardised(batch)
 
         def whole_loss(params: PyTree, _: Timestep, team: Team, targets: Targets) -> tuple[Array, PyTree]:
             sown = {"agent": team.sown, "mixer": self.sown_by_mixer(params, team)}
@@ -175,7 +182,10 @@ class ValueBased(Algorithm):
         stats = batch.means(stats)
         params, optimiser, norm = self.descend(state.params, state.optimiser, grads, self.lr, stats["loss"])
         state = state._replace(params=params, optimiser=optimiser)
-        state = state.with_synced_target(clock.episode, self.target_update_interval)
+        if self.target_tau is None:
+            state = state.with_synced_target(clock.episode, self.target_update_interval)
+        else:
+            state = state.with_target_moved(self.target_tau)
         return Update(
             state, stats | {"grad_norm": norm}, batch.episode_means(errors) if self.use_per else None
         )

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from jaxmarl.data.trees import Params, PyTree, Stats, select
@@ -64,6 +65,11 @@ class LearnerState(NamedTuple):
         is_due = now - self.last_sync >= interval
         target = select(is_due, {name: self.params[name] for name in self.target}, self.target)
         return self._replace(target=target, last_sync=jnp.where(is_due, now, self.last_sync))
+
+    def with_target_moved(self, tau: float) -> "LearnerState":
+        """A soft update: each target network moves that share of the way to its online one."""
+        online = {name: self.params[name] for name in self.target}
+        return self._replace(target=optax.incremental_update(online, self.target, tau))
 
 
 class Update(NamedTuple):

@@ -1,5 +1,6 @@
 """A grid of runs, handed to one of Hydra's launchers. Each run has a folder of a fixed name."""
 
+import contextlib
 import itertools
 import math
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+import yaml
 from hydra.core.config_store import ConfigStore
 
 from jaxmarl.cli.errors import FAILED, INTERRUPTED, guarded
@@ -19,6 +21,7 @@ from jaxmarl.config.run_config import Config, resolve
 from jaxmarl.runner.run import require_resumable
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl_envs.errors import require, require_extra, unknown_name
+from jaxmarl_envs.smac.capability_config import with_changes
 
 _LAUNCHERS: dict[str, tuple[str, ...]] = {
     "basic": (),
@@ -26,6 +29,9 @@ _LAUNCHERS: dict[str, tuple[str, ...]] = {
     "submitit_slurm": ("slurm", "submitit"),
     "ray": ("ray", "ray"),
 }
+_RAY_INIT = "hydra.launcher.ray.init."
+# Hydra's own default would requeue no job that runs out of time.
+_TIMEOUTS, _MOST_TIMEOUTS = "hydra.launcher.max_num_timeout", 100
 Jobs = dict[Path, dict[str, Any]]  # each run's folder and settings
 
 
@@ -79,11 +85,14 @@ def _configure(folder: Path, settings: dict[str, Any]) -> Config:
 
 def _launch(jobs: list[tuple[Path, dict[str, Any]]], root: Path, overrides: list[str]) -> None:
     """Hydra sweeps over the jobs' numbers, so that its grammar never sees a path or a label."""
-    for launcher in (a.partition("=")[2] for a in overrides if a.startswith("hydra/launcher=")):
-        if launcher not in _LAUNCHERS:
-            raise unknown_name("launcher", launcher, _LAUNCHERS)
-        if needs := _LAUNCHERS[launcher]:
-            require_extra(*needs)
+    chosen = [a.partition("=")[2] for a in overrides if a.lstrip("+").startswith("hydra/launcher=")]
+    launcher = chosen[-1] if chosen else "basic"
+    if launcher not in _LAUNCHERS:
+        raise unknown_name("launcher", launcher, _LAUNCHERS)
+    if needs := _LAUNCHERS[launcher]:
+        require_extra(*needs)
+    if launcher.startswith("submitit") and not any(f"{_TIMEOUTS}=" in a for a in overrides):
+        overrides = [*overrides, f"++{_TIMEOUTS}={_MOST_TIMEOUTS}"]
 
     def task(config: Any) -> None:
         folder, settings = jobs[config.job]
@@ -96,6 +105,16 @@ def _launch(jobs: list[tuple[Path, dict[str, Any]]], root: Path, overrides: list
     ConfigStore.instance().store("jaxmarl_sweep", {"defaults": ["_self_", *quiet], "job": 0, "hydra": logs})
     typed, sys.argv = sys.argv, ["jaxmarl-run", "--multirun", f"job=range({len(jobs)})", *overrides]
     try:
-        hydra.main(None, "jaxmarl_sweep", version_base="1.3")(task)()
+        with _ray_cluster(overrides) if launcher == "ray" else contextlib.nullcontext():
+            hydra.main(None, "jaxmarl_sweep", version_base="1.3")(task)()
     finally:
         sys.argv = typed
+
+
+def _ray_cluster(overrides: list[str]) -> contextlib.AbstractContextManager[None]:
+    """Joins a running cluster, since Hydra's launcher would otherwise start one."""
+    from jaxmarl_envs.pool.ray_link import connected
+
+    given = [a.lstrip("+").removeprefix(_RAY_INIT) for a in overrides if a.lstrip("+").startswith(_RAY_INIT)]
+    options = with_changes({}, {a.partition("=")[0]: yaml.safe_load(a.partition("=")[2]) for a in given})
+    return connected(options.pop("address", None) or "auto", f"{_RAY_INIT}address", **options)

@@ -1,4 +1,4 @@
-"""PyMARL's command line: `--config=qmix --env-config=sc2 with key=value ...`."""
+"""The command line of PyMARL and its forks: `--config=qmix --env-config=sc2 with key=value ...`."""
 
 import ast
 import dataclasses
@@ -8,41 +8,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.cli import forks
 from jaxmarl.cli.overrides import TEXT_KEYS, as_typed, require_readable, text_or_nothing
-from jaxmarl_envs.errors import require, typed, unknown_name
+from jaxmarl.config.fork_keys import with_named_mixer
+from jaxmarl_envs.errors import InputError, require, typed, unknown_name
 from jaxmarl_envs.registry import fits_simulator
 from jaxmarl_envs.smac.capability_config import KEY, is_capability_key, with_changes
 from jaxmarl_envs.smac.races import RACES
 
-_PARALLEL = {"batch_size_run": 8}
-_CONFIGS: dict[str, dict[str, Any]] = {name: {"algo": name} for name in ALGORITHMS} | {
-    "iql_beta": {"algo": "iql", **_PARALLEL},
-    "vdn_beta": {"algo": "vdn", **_PARALLEL},
-    "qmix_beta": {"algo": "qmix", "hypernet_layers": 1, **_PARALLEL},
+# The key that names the environment, and an example, where it has no default.
+_MAP_KEYS = {
+    "sc2v2": ("env_args.map_name", "protoss_5_vs_5"),
+    "gymma": ("env_args.key", "lbforaging:Foraging-8x8-2p-3f-v3"),
 }
-_ENV_CONFIGS: dict[str, dict[str, Any]] = {
-    "sc2": {},
-    "sc2_beta": {"t_max": 10_050_000, "test_interval": 20_000, "test_nepisode": 24},
-    "sc2v2": {"test_interval": 50_000, "test_nepisode": 100},  # EPyMARL's, which takes a scenario's name
-} | {f"sc2_gen_{race}": {"map": f"10gen_{race}", "t_max": 10_050_000} for race in RACES}
-_NO_EFFECT = {
-    "statistics are logged at each test": "log_interval runner_log_interval learner_log_interval",
-    "JAX chooses the device, and the replay lives on it": "use_cuda buffer_cpu_only",
-    "batch_size_run alone decides how many games run at once": "runner",
-    "metrics go to metrics.jsonl": "use_tensorboard",
-    "PyMARL's files are written when the run ends": "save_model_interval",
-    "it has none in PyMARL either": "label repeat_id env_args.seed critic_q_fn critic_baseline_fn"
-    " critic_train_mode critic_train_reps q_nstep test_greedy",
-    "only StarCraft2Env logs its steps": "env_args.debug",
-}
-_MIXERS = {None: "iql", "vdn": "vdn", "qmix": "qmix", "qtran_base": "qtran"}
-# Keys that name PyMARL's classes. Each algorithm has one choice here, so they may only repeat it.
-_Q_PARTS = {"learner": "q_learner", "action_selector": "epsilon_greedy", "agent_output_type": "q"}
-_PARTS = dict.fromkeys(("iql", "vdn", "qmix"), _Q_PARTS) | {
-    "qtran": _Q_PARTS | {"learner": "qtran_learner"},
-    "coma": {"learner": "coma_learner", "action_selector": "multinomial", "agent_output_type": "pi_logits"},
-}
-_COMMON_PARTS = {"agent": "rnn", "mac": "basic_mac", "env": "sc2"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,37 +31,31 @@ class Translation:
 
 
 def translate(config: str | None, env_config: str | None, arguments: Sequence[str]) -> Translation:
-    for option, name, known in (("--config", config, _CONFIGS), ("--env-config", env_config, _ENV_CONFIGS)):
-        require(name is not None, f"PyMARL's command line needs {option} too")
-        if name not in known:
-            raise unknown_name(option, name, known)
     given = dict(_parse(argument) for argument in arguments if argument != "with")
     if isinstance(given.get("env_args"), dict):
         given = {f"env_args.{key}": value for key, value in given.pop("env_args").items()} | given
-    if "env_args.map_name" in given:
-        given["map"] = given.pop("env_args.map_name")
-    base = _ENV_CONFIGS[str(env_config)] | _CONFIGS[str(config)]
-    require(
-        env_config != "sc2v2" or "map" in given,
-        "--env-config=sc2v2 needs env_args.map_name=protoss_5_vs_5, or the like",
-    )
-    if (race := str(given.get("map", base.get("map"))).removeprefix("10gen_")) in RACES:
-        given["map"] = "{}_{}_vs_{}".format(race, *_take_sizes(given))
-    algo = str(given.pop("algo", base["algo"]))
-    if algo in _MIXERS.values() and given.get("mixer", "") in list(_MIXERS):
-        algo = _MIXERS[given.pop("mixer")]
-    if algo not in ALGORITHMS:
+    base, notes = _configured(config, env_config)
+    given = _with_map(str(env_config), base.pop("map", None), given)
+    given = with_named_mixer({"algo": base["algo"]} | given)
+    if given["algo"] in ("vdn", "qmix") and given.get("mixer", "") is None:
+        given["algo"] = "iql"
+    if (algo := str(given["algo"])) not in ALGORITHMS:
         raise unknown_name("algo", algo, ALGORITHMS)
     if algo != "qmix":
         base.pop("hypernet_layers", None)
+    if {"target_update_interval", "target_tau"} & given.keys():
+        base.pop("target_update_interval_or_tau", None)
+    if given.pop("use_wandb", False):
+        require(given.get("wandb_project"), "use_wandb=True needs a wandb_project")
+        given["wandb"] = given["wandb_project"]
+    given.pop("wandb_project", None)
 
+    base |= _take_parts(algo, given)
     idle = _idle_keys(algo, given)
     if env_config == "sc2v2" and "env_args.time_limit" in given:
         idle["env_args.time_limit"] = "EPyMARL does not pass it on to SMACv2 either"
-    settings = {"backend": "sc2", **base, "algo": algo} | {k: v for k, v in given.items() if k not in idle}
-    notes = [f"{key} has no effect: {why}" for key, why in idle.items()] + _one_update_a_rollout(settings)
-    if str(env_config).startswith("sc2_gen_") and config == "qmix" and "preset" not in settings:
-        notes.append("--config=qmix is PyMARL's QMIX; add preset=pymarl2 for that of SMACv2's authors")
+    settings = base | {key: value for key, value in given.items() if key not in idle}
+    notes += [f"{key} has no effect: {why}" for key, why in idle.items()] + _one_update_a_rollout(settings)
     settings["checkpoint_path"] = settings.get("checkpoint_path") or None
     # Seeds that are taken from a run folder must not be drawn.
     start = os.path.expanduser(str(settings["checkpoint_path"]))
@@ -96,6 +68,48 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
         settings["evaluate"] = True
     results_dir = settings.pop("local_results_path", None) or "results"
     return Translation(settings, notes, results_dir)
+
+
+def _configured(config: str | None, env_config: str | None) -> tuple[dict[str, Any], list[str]]:
+    """The settings of the two configurations, and a note if they are a fork's and not PyMARL's."""
+    if config in forks.NEAREST_CONFIGS:
+        raise InputError(f"--config={config} does not exist here; nearest: {forks.NEAREST_CONFIGS[config]}")
+    for option, name, known in (
+        ("--config", config, forks.CONFIGS),
+        ("--env-config", env_config, forks.ENV_CONFIGS),
+    ):
+        require(name is not None, f"PyMARL's command line needs {option} too")
+        if name not in known:
+            raise unknown_name(option, name, known)
+    fork, its_configs = forks.FORK_OF_ENV_CONFIG.get(str(env_config), ("", {}))
+    of_the_fork = its_configs.get(str(config), {})
+    listed = " ".join(f"{key}={value}" for key, value in of_the_fork.items())
+    notes = [f"--env-config={env_config} is {fork}'s, so --config={config} is too: {listed}"] * bool(listed)
+    return forks.ENV_CONFIGS[str(env_config)] | forks.CONFIGS[str(config)] | of_the_fork, notes
+
+
+def _with_map(env_config: str, usual_map: str | None, given: dict[str, Any]) -> dict[str, Any]:
+    """The `given` keys, with `map` in place of those that name the environment."""
+    key, example = _MAP_KEYS.get(env_config, ("env_args.map_name", ""))
+    renamed = {key: "map"} | ({"env_args.time_limit": "pool.episode_limit"} if env_config == "gymma" else {})
+    given = {renamed.get(key, key): value for key, value in given.items()}
+    require(given.get("map") or not example, f"--env-config={env_config} needs {key}, such as {example}")
+    if (race := str(given.get("map", usual_map)).removeprefix("10gen_")) in RACES:
+        given["map"] = "{}_{}_vs_{}".format(race, *_take_sizes(given))
+    return given
+
+
+def _take_parts(algo: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Removes the keys that name a class or a feature that has one choice here. Returns what they imply."""
+    implied = dict[str, Any]()
+    for key, names in (forks.COMMON_PARTS | forks.PARTS.get(algo, {})).items():
+        if key in given:
+            value = given.pop(key)
+            require(value in names, f"{key} can only be {' or '.join(map(str, names))} for {algo}")
+            implied |= forks.PART_SETTINGS.get((key, value), {})
+    for key, (only, nearest) in forks.ONLY_VALUES.items():
+        require(given.pop(key, only) == only, f"{key} can only be {only} here; nearest: {nearest}")
+    return implied
 
 
 def _take_sizes(given: dict[str, Any]) -> tuple[int, int]:
@@ -113,12 +127,7 @@ def _take_sizes(given: dict[str, Any]) -> tuple[int, int]:
 def _idle_keys(algo: str, given: dict[str, Any]) -> dict[str, str]:
     """The given keys that PyMARL knows and that change nothing here, each with the reason."""
     own = ALGORITHMS[algo].__dataclass_fields__
-    idle = {key: why for why, keys in _NO_EFFECT.items() for key in keys.split() if key not in own}
-    for key, value in (_COMMON_PARTS | _PARTS.get(algo, {})).items():
-        if given.get(key) == value:
-            idle[key] = f"{algo} uses {value} anyway"
-        else:
-            require(key not in given or key == "agent", f"{key} can only be {value} for {algo}")
+    idle = {key: why for why, keys in forks.NO_EFFECT.items() for key in keys.split() if key not in own}
     if given.get("backend") == "sim":
         idle |= {
             key: "the simulator has no such setting"
@@ -160,7 +169,7 @@ def _parse(argument: str) -> tuple[str, Any]:
     """Sacred's rule: a Python literal if it is one, and otherwise text."""
     key, equals, text = argument.removeprefix("algo.").partition("=")
     require(key and equals, f"{argument!r} is not of the form key=value")
-    is_text = key in ("local_results_path", "env_args.map_name", *TEXT_KEYS)
+    is_text = key in ("local_results_path", "env_args.map_name", "env_args.key", "wandb_project", *TEXT_KEYS)
     if not is_text:
         require_readable(key, text)
     try:

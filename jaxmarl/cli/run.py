@@ -28,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
             'sweep.algo.lr=[3e-4,1e-3]' trains both rates in one program, and resume=DIR continues a run.
             Maps: {", ".join([*map_names(), *GAMES])}, SMACv2's such as protoss_5_vs_5, terran_10_vs_11 and
             zerg_20_vs_23, a scenario's .yaml file, microrts/<name>, a MicroRTS .xml file,
-            or the import path of an environment.
+            a Gymnasium id, or the import path of an environment.
             Algorithms: {", ".join(ALGORITHMS)}, or the import path of a learner.
             Presets: {", ".join(PRESETS)}.""",
     )

@@ -14,6 +14,7 @@ from jaxmarl.config.algorithm_settings import (
     choose,
     parent_name,
 )
+from jaxmarl.config.fork_keys import take_target_rule, under_our_names, with_named_mixer, with_target_rule
 from jaxmarl.config.members import Member
 from jaxmarl.config.presets import preset_settings
 from jaxmarl_envs.contract import AnyEnvironment
@@ -155,8 +156,11 @@ def members_of(seed: int, seeds: int, sweep: Mapping[str, list[float]]) -> list[
 def resolve(settings: Mapping[str, Any]) -> Config:
     """Builds a run's configuration. `algo.lr` may be written `lr`, and `env_args` whole or key by key."""
     given = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
+    given = with_named_mixer(given)
     choice, map_name = choose(given.pop("algo", "qmix")), given.get("map", Config.map)
     _require_map(map_name)
+    given = under_our_names(given, choice.cls)
+    target_rule = take_target_rule(given)
     preset_name = typed("preset", given.get("preset", "paper"), str)
     preset = preset_settings(preset_name, parent_name(choice.cls), getattr(map_name, "name", map_name))
     env_args, pool, sweep = (_take_group(given, group) for group in ("env_args", "pool", "sweep"))
@@ -177,6 +181,8 @@ def resolve(settings: Mapping[str, Any]) -> Config:
     require(callback is None or callable(callback), f"callback must be a function, not {callback!r}")
     run["env_args"] = _complete_env_args(map_name, env_args, choice.cls)
     run["algo"] = build_algorithm(choice.cls, preset_algo, choice.settings | algo)
+    if target_rule is not None:
+        run["algo"] = with_target_rule(run["algo"], target_rule)
     run["sweep"] = build_sweep(run["algo"], sweep)
     defaults = {"t_max": choice.cls.default_t_max} | preset_run
     return from_mapping(Config, defaults | run | {"algo_name": choice.name})

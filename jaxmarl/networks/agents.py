@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxmarl.data.trees import PyTree, as_arrays
 from jaxmarl.networks.gru import GRU, unroll_gru
-from jaxmarl.networks.layers import dense, dense_relu
+from jaxmarl.networks.layers import LayerNorm, dense, dense_relu
 
 
 class StagedAgent(nn.Module):
@@ -40,6 +40,7 @@ class RNNAgent(StagedAgent):
     """PyMARL's agent: a dense layer, a GRU and a dense layer."""
 
     hidden_dim: int = 64
+    use_layer_norm: bool = False
 
     @nn.compact
     def encode(self, inputs: Array) -> Array:
@@ -51,7 +52,9 @@ class RNNAgent(StagedAgent):
 
     @nn.compact
     def decode(self, hidden: Array, n_actions: int) -> Array:
-        return dense(hidden, n_actions, "fc2")
+        return dense(
+            LayerNorm(name="layer_norm")(hidden) if self.use_layer_norm else hidden, n_actions, "fc2"
+        )
 
     def unroll(self, hidden: Array, inputs: Array, is_first: Array, n_actions: int) -> tuple[Array, ...]:
         """Many steps of many sequences, from `hidden` [..., H]. The other arrays are [K, ..., ...].
@@ -64,6 +67,14 @@ class RNNAgent(StagedAgent):
         last, states = unroll_gru(params["rnn"], hidden.reshape(-1, self.hidden_dim), rows, is_first.ravel())
         outputs = self.decode(states, n_actions).reshape(*is_first.shape, -1)
         return last.reshape(hidden.shape), states.reshape(*is_first.shape, -1), outputs
+
+
+class FeedForwardAgent(RNNAgent):
+    """EPyMARL's agent with `use_rnn=False`: a dense layer in place of the GRU, and so no memory."""
+
+    @nn.compact
+    def recur(self, hidden: Array, encoded: Array) -> Array:
+        return nn.relu(dense(encoded, self.hidden_dim, "rnn"))
 
 
 def initial_hidden_of(agent: nn.Module) -> PyTree:

@@ -37,6 +37,17 @@ def _relu(x: Array) -> Array:
 _relu.defvjp(lambda x: (jnp.maximum(x, 0),) * 2, lambda result, grad: (jnp.where(result > 0, grad, 0),))
 
 
+class LayerNorm(nn.Module):
+    """With PyTorch's ε and names."""
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        weight = self.param("weight", nn.initializers.ones, x.shape[-1:])
+        bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
+        centred = x - x.mean(-1, keepdims=True)
+        return centred * jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + 1e-5) * weight + bias
+
+
 class MLP(nn.Module):
     """ReLU between the layers, which are numbered 0, 2, 4 as in a `torch.nn.Sequential`."""
 

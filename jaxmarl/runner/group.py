@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import dataclasses
-import threading
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from jaxmarl.acting.source import EpisodeSource
 from jaxmarl.config.members import Member
 from jaxmarl.config.run_config import Config
 from jaxmarl.data.trees import entry
+from jaxmarl.runner.interrupts import Stop
 from jaxmarl.runner.progress import Meter
 from jaxmarl.runner.sinks import open_sinks
 from jaxmarl.storage.checkpoints import Progress, ResumePoint, Weights
@@ -35,7 +35,7 @@ class Run:
     loop: Loop
     pool: Pool | None
     folder: RunFolder | None
-    stop: threading.Event
+    stop: Stop
     started: float  # the `time.time()` from which `wall_s` counts
     rows: list[Row]
     resume_points: dict[int, ResumePoint]  # by group
@@ -80,6 +80,10 @@ class Group:
                     t_env, diverged = self._counts()
                     self._tested = run.config.last_point if diverged.all() else until or int(t_env.max())
                     self._call_back(rows)
+                    if (
+                        until == 0 < run.config.last_point
+                    ):  # a signal need not wait for the learner to compile
+                        self._save()
             except Exception:
                 trainer.source.close()
                 with contextlib.suppress(Exception):  # the failure may have taken the state along
@@ -88,7 +92,7 @@ class Group:
             finally:
                 trainer.source.close()
         self._save()
-        if self._tested < run.config.last_point and not run.was_stopped:
+        if self._tested < run.config.last_point and not (run.was_stopped or run.stop.ends_process):
             self._test(meter)  # after the checkpoint, so that a resumed run has no trace of it
         return Weights(*self._program.mesh.gather((trainer.state.learner.params, trainer.state.t_env)))
 
@@ -114,6 +118,7 @@ class Group:
             if ((t_env >= until) | diverged).all():
                 return True
             self._trainer.advance(until)
+            self._run.stop.has_unsaved_work = True
             meter.update(self._counts()[0][~diverged].tolist(), tested=False)
         return False
 
@@ -126,7 +131,7 @@ class Group:
                 self._tested, len(self._rows), time.time() - self._run.started, self._run.was_stopped
             )
             self._checkpoints.save(self._program, self._trainer.state, progress)
-        self._saved_at = time.monotonic()
+        self._saved_at, self._run.stop.has_unsaved_work = time.monotonic(), False
 
     def _begin(self) -> None:
         """The first writes, once nothing is left to refuse the run."""
@@ -152,6 +157,7 @@ class Group:
         run, trainer, program = self._run, self._trainer, self._program
         if (tests := trainer.test()) is None:
             return None
+        run.stop.has_unsaved_work = True
         small = program.mesh.gather(trainer.state._replace(learner=None, replay=None))  # type: ignore[arg-type]
         latest = {Member.of(row): row for row in self._rows}
         rows = []

@@ -79,7 +79,9 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
             memory.require_room(loop, len(groups[0]))
         points, begun = {}, folder and folder.checkpoints(len(groups) - 1).progress().tested >= 0
         start = (
-            warm_start(config, loop.shapes.learner.params) if config.checkpoint_path and not begun else None
+            warm_start(config, env.spec, loop.shapes.learner.params)
+            if config.checkpoint_path and not begun
+            else None
         )
         if folder:
             points = resume_points(folder, config, loop.shapes)

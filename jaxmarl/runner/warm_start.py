@@ -1,5 +1,6 @@
 """Starting from saved weights: a run folder of ours, or a checkpoint of PyMARL's."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import jax
@@ -8,26 +9,35 @@ import numpy as np
 from jaxmarl.algorithms.base import BUILT_IN_NETWORKS
 from jaxmarl.config.members import Member
 from jaxmarl.config.run_config import Config, members_of
-from jaxmarl.data.trees import Params
+from jaxmarl.data.trees import Params, entry
+from jaxmarl.networks.torch_layout import from_state_dict, shapes_of
+from jaxmarl.runner.misfit import Shapes, advice
 from jaxmarl.storage import pymarl_checkpoint
 from jaxmarl.storage.checkpoints import Weights
 from jaxmarl.storage.run_folder import RunFolder
+from jaxmarl_envs.contract import EnvSpec
 from jaxmarl_envs.errors import require
 
 
-def warm_start(config: Config, like: dict[str, Params]) -> Weights:
+def warm_start(config: Config, spec: EnvSpec, like: dict[str, Params]) -> Weights:
     """PyMARL's weights go to every member. From a run folder, each takes its own. `t_env` carries on.
 
     A learner's own networks start afresh, unless the run folder has weights for them.
     """
     path, count = Path(str(config.checkpoint_path)).expanduser(), len(config.members)
     if (path / "run.json").exists():
-        start = _from_run(RunFolder.open(path), config, like)
+        start = _from_run(RunFolder.open(path), config, spec, like)
     else:
         folder, step = pymarl_checkpoint.find_step(path, config.load_step)
         built_in = {name: network for name, network in like.items() if name in BUILT_IN_NETWORKS}
-        params = jax.tree.map(lambda x: np.stack([x] * count), pymarl_checkpoint.read(folder, built_in))
-        start = Weights(params, np.full(count, step, np.int32))
+        states = pymarl_checkpoint.read(folder, built_in)
+        shapes = {name: {key: x.shape for key, x in state.items()} for name, state in states.items()}
+        _advise(folder, config, spec, shapes, like)
+        for name, state in states.items():
+            built_in[name] = from_state_dict(state, like[name], str(folder / f"{name}.th"))
+        start = Weights(
+            jax.tree.map(lambda x: np.stack([x] * count), built_in), np.full(count, step, np.int32)
+        )
     require(
         not 0 < config.last_point <= start.t_env.max(),
         f"the checkpoint is at step {start.t_env.max():,}: raise t_max, or add evaluate=true",
@@ -35,7 +45,7 @@ def warm_start(config: Config, like: dict[str, Params]) -> Weights:
     return start
 
 
-def _from_run(run: RunFolder, config: Config, like: dict[str, Params]) -> Weights:
+def _from_run(run: RunFolder, config: Config, spec: EnvSpec, like: dict[str, Params]) -> Weights:
     require(
         not config.load_step, "load_step is for PyMARL's checkpoints; a run folder gives its latest weights"
     )
@@ -49,9 +59,26 @@ def _from_run(run: RunFolder, config: Config, like: dict[str, Params]) -> Weight
     index = np.array([held.index(member) for member in wanted])
     like = {name: x for name, x in like.items() if name in BUILT_IN_NETWORKS or name in weights.params}
     params = {name: jax.tree.map(lambda x: x[index], weights.params.get(name, {})) for name in like}
+    _advise(
+        run.path,
+        config,
+        spec,
+        {n: shapes_of(entry(params[n], 0)) for n in ("agent", "mixer", "critic") if n in params},
+        like,
+    )
     for name, network in like.items():
         if not jax.tree.leaves(network):
             params[name] = network
         fits = jax.tree.map(lambda x: x.shape[1:], params[name]) == jax.tree.map(lambda x: x.shape, network)
         require(fits, f"the {name} in {run.path} does not fit this map and these settings")
     return Weights(params, weights.t_env[index])
+
+
+def _advise(
+    path: Path, config: Config, spec: EnvSpec, saved: Mapping[str, Shapes], like: dict[str, Params]
+) -> None:
+    """Refuses weights whose shapes show which settings they need."""
+    wanted = {name: shapes_of(like[name]) for name in saved}
+    if saved != wanted:
+        problem = advice(config.algo, spec, saved, wanted)
+        require(not problem, f"the checkpoint in {path} does not fit: {problem}")

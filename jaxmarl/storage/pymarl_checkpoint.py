@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxmarl.algorithms.base import BUILT_IN_NETWORKS, Algorithm
 from jaxmarl.data.trees import Params
 from jaxmarl.networks.mixers import Independent
-from jaxmarl.networks.torch_layout import from_state_dict, to_state_dict
+from jaxmarl.networks.torch_layout import from_forks, shapes_of, to_state_dict
 from jaxmarl_envs.errors import InputError, require
 
 
@@ -36,16 +37,17 @@ def find_step(path: Path, load_step: int) -> tuple[Path, int]:
     return steps[step], step
 
 
-def read(folder: Path, like: dict[str, Params]) -> dict[str, Params]:
-    """The networks named in `like`, through PyTorch's weights-only loader."""
-    torch, params = import_torch(), dict(like)
+def read(folder: Path, like: dict[str, Params]) -> dict[str, dict[str, np.ndarray]]:
+    """The state dicts of the networks in `like` that have weights, through PyTorch's weights-only loader."""
+    torch, states = import_torch(), {}
     for name, network in like.items():
         file = folder / f"{name}.th"
         if not jax.tree.leaves(network):
             continue
         require(file.is_file(), f"{file} is missing; to test the agents alone, use algo=iql")
         try:
-            state = {key: value.numpy() for key, value in torch.load(file, "cpu", weights_only=True).items()}
+            arrays = jax.tree.map(lambda tensor: tensor.numpy(), torch.load(file, "cpu", weights_only=True))
+            states[name] = from_forks(arrays, shapes_of(network))
         except (
             pickle.UnpicklingError,
             RuntimeError,
@@ -53,12 +55,13 @@ def read(folder: Path, like: dict[str, Params]) -> dict[str, Params]:
             OSError,
             AttributeError,
             LookupError,
+            TypeError,
+            ValueError,
         ) as error:
             raise InputError(
                 f"{file} is damaged, or holds more than weights ({type(error).__name__})"
             ) from error
-        params[name] = from_state_dict(state, network, str(file))
-    return params
+    return states
 
 
 def write(folder: Path, algo: Algorithm, params: dict[str, Params]) -> None:

@@ -1,12 +1,10 @@
-import subprocess
-
 import jax
 import numpy as np
 import pytest
 
 import jaxmarl
 from jaxmarl.cli.run import main
-from tests.runs.small import RUN, TINY, arguments
+from tests.runs.small import TINY, arguments
 
 GAME = {"map": "two_step", **TINY, "t_max": 100, "test_interval": 50}
 
@@ -53,24 +51,3 @@ def test_launching_again_skips_what_is_finished_and_resumes_what_is_not(tmp_path
     assert [row["t_env"] for row in jaxmarl.load(tmp_path / "two_step_vdn_gamma=0.5").metrics] == [0, 50, 100]
     assert main(command) == 0 and capsys.readouterr().out.startswith("2 of 2 runs have finished")
     assert main([*command, "lr=0.1"]) == 2 and "cannot be resumed" in capsys.readouterr().err
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "launcher",
-    [
-        "hydra/launcher=submitit_local",
-        "hydra/launcher=ray +hydra.launcher.ray.init.num_cpus=1"
-        " +hydra.launcher.ray.init.include_dashboard=false",
-    ],
-    ids=["submitit", "ray"],
-)
-@pytest.mark.usefixtures("local_ray")
-def test_a_launcher_in_its_local_mode(launcher, tmp_path):
-    settings = arguments(map="matrix,two_step", algo="random", t_max=64, out="my runs")
-    done = subprocess.run(
-        [*RUN, "-m", *settings, *launcher.split()], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    for name in ("matrix", "two_step"):
-        assert jaxmarl.load(tmp_path / "my runs" / f"{name}_random").final("t_env") == {0: 64}

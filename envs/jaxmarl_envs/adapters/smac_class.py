@@ -1,30 +1,23 @@
 """SMAC's `StarCraft2Env`, on the simulator or the real game."""
 
-import dataclasses
 import logging
-import types
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxmarl_envs.adapters.smac_base import MultiAgentEnv
-from jaxmarl_envs.adapters.smac_engines import Engine, Real, Simulated
-from jaxmarl_envs.contract import View
+from jaxmarl_envs.adapters.smac_attributes import Described, Flag
+from jaxmarl_envs.adapters.smac_engines import Real, Simulated, on_cpu
+from jaxmarl_envs.adapters.smac_getters import COMPILED_IN, Getters
 from jaxmarl_envs.errors import InputError, from_mapping, require, unknown_name
-from jaxmarl_envs.sc2.env import Sc2Env
 from jaxmarl_envs.sc2.options import GameOptions
-from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.sim.options import SimOptions, data_version
-from jaxmarl_envs.smac.features import matrix
+from jaxmarl_envs.smac.actions import NO_OP
 from jaxmarl_envs.smac.flags import Flags
-from jaxmarl_envs.smac.outcome import max_reward
+from jaxmarl_envs.smac.outcome import battle_reward, max_reward
 from jaxmarl_envs.smac.scenario import Scenario
-from jaxmarl_envs.smac.scenario_file import load_scenario
+from jaxmarl_envs.smac.scenario_file import MAX_EPISODE_LIMIT, load_scenario
 from jaxmarl_envs.smac.task import is_task_key, load_task
-from jaxmarl_envs.smac.units import UNIT_TYPES
 
 _LOG = logging.getLogger(__name__)
 
@@ -33,8 +26,10 @@ class _BadMap(InputError, KeyError):
     """SMAC raises KeyError."""
 
 
-class StarCraft2Env(MultiAgentEnv):
-    """One game, NumPy in and out, with SMAC's arguments and methods. It runs on the CPU.
+class StarCraft2Env(Getters):
+    """One game, NumPy in and out, with SMAC's arguments, methods and attributes. It runs on the CPU.
+
+    Overrides and assignments take effect as in SMAC, and those that cannot are refused by name.
 
     On the simulator, a `game_version` of 4.6 chooses that version's unit data, and any other that of 4.10.
     `difficulty` and the window's size change nothing there, since SMAC's maps start no AI. `opponent` is
@@ -42,6 +37,15 @@ class StarCraft2Env(MultiAgentEnv):
 
     It also plays SMACv2's scenarios, such as `protoss_5_vs_5`, and takes their flags as keywords.
     """
+
+    _episodes_max_reward: float | None
+    _is_over: bool
+
+    _step_mul, _move_amount, heuristic_ai, heuristic_rest = (Flag() for _ in range(4))
+    map_name = Described(lambda self: self._given["map_name"])
+    difficulty = Described(lambda self: self._given["difficulty"])
+    game_version = Described(lambda self: self._given["game_version"])
+    window_size = Described(lambda self: (self._given["window_size_x"], self._given["window_size_y"]))
 
     def __init__(
         self,
@@ -93,50 +97,77 @@ class StarCraft2Env(MultiAgentEnv):
                 raise TypeError(f"{type(self).__name__} got an unexpected keyword argument {key!r}")
         smacs_flags = {key: value for key, value in given.items() if is_task_key(key)}
         scenario, flags = self._task(str(map_name), smacs_flags | other_flags)
+        self._given = {key: given[key] for key in ("map_name", *GameOptions.__dataclass_fields__)}
         if backend == "sc2":
             options = from_mapping(GameOptions, {key: given[key] for key in GameOptions.__dataclass_fields__})
-            self._engine: Engine = Real(Sc2Env(scenario, flags, options))
+            self._engine = Real(scenario, flags, options)
+            self._engine.env.launcher.check_machine()
         else:
-            self._engine = Simulated(
-                SimEnv(
-                    scenario, flags, SimOptions(game_version=data_version(game_version), opponent=opponent)
-                )
-            )
-        self._env = env = self._engine.env
-        self.map_name, self.episode_limit = map_name, env.spec.episode_limit
-        self.n_agents, self.n_enemies, self.n_actions = (
-            env.spec.n_agents,
-            scenario.n_enemies,
-            env.spec.n_actions,
-        )
-        self.obs_names, self.state_names = env.obs_names, env.state_names
-        self.replay_dir, self.replay_prefix, self.debug = replay_dir, replay_prefix, debug
-        self.battles_won = self.battles_game = self.timeouts = 0
-        self.reseed(seed)
+            version = data_version(game_version)
+            self._engine = Simulated(scenario, flags, SimOptions(game_version=version, opponent=opponent))
 
-    def _task(self, map_name: str, arguments: dict[str, Any]) -> tuple[Scenario, Flags]:
-        try:
-            load_scenario(map_name)
-        except InputError as error:
-            raise _BadMap(str(error)) from None
-        return load_task(map_name, arguments)
+        self.episode_limit, self.continuing_episode = scenario.episode_limit, flags.continuing_episode
+        self.reward_sparse, self.reward_only_positive = flags.reward_sparse, flags.reward_only_positive
+        self.reward_death_value, self.reward_negative_scale = (
+            flags.reward_death_value,
+            flags.reward_negative_scale,
+        )
+        self.reward_win, self.reward_defeat = flags.reward_win, flags.reward_defeat
+        self.reward_scale, self.reward_scale_rate = flags.reward_scale, flags.reward_scale_rate
+        self.reward_regeneration = flags.reward_regeneration
+        self._assigned_max_reward: float | None = None
+        self.replay_dir, self.replay_prefix, self.debug = replay_dir, replay_prefix, debug
+        self.battles_won = self.battles_game = self.timeouts = self._episode_count = self._total_steps = 0
+        self.reward, self.last_stats = 0.0, None
+        self._begin_episode()
+        self._seed = seed
+        for method in COMPILED_IN:
+            if method in ("step", "reset") or not self._overrides(method):
+                self._refuse_overrides_within(method)
 
     @property
     def max_reward(self) -> float:
-        """With drawn teams, it is that of the present episode."""
-        table = self._state.last.snapshot if self._env.scenario.draws else None
-        return float(max_reward(self._env.scenario, self._env.flags, table))
+        """With drawn teams, it is that of the present episode, unless it was assigned."""
+        if self._assigned_max_reward is not None:
+            return self._assigned_max_reward
+        if self._episodes_max_reward is None:
+            with on_cpu():
+                table = self._table if self._scenario.draws else None
+                self._episodes_max_reward = float(max_reward(self._scenario, self._engine.flags, table))
+        return self._episodes_max_reward
+
+    @max_reward.setter
+    def max_reward(self, value: float) -> None:
+        self._assigned_max_reward = value
 
     @property
     def force_restarts(self) -> int:
         return self._engine.restarts
 
+    @force_restarts.setter
+    def force_restarts(self, count: int) -> None:
+        self._engine.restarts = count
+
+    @property
+    def _seed(self) -> int | None:
+        return self._given["seed"]
+
+    @_seed.setter
+    def _seed(self, seed: int | None) -> None:
+        if hasattr(self, "_engine"):
+            self._given["seed"] = seed
+            self._engine.reseed(seed)
+
     def reseed(self, seed: int | None) -> None:
         self._seed = seed
-        self._engine.reseed(seed)
+
+    def seed(self) -> int | None:
+        return self._seed
 
     def reset(self) -> tuple[list[np.ndarray], np.ndarray]:
+        self._refuse_overrides_within("reset")
         self._engine.reset()
+        self._begin_episode()
         return self.get_obs(), self.get_state()
 
     def step(self, actions: Any) -> tuple[float, bool, dict[str, Any]]:
@@ -144,164 +175,51 @@ class StarCraft2Env(MultiAgentEnv):
 
         If the real game fails, the episode is over, and the info has `game_lost`.
         """
-        if self._state.last.terminated.item() or self._state.last.truncated.item():
+        self._require_game()
+        if self._is_over:
             raise RuntimeError("the episode is over; call reset()")
-        chosen = np.array(
-            [int(np.reshape(a, ()) if isinstance(a, np.ndarray) else a) for a in actions], np.int32
-        )
-        require(len(chosen) == self.n_agents, f"expected {self.n_agents} actions, not {len(chosen)}")
-        for agent, action in enumerate([] if self._env.flags.heuristic_ai else chosen):
-            if action < 0 or not self._view.avail_actions[agent, action]:
-                raise AssertionError(f"Agent {agent} cannot perform action {action}")
-        last_info = self._state.last.info
+        self._refuse_overrides_within("step")
+        require(self.episode_limit <= MAX_EPISODE_LIMIT, f"episode_limit is at most {MAX_EPISODE_LIMIT}")
+        chosen, before = self._checked(actions), self._table
         self._engine.step(chosen)
+        step = self._engine.last
+        assert step
+        info = {"battle_won": False} | {key: step.info[key].item() for key in ("dead_allies", "dead_enemies")}
         if self._engine.state is None:
-            dead = {key: last_info[key].item() for key in ("dead_allies", "dead_enemies")}
-            return 0.0, True, {"battle_won": False, **dead, "game_lost": True}
-        if self._env.flags.heuristic_ai and not isinstance(actions, tuple):
-            for agent, action in enumerate(self._state.played.tolist()):
+            return 0.0, True, info | {"game_lost": True}
+        if self.heuristic_ai and not isinstance(actions, tuple):
+            for agent, action in enumerate(self._engine.state.played.tolist()):
                 actions[agent] = action
 
-        step = self._state.last
-        won, truncated = step.won.item(), step.truncated.item()
-        over = step.terminated.item() or truncated
-        self.battles_game += over
-        self.battles_won += won
-        self.timeouts += step.info["episode_limit"].item()
-        info = {"battle_won": won} | {key: step.info[key].item() for key in ("dead_allies", "dead_enemies")}
+        self._previous = before
+        self._episode_steps += 1
+        self._total_steps += 1
+        is_decided = bool(step.terminated and not step.info["episode_limit"])
+        is_draw = info["dead_enemies"] == self.n_enemies and not self._has_medivacs
+        info["battle_won"] = self.win_counted = bool(step.won)
+        self.defeat_counted = is_decided and not self.win_counted and not is_draw
+        self.reward = self._whole_reward()
+        timed_out = not is_decided and self._episode_steps >= self.episode_limit
+        self._is_over = is_decided or timed_out
+        if self._is_over:
+            self._engine.end_episode()
+            self._episode_count += 1
+            self.battles_game += 1
+            self.battles_won += self.win_counted
+            self.timeouts += timed_out
+        if timed_out and self.continuing_episode:
+            info["episode_limit"] = True
         if self.debug:
-            _LOG.debug("actions %s, reward %s, observations %s", chosen, step.reward, self._view.obs)
-        return step.reward.item(), over, info | ({"episode_limit": True} if truncated else {})
+            _LOG.debug("actions %s, reward %s, observations %s", chosen, self.reward, self._view.obs)
+        return self.reward, self._is_over, info
 
-    def _require_reset(self) -> None:
-        if self._engine.state is None:
-            raise RuntimeError("call reset() first")
-
-    @property
-    def _state(self) -> Any:
-        self._require_reset()
-        return self._engine.state
-
-    @property
-    def _view(self) -> View:
-        """The last one stays after the game is lost, since PyMARL reads it once more."""
-        if not hasattr(self._engine, "view"):
-            self._require_reset()
-        return self._engine.view
-
-    def get_obs(self) -> list[np.ndarray]:
-        return list(np.array(self._view.obs))
-
-    def get_obs_agent(self, agent_id: int) -> np.ndarray:
-        return np.array(self._view.obs[agent_id])
-
-    def get_state(self) -> np.ndarray:
-        return np.array(self._view.state)
-
-    def get_avail_actions(self) -> list[list[int]]:
-        return self._view.avail_actions.astype(int).tolist()
-
-    def get_avail_agent_actions(self, agent_id: int) -> list[int]:
-        return self._view.avail_actions[agent_id].astype(int).tolist()
-
-    def get_state_dict(self) -> dict[str, Any]:
-        names = {"ally": "allies", "enemy": "enemies", "agent": "last_action", "episode": "timestep"}
-        blocks = self._env.features.state_blocks(self._state.last.snapshot)
-        parts = {names[name]: np.array(matrix(columns)) for name, columns in blocks.items()}
-        return {name: part.item() if name == "timestep" else part for name, part in parts.items()}
-
-    def get_visibility_matrix(self) -> np.ndarray:
-        return np.array(self._env.features.visibility(self._state.last.snapshot))
-
-    def get_capabilities(self) -> np.ndarray:
-        """SMACv2's: each agent's attack probability, health level and type bits, end to end."""
-        columns = self._env.features.capabilities(self._state.last.snapshot)
-        return np.array(matrix(columns)).ravel() if columns else np.zeros(0, np.float32)
-
-    def get_cap_size(self) -> int:
-        return len(self._env.features.capability_names)
-
-    def get_obs_feature_names(self) -> list[str]:
-        return list(self.obs_names)
-
-    def get_state_feature_names(self) -> list[str]:
-        return list(self.state_names)
-
-    def get_obs_size(self) -> int:
-        return self._env.spec.obs_size
-
-    def get_state_size(self) -> int:
-        return self._env.spec.state_size
-
-    def get_total_actions(self) -> int:
-        return self.n_actions
-
-    def _obs_block(self, name: str) -> tuple[int, int]:
-        rows, columns = self._env.features.obs_layout.get(name, (0, []))
-        return rows, len(columns)
-
-    def get_obs_move_feats_size(self) -> int:
-        return self._obs_block("move")[1]
-
-    def get_obs_own_feats_size(self) -> int:
-        return self._obs_block("own")[1] + self._obs_block("episode")[1]
-
-    def get_obs_enemy_feats_size(self) -> tuple[int, int]:
-        return self._obs_block("enemy")
-
-    def get_obs_ally_feats_size(self) -> tuple[int, int]:
-        return self._obs_block("ally")
-
-    def get_ally_num_attributes(self) -> int:
-        return len(self._env.features.state_layout["ally"][1])
-
-    def get_enemy_num_attributes(self) -> int:
-        return len(self._env.features.state_layout["enemy"][1])
-
-    def get_env_info(self) -> dict[str, Any]:
-        return {
-            **super().get_env_info(),
-            **({"cap_shape": self.get_cap_size()} if self._env.scenario.draws else {}),
-            "agent_features": list(self._env.features.state_layout["ally"][1]),
-            "enemy_features": list(self._env.features.state_layout["enemy"][1]),
-        }
-
-    def _units(self, indices: Sequence[int]) -> dict[int, types.SimpleNamespace]:
-        """Records with the fields of the game's own that SMAC reads. Agents have stock type ids here."""
-        if self._engine.state is None:
-            return {}
-        table = jax.device_get(self._state.last.snapshot)
-        records = []
-        for i in indices:
-            is_agent = i < self.n_agents
-            kind = self._env.scenario.unit_type(UNIT_TYPES[table.kind[i]].name, not is_agent)
-            if table.max_health is not None:
-                kind = dataclasses.replace(
-                    kind, life=float(table.max_health[i]), shield=float(table.max_shield[i])
-                )
-            record = types.SimpleNamespace(tag=i + 1, owner=1 if is_agent else 2, unit_type=kind.type_id)
-            record.pos = types.SimpleNamespace(x=float(table.x[i]), y=float(table.y[i]))
-            record.health, record.health_max = float(table.health[i]), kind.life
-            record.shield, record.shield_max = float(table.shield[i]), kind.shield
-            charge, record.radius = float(table.charge[i]) if is_agent else 0.0, kind.radius
-            record.energy, record.weapon_cooldown = (charge, 0.0) if kind.heals else (0.0, charge)
-            records.append(record)
-        return dict(enumerate(records))
-
-    @property
-    def agents(self) -> dict[int, types.SimpleNamespace]:
-        return self._units(range(self.n_agents))
-
-    @property
-    def enemies(self) -> dict[int, types.SimpleNamespace]:
-        return self._units(range(self.n_agents, self.n_agents + self.n_enemies))
-
-    def get_unit_by_id(self, a_id: int) -> types.SimpleNamespace:
-        return self.agents[a_id]
-
-    def get_unit_types(self) -> list[int] | None:
-        """None before the first reset."""
-        return [unit.unit_type for unit in (*self.agents.values(), *self.enemies.values())] or None
+    def reward_battle(self) -> float:
+        """The last step's unscaled reward for damage and deaths. As in SMAC, it updates the trackers."""
+        dead = self._table.health <= 0
+        self.death_tracker_ally[:], self.death_tracker_enemy[:] = dead[: self.n_agents], dead[self.n_agents :]
+        if self.reward_sparse or self._previous is None:
+            return 0.0
+        return float(battle_reward(self._scenario, self, self._previous, self._table))
 
     def get_stats(self) -> dict[str, float]:
         """As in SMAC, `battles_draw` counts time-outs."""
@@ -314,24 +232,21 @@ class StarCraft2Env(MultiAgentEnv):
             "restarts": self.force_restarts,
         }
 
-    def seed(self) -> int | None:
-        return self._seed
-
     def render(self, mode: str = "human") -> np.ndarray | None:
         """Mode "rgb_array" returns the picture, and "human" shows it in a Matplotlib window."""
-        self._require_reset()
+        self._require_game()
         picture = np.array(self._engine.draw().convert("RGB"))
         if mode == "rgb_array":
             return picture
         import matplotlib.pyplot as plt
 
-        plt.figure(self._env.name, clear=True).add_axes((0, 0, 1, 1)).imshow(picture)
+        plt.figure(self._scenario.name, clear=True).add_axes((0, 0, 1, 1)).imshow(picture)
         plt.pause(0.01)
         return None
 
     def save_replay(self) -> Path:
-        """On the simulator, the latest episode as a GIF. On the real game, its replay since the launch."""
-        self._require_reset()
+        """On the simulator, the latest episode as a GIF. On the real game, the replay of its present game."""
+        self._require_game()
         return self._engine.save_replay(self.replay_dir, self.replay_prefix)
 
     def full_restart(self) -> None:
@@ -340,3 +255,39 @@ class StarCraft2Env(MultiAgentEnv):
 
     def close(self) -> None:
         self._engine.close()
+
+    def _task(self, map_name: str, arguments: dict[str, Any]) -> tuple[Scenario, Flags]:
+        try:
+            load_scenario(map_name)
+        except InputError as error:
+            raise _BadMap(str(error)) from None
+        return load_task(map_name, arguments)
+
+    def _require_game(self) -> None:
+        if self._engine.state is None:
+            raise RuntimeError("call reset() first")
+
+    def _begin_episode(self) -> None:
+        self._episode_steps, self._previous = 0, None
+        self._episodes_max_reward = None
+        self._is_over = self.win_counted = self.defeat_counted = False
+        self.death_tracker_ally, self.death_tracker_enemy = np.zeros(self.n_agents), np.zeros(self.n_enemies)
+
+    def _checked(self, actions: Any) -> np.ndarray:
+        """int[N]. Like SMAC, it asks `get_avail_agent_actions`, and not `get_avail_actions`."""
+        chosen = [int(np.reshape(a, ()) if isinstance(a, np.ndarray) else a) for a in actions]
+        require(len(chosen) == self.n_agents, f"expected {self.n_agents} actions, not {len(chosen)}")
+        if not self.heuristic_ai:
+            for agent, (action, mask) in enumerate(zip(chosen, self._masks(), strict=True)):
+                is_allowed = action >= 0 and mask[action] and (action != NO_OP or not self._view.alive[agent])
+                if not is_allowed or action >= self.n_actions:
+                    raise AssertionError(f"Agent {agent} cannot perform action {action}")
+        return np.array(chosen, np.int32)
+
+    def _whole_reward(self) -> float:
+        reward = self.reward_battle()
+        if self.win_counted:
+            reward = 1 if self.reward_sparse else reward + self.reward_win
+        elif self.defeat_counted:
+            reward = -1 if self.reward_sparse else reward + self.reward_defeat
+        return reward / (self.max_reward / self.reward_scale_rate) if self.reward_scale else reward

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from jaxmarl_envs.adapters.smac_attributes import Described
 from jaxmarl_envs.adapters.smac_class import StarCraft2Env
 from jaxmarl_envs.errors import unknown_name
 from jaxmarl_envs.smac.capability_config import KEY
@@ -13,6 +14,10 @@ from jaxmarl_envs.smac.scenario_file import smacv2_scenario
 from jaxmarl_envs.smac.task import flags_for
 
 _MAPS = {f"10gen_{race}": race for race in RACES}
+
+
+def _fixed(flag: str) -> Described[Any]:
+    return Described(lambda self: getattr(self._engine.flags, flag))
 
 
 class StarCraftCapabilityEnvWrapper(StarCraft2Env):
@@ -26,10 +31,18 @@ class StarCraftCapabilityEnvWrapper(StarCraft2Env):
         arguments: the original's others, and those that `StarCraft2Env` adds, such as `backend`.
     """
 
+    capability_config, distribution_config = (Described(lambda self: self._given[KEY]) for _ in range(2))
+    use_unit_ranges, min_attack_range, obs_own_pos = map(
+        _fixed, ("use_unit_ranges", "min_attack_range", "obs_own_pos")
+    )
+    obs_starcraft, fully_observable = map(_fixed, ("obs_starcraft", "fully_observable"))
+    prob_obs_enemy, action_mask = map(_fixed, ("prob_obs_enemy", "action_mask"))
+    conic_fov, num_fov_actions = map(_fixed, ("conic_fov", "num_fov_actions"))
+
     def __init__(self, *, map_name: str, capability_config: Mapping[str, Any], **arguments: Any) -> None:
         defaults: dict[str, Any] = {"use_unit_ranges": False, "obs_own_pos": False}
         super().__init__(map_name, capability_config=capability_config, **defaults | arguments)
-        self.distribution_config = self.capability_config = capability_config
+        self._given[KEY] = capability_config
 
     @property
     def env(self) -> Self:

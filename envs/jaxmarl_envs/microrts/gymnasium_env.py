@@ -1,5 +1,6 @@
 """gym-microrts' environments under Gymnasium: one game, or many in one Java call."""
 
+import warnings
 from typing import Any
 
 import gymnasium
@@ -15,6 +16,13 @@ from jaxmarl_envs.pool.games import STEP
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 50}
 _SEEDS = 2**62
 Info = dict[str, Any]
+
+
+def _draws(render_mode: str | None) -> bool:
+    if render_mode is None:
+        advice = 'pass render_mode="rgb_array" to gymnasium.make, and render() returns the picture'
+        warnings.warn(f"render() draws nothing without a mode: {advice}", stacklevel=3)
+    return render_mode is not None
 
 
 class _Masks:
@@ -57,7 +65,7 @@ class MicrortsEnv(_Masks, gymnasium.Env[np.ndarray, np.ndarray]):
         return self._game.unit_masks([unit])[0]
 
     def render(self) -> Any:
-        return self._game.picture(0) if self.render_mode else None
+        return self._game.picture(0) if _draws(self.render_mode) else None
 
     def _play(self, seed: int, action: Any) -> tuple[np.ndarray, float, bool, Info]:
         planes, reward, done, info = self._game.play(np.array([seed]), [action])
@@ -114,4 +122,4 @@ class MicrortsVectorEnv(_Masks, VectorEnv):
         return self._games.unit_masks(units)
 
     def render(self) -> Any:
-        return tuple(map(self._games.picture, range(self.num_envs))) if self.render_mode else None
+        return tuple(map(self._games.picture, range(self.num_envs))) if _draws(self.render_mode) else None

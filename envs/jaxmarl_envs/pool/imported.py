@@ -1,18 +1,24 @@
-"""A user's own environment in a worker: a PettingZoo parallel one, or one with SMAC's interface."""
+"""A user's own environment in a worker: one of PettingZoo's or Gymnasium's, or one with SMAC's interface."""
 
 import dataclasses
 import inspect
 import pkgutil
 import random
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from jaxmarl_envs.code_digest import code_digest
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl_envs.errors import InputError, require, require_extra
 from jaxmarl_envs.pool.games import Launcher, OneGame
 from jaxmarl_envs.pool.view_records import describe
+
+
+def is_gymnasium_id(name: str) -> bool:
+    """Such as `lbforaging:Foraging-8x8-2p-1f-v3`, whose first part names the module that registers it."""
+    return bool(re.fullmatch(r"([\w.]+:)?(\w+/)?\w[\w.-]*-v\d+", name))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +30,11 @@ class ImportLauncher(Launcher):
     def launch(self, worker: int, games: int, seed: int) -> OneGame:
         random.seed(seed)
         np.random.seed(seed)
+        if is_gymnasium_id(self.path):
+            require_extra("pettingzoo", "gymnasium")
+            from jaxmarl_envs.pool.gymnasium_game import registered_game
+
+            return registered_game(self.path, self.arguments, self.episode_limit)
         try:
             make = pkgutil.resolve_name(self.path)
             signature = inspect.signature(make)
@@ -48,10 +59,14 @@ class ImportLauncher(Launcher):
                 self.episode_limit is None, f"{self.path} has an episode_limit; leave out pool.episode_limit"
             )
             return SmacLikeGame(env)
+        if not hasattr(env, "possible_agents") and hasattr(env, "action_space"):
+            from jaxmarl_envs.pool.gymnasium_game import GymnasiumGame
+
+            return GymnasiumGame(env, self.episode_limit)
         require(
             hasattr(env, "possible_agents") and not hasattr(env, "last"),
-            f"{self.path} gives a {type(env).__name__}, which is not a PettingZoo parallel environment and"
-            " does not have SMAC's get_env_info",
+            f"{self.path} gives a {type(env).__name__}, which is not a PettingZoo parallel environment or"
+            " one of Gymnasium's, and does not have SMAC's get_env_info",
         )
         from jaxmarl_envs.pool.pettingzoo_game import PettingZooGame
 

@@ -1,5 +1,6 @@
 """A PettingZoo parallel environment as one team, with a slot for each possible agent."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from jaxmarl_envs.pool.view_records import describe
 class PettingZooGame(OneGame):
     """Smaller observations are padded with zeros, and the team's reward is the sum of the agents'."""
 
-    def __init__(self, env: Any, episode_limit: int | None) -> None:
+    def __init__(self, env: Any, episode_limit: int | None, own_state: bool = True) -> None:
+        """Without its `own_state`, or if it has none, the state is all the observations."""
         self._env, self._agents = env, list(env.possible_agents)
         self._actions = [env.action_space(agent) for agent in self._agents]
         for agent, space in zip(self._agents, self._actions, strict=True):
@@ -24,10 +26,10 @@ class PettingZooGame(OneGame):
         self._obs_size = max(spaces.flatdim(_unmasked(space)) for space in self._spaces)
         self._n_actions = max(int(space.n) for space in self._actions)
         env.reset()
-        try:
-            state_size, self._has_state = np.size(env.state()), True
-        except (AttributeError, NotImplementedError):
-            state_size, self._has_state = len(self._agents) * self._obs_size, False
+        state_size, self._has_state = len(self._agents) * self._obs_size, False
+        if own_state:
+            with contextlib.suppress(AttributeError, NotImplementedError):
+                state_size, self._has_state = np.size(env.state()), True
         self.description = describe(
             len(self._agents), self._n_actions, self._obs_size, state_size, int(limit or 0)
         )

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_envs.errors import InputError, PoolError, require_extra
+from jaxmarl_envs.errors import InputError, PoolError, require, require_extra
 from jaxmarl_envs.pool.games import Description, Launcher
 from jaxmarl_envs.pool.process_link import ProcessLink
 from jaxmarl_envs.pool.settings import PoolSettings
@@ -29,6 +29,7 @@ class _Worker:
     call: str | None = None  # the method whose reply is awaited
     deadline: float = math.inf
     restarts: int = 0
+    failures: int = 0  # since it last finished an episode
 
 
 class Pool:
@@ -45,17 +46,13 @@ class Pool:
         self._first_seed = int(np.random.default_rng(entropy).integers(2**30))
         self._selector, self._cleanup = selectors.DefaultSelector(), contextlib.ExitStack()
         self._link_type: Any = ProcessLink
-        if settings.ray_address is None:
-            launcher.check_machine()
-        else:
-            require_extra("ray", "ray")
-            from jaxmarl_envs.pool import ray_link
-
-            self._cleanup.enter_context(ray_link.connected(settings.ray_address))
-            self._link_type = ray_link.RayLink
         try:
+            if settings.ray_address is None:
+                launcher.check_machine()
+            else:
+                self._use_ray(settings.ray_address)
             for index in range(workers):
-                self._start(index, restarts=0)
+                self._start(index)
             self._settle()
         except BaseException:
             self.close()
@@ -63,6 +60,10 @@ class Pool:
 
     def is_idle(self, index: int) -> bool:
         return self._workers[index].call is None
+
+    def forgive(self, index: int) -> None:
+        """Says that a worker has played an episode to its end, so its earlier failures no longer count."""
+        self._workers[index].failures = 0
 
     def send(self, index: int, method: str, *arguments: Any, slow: bool = False) -> None:
         """A `slow` call has as long as a launch."""
@@ -121,12 +122,24 @@ class Pool:
             self._selector.close()
             self._cleanup.close()
 
+    def _use_ray(self, address: str) -> None:
+        require_extra("ray", "ray")
+        from jaxmarl_envs.pool import ray_link
+
+        self._cleanup.enter_context(ray_link.connected(address, "pool.ray_address"))
+        self._link_type, free = ray_link.RayLink, ray_link.free_cpus(self.workers)
+        require(
+            free >= self.workers,
+            f"each worker needs a CPU: the pool has {self.workers}, and the Ray cluster has {free} free;"
+            " lower pool.games or pool.workers",
+        )
+
     def _settle(self) -> None:
         while not all(map(self.is_idle, self._workers)):
             list(self.receive(0.1))
 
-    def _start(self, index: int, restarts: int) -> None:
-        worker = self._workers[index] = _Worker(self._link_type(), restarts=restarts)
+    def _start(self, index: int, restarts: int = 0, failures: int = 0) -> None:
+        worker = self._workers[index] = _Worker(self._link_type(), restarts=restarts, failures=failures)
         self._selector.register(worker.link.replies, selectors.EVENT_READ, index)
         seed, games = (
             self._first_seed + restarts * self.workers + index,
@@ -136,11 +149,13 @@ class Pool:
 
     def _replace(self, index: int, reason: str) -> None:
         worker, limit = self._workers[index], self._settings.max_restarts
-        if worker.restarts >= limit:
+        if worker.failures >= limit:
             worker.call = "lost"
-            raise PoolError(f"worker {index} has failed after pool.max_restarts={limit} restarts: {reason}")
-        _LOG.warning("worker %d failed, restart %d of %d: %s", index, worker.restarts + 1, limit, reason)
+            raise PoolError(
+                f"worker {index} has failed after pool.max_restarts={limit} restarts in a row: {reason}"
+            )
+        _LOG.warning("worker %d failed, restart %d of %d: %s", index, worker.failures + 1, limit, reason)
         self._selector.unregister(worker.link.replies)
         worker.link.kill()
         self.restarts += 1
-        self._start(index, worker.restarts + 1)
+        self._start(index, worker.restarts + 1, worker.failures + 1)

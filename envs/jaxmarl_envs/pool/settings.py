@@ -12,9 +12,9 @@ class PoolSettings:
     strict: bool | None = None
     timeout_s: float = 60
     launch_timeout_s: float = 360
-    max_restarts: int = 10  # for each worker
+    max_restarts: int = 10  # of one worker, without a finished episode between them
     ray_address: str | None = None
-    episode_limit: int | None = None  # of a PettingZoo environment
+    episode_limit: int | None = None  # of a PettingZoo or Gymnasium environment
 
     def __post_init__(self) -> None:
         for name in ("games", "workers", "timeout_s", "launch_timeout_s", "episode_limit"):

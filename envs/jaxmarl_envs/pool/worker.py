@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import pickle
+import shutil
 import signal
 import traceback
 from multiprocessing.connection import Connection
@@ -39,16 +40,18 @@ class _Worker:
         return getattr(self._games, method)
 
 
-def serve(channel: int, lifeline: int) -> None:
-    """Takes two file descriptors: the socket for calls, and a pipe that the parent never writes to."""
+def serve(channel: int, lifeline: int, folder: str) -> None:
+    """Takes the socket for calls, a pipe that the parent never writes to, and its temporary folder."""
+    # A scheduler may signal every process of a job. It is for the parent to save, and then end us.
+    for number in (signal.SIGTERM, signal.SIGUSR2):
+        signal.signal(number, lambda *_: None)
     if os.fork() == 0:
         # A process of its own still acts when the worker is stuck, stopped or gone.
         os.close(channel)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         os.read(lifeline, 1)
+        shutil.rmtree(folder, ignore_errors=True)
         os.killpg(0, signal.SIGKILL)
-    # A scheduler may send SIGTERM to every process of a job. It is for the parent to save, and then end us.
-    signal.signal(signal.SIGTERM, lambda *_: None)
     # Otherwise each worker that wakes interrupts the parent, for which all are waiting. Linux only.
     with contextlib.suppress(AttributeError, OSError):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

@@ -31,6 +31,7 @@ class DrawnGame(Sc2Game):
         """If the game does not make all the units, it draws others."""
         draws, random = self._scenario.draws, np.random.default_rng(seed)
         assert draws
+        self._make_room_for_an_episode()
         self._key = random.integers(2**32, size=2, dtype=np.uint32)
         for _ in range(_MOST_DRAWS):
             self._clear()

@@ -16,7 +16,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.pool.games import Description, OneGame
 from jaxmarl_envs.sc2.armies import ALLY, ENEMY, Armies, command_type, record_type
 from jaxmarl_envs.sc2.installation import find_game, game_map_of
-from jaxmarl_envs.sc2.options import DIFFICULTIES, GameOptions
+from jaxmarl_envs.sc2.options import DIFFICULTIES, GAME_LOOPS, RESET_LOOPS, GameOptions
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.races import RACE_OF
 from jaxmarl_envs.smac.scenario import Scenario
@@ -43,9 +43,18 @@ class Sc2Game(OneGame):
         self._process = None if options.attach else _start(options)
         self._game = self._process.controller if self._process else _attach(options.addresses[worker])
 
+        self._options, self._map_data, self._seeds = options, map_data, np.random.default_rng(seed)
+        self._create_game(seed)
+        terrain, ping = read_terrain(self._game.game_info().start_raw), self._game.ping()
+        facts = {"terrain": terrain, "maxima": self._prepare()}
+        facts |= {"game_version": ping.game_version, "game_build": ping.base_build}
+        self.description = Description(command_type(scenario), record_type(scenario), facts)
+
+    def _create_game(self, seed: int) -> None:
+        scenario, options = self._scenario, self._options
         request = sc2api_pb2.RequestCreateGame(realtime=False, random_seed=seed)
         request.local_map.map_path = f"SMAC_Maps/{game_map_of(scenario)}.SC2Map"
-        request.local_map.map_data = map_data
+        request.local_map.map_data = self._map_data
         request.player_setup.add(type=sc2api_pb2.Participant)
         difficulty = DIFFICULTIES.index(str(options.difficulty)) + 1
         race = _race(scenario.enemy_types or scenario.roster)
@@ -55,12 +64,15 @@ class Sc2Game(OneGame):
         self._game.join_game(
             sc2api_pb2.RequestJoinGame(race=_race(scenario.ally_types or scenario.roster), options=interface)
         )
+        self._loop, self._is_new = -1, True
 
-        self._loop = -1
-        terrain, ping = read_terrain(self._game.game_info().start_raw), self._game.ping()
-        facts = {"terrain": terrain, "maxima": self._prepare()}
-        facts |= {"game_version": ping.game_version, "game_build": ping.base_build}
-        self.description = Description(command_type(self._scenario), record_type(self._scenario), facts)
+    def _make_room_for_an_episode(self) -> None:
+        """A game ends after `GAME_LOOPS`, so one that might do so in the next episode is replaced first."""
+        needed = self._scenario.episode_limit * self._flags.step_mul + RESET_LOOPS
+        if not self._is_new and self._loop + needed >= GAME_LOOPS:
+            self._create_game(int(self._seeds.integers(2**30)))
+            self._prepare()
+        self._is_new = False
 
     def _prepare(self) -> dict[str, tuple[float, float]]:
         """Waits for the first armies, and returns each type's life and shield."""
@@ -70,6 +82,7 @@ class Sc2Game(OneGame):
 
     def reset(self, seed: int) -> dict[str, Any]:
         """The game was seeded at its launch. The map makes new armies when no unit is left."""
+        self._make_room_for_an_episode()
         listed, self._unplayed = self._unplayed, None
         if listed is None:
             self._kill(self._armies.living_tags)
@@ -84,7 +97,7 @@ class Sc2Game(OneGame):
         return self._armies.read(self._units())
 
     def replay(self) -> bytes:
-        """Of everything since the launch."""
+        """Of everything since the present game was created."""
         return self._game.save_replay()
 
     def close(self) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 from jaxmarl_envs.errors import require, unknown_name
 
 DIFFICULTIES = "123456789A"  # SMAC's names for the game's levels 1 to 10
+GAME_LOOPS = 2**19  # after which a game ends
+RESET_LOOPS = 16_000  # more than a reset can spend waiting for units
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from jaxmarl_envs.pool.pool import LOST, Pool
 
 
 def save_replays(pool: Pool, folder: Path, prefix: str) -> list[Path]:
-    """A file for each game, with all that it has played since its launch."""
+    """A file for each game, with all that it has played since it was created."""
     folder.mkdir(parents=True, exist_ok=True)
     paths = []
     for worker in range(pool.workers):

@@ -19,7 +19,7 @@ from jaxmarl_envs.smac.table import UnitTable, full_health, offsets, stat
 from jaxmarl_envs.smac.units import KIND, UNIT_TYPES
 
 _COMPASS = {"north": (0, 2), "south": (0, -2), "east": (2, 0), "west": (-2, 0)}
-_AROUND = _COMPASS | {"northeast": (1, 1), "southwest": (-1, -1), "southeast": (1, -1), "northwest": (-1, 1)}
+AROUND = _COMPASS | {"northeast": (1, 1), "southwest": (-1, -1), "southeast": (1, -1), "northwest": (-1, 1)}
 
 Columns = dict[str, Array]
 Blocks = dict[str, Columns]
@@ -38,7 +38,7 @@ class Features:
         mixed = any(len(set(army)) > 1 for army in (scenario.ally_types, scenario.enemy_types))
         bits = [unit.name for unit in scenario.roster] if mixed or scenario.draws else []
         # SMAC gives enemy stalkers and zealots each other's bit.
-        self._type_bits = {"ally": bits, "enemy": bits[::-1] if bits == ["stalker", "zealot"] else bits}
+        self.type_bits = {"ally": bits, "enemy": bits[::-1] if bits == ["stalker", "zealot"] else bits}
 
         self.obs_layout: Layout = {}
         self.state_layout: Layout = {}
@@ -164,9 +164,9 @@ class Features:
             }
 
         if self.flags.obs_pathing_grid:
-            columns |= samples("walkable", terrain.walkable, _AROUND)
+            columns |= samples("walkable", terrain.walkable, AROUND)
         if self.flags.obs_terrain_height:
-            columns |= samples("height", terrain.height, _AROUND | {"here": (0, 0)})
+            columns |= samples("height", terrain.height, AROUND | {"here": (0, 0)})
         return columns
 
     def _vitals(self, table: UnitTable, side: str) -> Columns:
@@ -192,7 +192,7 @@ class Features:
 
     def _types(self, table: UnitTable, side: str) -> Columns:
         kind = table.kind[self._rows[side]]
-        return {f"type_{bit}": kind == KIND[name] for bit, name in enumerate(self._type_bits[side])}
+        return {f"type_{bit}": kind == KIND[name] for bit, name in enumerate(self.type_bits[side])}
 
     def _last_actions(self, table: UnitTable) -> Columns:
         # One entry holds all A columns: splitting them would cost an operation each.

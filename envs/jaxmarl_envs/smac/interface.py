@@ -25,6 +25,7 @@ class SmacInterface:
     """`obs_names` and `state_names` name each feature."""
 
     caption: str  # the engine, as pictures name it
+    checks_actions = True  # SMAC's class does so itself, since a subclass may offer more of them
 
     def __init__(self, scenario: Scenario, flags: Flags) -> None:
         self.name, self.scenario, self.flags = scenario.name, scenario, flags
@@ -49,7 +50,7 @@ class SmacInterface:
         else:
             available = available_actions(self.scenario, self.flags, table)
             allowed = (available & (actions[:, None] == jnp.arange(self.spec.n_actions))).any(1)
-            played = jnp.where(allowed, actions, STOP)
+            played = jnp.where(allowed, actions, STOP) if self.checks_actions else actions
             sent = carried_out(self.scenario, self.flags, table, played, attack_draws(table))
         return to_orders(self.scenario, self.flags, table, sent), played, heuristic_target
 

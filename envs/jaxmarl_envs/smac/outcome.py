@@ -1,5 +1,7 @@
 """SMAC's rewards and endings, from the table before and after a step."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -33,7 +35,7 @@ def judge(scenario: Scenario, flags: Flags, before: UnitTable, after: UnitTable)
     if flags.reward_sparse:
         reward = won.astype(jnp.float32) - lost
     else:
-        reward = _battle_reward(scenario, flags, before, after)
+        reward = battle_reward(scenario, flags, before, after)
         reward = reward + won * flags.reward_win + lost * flags.reward_defeat
     if flags.reward_scale:
         reward *= flags.reward_scale_rate / max_reward(scenario, flags, after)
@@ -42,11 +44,13 @@ def judge(scenario: Scenario, flags: Flags, before: UnitTable, after: UnitTable)
     return Step(after, reward, (decided | timed_out) & ~truncated, truncated, won, info)
 
 
-def _battle_reward(scenario: Scenario, flags: Flags, before: UnitTable, after: UnitTable) -> Array:
+def battle_reward(scenario: Scenario, flags: Any, before: UnitTable, after: UnitTable) -> Array:
+    """The unscaled reward for damage and deaths. SMAC's class passes NumPy tables, and itself as flags."""
+    xp = after.health.__array_namespace__()
     drop = (before.health - after.health) + (before.shield - after.shield)
-    loss = jnp.where(after.health > 0, drop, before.health + before.shield + flags.reward_death_value)
-    loss = jnp.where(before.health > 0, loss, 0)
+    loss = xp.where(after.health > 0, drop, before.health + before.shield + flags.reward_death_value)
+    loss = xp.where(before.health > 0, loss, 0)
     dealt, taken = loss[scenario.n_agents :].sum(), loss[: scenario.n_agents].sum()
     if not flags.reward_only_positive:
         return dealt - flags.reward_negative_scale * taken
-    return abs(dealt) if flags.reward_regeneration and not scenario.draws else jnp.maximum(dealt, 0)
+    return abs(dealt) if flags.reward_regeneration and not scenario.draws else xp.maximum(dealt, 0)

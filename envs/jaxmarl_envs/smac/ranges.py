@@ -16,17 +16,28 @@ SIGHT_RANGE, SHOOT_RANGE = 9, 6  # of every type, in SMAC
 _TINY = 1e-7
 
 
+def sight_range_of(scenario: Scenario, flags: Flags, unit: str) -> float:
+    return SIGHT_RANGES[unit] if scenario.draws and flags.use_unit_ranges else SIGHT_RANGE
+
+
+def shoot_range_of(scenario: Scenario, flags: Flags, unit: str) -> float:
+    own = scenario.draws and flags.use_unit_ranges
+    return max(SHOOT_RANGES[unit], flags.min_attack_range) if own else SHOOT_RANGE
+
+
 def sight_ranges(scenario: Scenario, flags: Flags, table: UnitTable) -> Array:
     """[N, 1]."""
-    own = scenario.draws and flags.use_unit_ranges
-    ranges = [SIGHT_RANGES[unit.name] if own else SIGHT_RANGE for unit in scenario.roster]
+    if table.sight_range is not None:
+        return table.sight_range[:, None]
+    ranges = [sight_range_of(scenario, flags, unit.name) for unit in scenario.roster]
     return by_kind(table.kind[: scenario.n_agents, None], scenario.roster, ranges)
 
 
 def shoot_ranges(scenario: Scenario, flags: Flags, table: UnitTable) -> Array:
     """[N, 1]."""
-    own, least = scenario.draws and flags.use_unit_ranges, flags.min_attack_range
-    ranges = [max(SHOOT_RANGES[unit.name], least) if own else SHOOT_RANGE for unit in scenario.roster]
+    if table.shoot_range is not None:
+        return table.shoot_range[:, None]
+    ranges = [shoot_range_of(scenario, flags, unit.name) for unit in scenario.roster]
     return by_kind(table.kind[: scenario.n_agents, None], scenario.roster, ranges)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -54,7 +55,10 @@ def is_scenario_path(name: str) -> bool:
 def unknown_map(name: str, others: Sequence[str] = ()) -> InputError:
     if name.removeprefix("10gen_") in RACES:
         return InputError(f"map {name} needs its sizes, as in {name.removeprefix('10gen_')}_5_vs_5")
-    return unknown_name("map", name, [*map_names(), *smacv2_map_names(), *others])
+    advice = "A battle of your own is a scenario file, whose name ends in .yaml (see docs/environments.md)"
+    if os.path.isfile(os.path.expanduser(name)):
+        return InputError(f"map {name} is a file of no known kind. {advice}")
+    return InputError(f"{unknown_name('map', name, [*map_names(), *smacv2_map_names(), *others])}. {advice}")
 
 
 def load_scenario(name: str, changes: Mapping[str, Any] | None = None) -> Scenario:

@@ -43,6 +43,10 @@ class UnitTable(NamedTuple):
     max_health: Array | None = None  # [U], as the real game reports it
     max_shield: Array | None = None  # [U]
 
+    # A subclass of `StarCraft2Env` may give the agents other ranges than their types'.
+    sight_range: Array | None = None  # [N]
+    shoot_range: Array | None = None  # [N]
+
 
 def by_kind(kind: Array, roster: Sequence[UnitType], values: Sequence[Any]) -> Array:
     """Each unit's entry of `values`, which has one for each type in `roster`.

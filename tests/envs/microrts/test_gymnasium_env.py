@@ -163,3 +163,10 @@ def test_memory_is_flat_over_a_million_steps_and_ctrl_c_is_heard():
         child.send_signal(signal.SIGINT)
         assert "KeyboardInterrupt" in child.communicate(timeout=30)[1]
     assert int(late) - int(early) < 30e6 and jax == "False"
+
+
+def test_render_without_a_mode_says_what_to_pass():
+    env = gymnasium.make("jaxmarl_envs.microrts:MicrortsMining-v1")
+    env.reset()
+    with pytest.warns(UserWarning, match='render_mode="rgb_array"'):
+        assert env.render() is None

@@ -9,7 +9,9 @@ import numpy as np
 import psutil
 import pytest
 
+from jaxmarl.acting.pool_launch import open_pool
 from jaxmarl_envs import InputError, PoolError
+from jaxmarl_envs.imported_env import ImportedEnv
 from jaxmarl_envs.pool.games import STEP, request_type
 from jaxmarl_envs.pool.imported import ImportLauncher
 from jaxmarl_envs.pool.pool import LOST, Pool
@@ -90,6 +92,11 @@ def test_workers_as_ray_actors_outlive_an_actors_death():
             assert play(pool, 1, STEP) is LOST and all_end([seen[1]["pid"], seen[1]["child"]])
             seen.append(facts(pool, 1))
             assert pool.restarts == 1 and not play(pool, 0, STEP)["terminated"]
+        with pytest.raises(InputError, match="the pool has 3, and the Ray cluster has 2 free"):
+            cues(3, {}, ray_address=address)
+        env = ImportedEnv("tests.envs.pool.toys:Cue", {}, None)
+        with open_pool(env, PoolSettings(ray_address=address), 8, [0]) as pool:
+            assert pool.games == 2
         assert len({game["seed"] for game in seen}) == 3 and not any(game["jax"] for game in seen)
         assert all_end([game[key] for game in seen for key in ("pid", "child")])
     finally:

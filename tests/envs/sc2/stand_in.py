@@ -2,7 +2,9 @@
 
 It is as awkward as the game: lists change their order, each respawn has new tags, and units appear late.
 Even seeds get the old pathing format. SIGUSR1 garbles an answer, each time in the next of `GARBAGE`'s ways.
-On SMACv2's map it makes no units until it is asked to. It writes each request to `requests` in its folder.
+On SMACv2's map it makes no units until it is asked to.
+A game ends at loop 2^19. A file `first_loop` in its folder makes each game begin at that loop.
+It writes each request to `requests` in its folder.
 """
 
 import argparse
@@ -110,7 +112,8 @@ class Game:
 
     def join_game(self, request, _):
         assert request.options.raw
-        self.status, self.loop, self.episodes = api.in_game, 0, itertools.count()
+        self.status, self.episodes = api.in_game, itertools.count()
+        self.loop = int(file.read_text()) if (file := self.folder / "first_loop").exists() else 0
         self.units, self.to_create, self.fresh = [], [], True
         if "is_empty" not in self.map:
             self.respawn("spawn", self.seed + next(self.episodes))
@@ -170,6 +173,8 @@ class Game:
 
     def step(self, request, _):
         self.loop += request.count
+        if self.loop >= 2**19:
+            self.status = api.ended
         if not self.fresh and self.listed():
             killed = [unit["health"] == 0 for unit in self.units]
             self.units, self.orders = self.ask("run", self.orders, request.count, killed), {}

@@ -2,11 +2,13 @@
 
 import json
 import os
+import pickle
 import random
 import re
 import signal
 import socket
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -23,6 +25,8 @@ from jaxmarl.config.run_config import resolve
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl_envs import InputError, StarCraft2Env
+from jaxmarl_envs.adapters import smac_engines
+from jaxmarl_envs.pool.settings import PoolSettings
 from jaxmarl_envs.smac.outcome import judge
 from tests.processes import running
 from tests.trainers import pool_trainer
@@ -76,9 +80,7 @@ def test_smacs_class_starts_as_the_simulator_does_and_survives_a_crash(map_name,
     env, sim = StarCraft2Env(map_name, backend="sc2", replay_dir=str(tmp_path)), jaxmarl_envs.make(map_name)
     assert not running_games()
     state = env.reset()[1]
-    np.testing.assert_array_equal(
-        env._env.scenario.terrain.walkable[9:24], sim.scenario.terrain.walkable[9:24]
-    )
+    np.testing.assert_array_equal(env.pathing_grid[9:24], sim.scenario.terrain.walkable[9:24])
     assert all(value == 1 for name, value in zip(sim.state_names, state, strict=True) if "health" in name)
     running_games()[0].kill()
     assert env.step([1] * env.n_agents)[1:] == (
@@ -209,3 +211,54 @@ def test_what_is_missing_is_named_before_anything_starts(
     assert main([f"map={stand_in.map}", "backend=sc2", f"out={tmp_path / 'out'}", *arguments.split()]) == 2
     assert re.fullmatch(f"error: .*{message}.*\n", capsys.readouterr().err)
     assert not stand_in.created and not (tmp_path / "out").exists()
+
+
+@pytest.fixture
+def short_games(stand_in):
+    """Each ends 1,500 loops after its start, which is enough for a few episodes of the skirmish."""
+    (Path(os.environ["SC2PATH"]) / "first_loop").write_text(str(2**19 - 1500))
+    return stand_in
+
+
+def test_the_class_starts_a_new_game_before_the_last_one_ends(short_games):
+    env = StarCraft2Env(short_games.map, backend="sc2", seed=0)
+    for _ in range(12):
+        env.reset()
+        over = False
+        while not over:
+            _, over, info = env.step([mask.index(1) for mask in env.get_avail_actions()])
+        assert "game_lost" not in info
+    assert env._total_steps * 8 > 1500 and env.get_stats()["restarts"] == 0
+    assert len({game["seed"] for game in short_games.created}) == len(short_games.created) > 1
+    env.close()
+
+
+@pytest.mark.slow
+def test_a_run_goes_on_across_games_ends_and_drops_nothing(short_games):
+    settings = {
+        "pool": {"max_restarts": 0, "games": 1},
+        "t_max": 400,
+        "test_interval": 400,
+        "algo": "random",
+    }
+    last = jaxmarl.train(map=short_games.map, backend="sc2", test_nepisode=1, **settings).metrics[-1]
+    assert last["t_env"] * 8 > 2 * 1500 and last["dropped_episodes"] == 0
+
+
+def test_only_failures_in_a_row_count_and_none_leaves_a_folder(stand_in, tmp_path, monkeypatch):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.setattr(smac_engines, "PoolSettings", lambda: PoolSettings(max_restarts=1))
+    wrapper = jaxmarl_envs.parallel_env(stand_in.map, backend="sc2")
+    env, env.episode_limit = wrapper.env, 1
+    for _ in range(2):
+        env.reset()
+        assert env.step([1] * 4)[1] and len(list(temporary.rglob("sc-*"))) == 1
+        env.reset()
+        running_games()[0].kill()
+        assert env.step([1] * 4)[2]["game_lost"]
+    env.reset()
+    assert pickle.loads(pickle.dumps(wrapper)).env.episode_limit == 1 and env.force_restarts == 2
+    wrapper.close()
+    assert not running_games() and not list(temporary.iterdir())

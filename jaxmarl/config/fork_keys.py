@@ -1,0 +1,74 @@
+"""The keys and values of pymarl2 and EPyMARL that have other names here. Every command takes them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jaxmarl.algorithms import IPPO, Algorithm
+from jaxmarl.algorithms.q_learning import ValueBased
+from jaxmarl_envs.errors import InputError, require, typed
+
+MIXER_ALGORITHMS = {"vdn": "vdn", "qmix": "qmix", "qtran_base": "qtran", "dmaq": "qplex"}
+_RENAMED = {"use_tensorboard": "tensorboard", "hidden_dim": "rnn_hidden_dim"}
+_AGENTS: dict[str, dict[str, Any]] = {"rnn": {}, "n_rnn": {}, "rnn_ns": {"share_weights": False}}
+_INTERVAL_OR_TAU = "target_update_interval_or_tau"
+
+
+def with_named_mixer(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """In PyMARL a mixer's name chooses among IQL, VDN and QMIX. Here the algorithm does."""
+    given = dict(settings)
+    for key in ("mixer", "algo.mixer"):
+        if not _is_name(mixer := given.get(key)):
+            continue
+        require(
+            mixer in MIXER_ALGORITHMS,
+            f"there is no mixer {mixer}. Choose from {', '.join(MIXER_ALGORITHMS)}, or give the import path"
+            " of your own; examples/qatten.py is one",
+        )
+        algo, meant = given.get("algo", "qmix"), MIXER_ALGORITHMS[given.pop(key)]
+        if algo in ("iql", "vdn", "qmix"):
+            given["algo"] = meant
+        else:
+            is_its_own = algo == meant or (mixer == "qmix" and algo in ("ow_qmix", "cw_qmix"))
+            require(is_its_own, f"mixer={mixer} does not go with algo={algo}; it is that of algo={meant}")
+    return given
+
+
+def under_our_names(settings: Mapping[str, Any], cls: type[Algorithm]) -> dict[str, Any]:
+    """A field of a user's own learner keeps its name."""
+    given, renamed = dict(settings), dict[str, Any]()
+    for key, value in settings.items():
+        name = key.removeprefix("algo.")
+        if name in _RENAMED and name not in cls.__dataclass_fields__:
+            renamed[_RENAMED[name]] = given.pop(key)
+        elif name == "agent" and _is_name(value):
+            require(
+                value in _AGENTS,
+                f"there is no agent {value}. Choose from {', '.join(_AGENTS)}, add use_rnn=false for a"
+                " feed-forward one, or give the import path of your own",
+            )
+            renamed |= _AGENTS[given.pop(key)]
+    return {key: value for key, value in given.items() if key.removeprefix("algo.") not in renamed} | renamed
+
+
+def take_target_rule(settings: dict[str, Any]) -> float | None:
+    """Removes EPyMARL's one key for hard and soft target updates, and returns its value."""
+    value = settings.pop(_INTERVAL_OR_TAU, settings.pop(f"algo.{_INTERVAL_OR_TAU}", None))
+    return None if value is None else typed(_INTERVAL_OR_TAU, value, float)
+
+
+def with_target_rule(algo: Algorithm, interval_or_tau: float) -> Algorithm:
+    """Up to 1 it is a soft update's rate. Above that it counts updates, where a Q-learner counts episodes."""
+    if not isinstance(algo, ValueBased | IPPO):
+        raise InputError(f"{algo.class_name} has no {_INTERVAL_OR_TAU}; nearest: target_update_interval")
+    if interval_or_tau <= 1:
+        interval = {} if isinstance(algo, ValueBased) else {"target_update_interval": None}
+        return algo.with_settings({"target_tau": interval_or_tau} | interval)
+    if isinstance(algo, IPPO):
+        return algo.with_settings({"target_update_interval": round(interval_or_tau)})
+    episodes = max(round(interval_or_tau / algo.updates_per_episode), 1)
+    return algo.with_settings({"target_update_interval": episodes, "target_tau": None})
+
+
+def _is_name(value: object) -> bool:
+    """As opposed to an import path, or a module."""
+    return isinstance(value, str) and value.isidentifier()
