@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from kernels import CompiledText, Counts
 
-from jaxmarl.algorithms import Random
+from jaxmarl.algorithms import IPPO, Random
 from jaxmarl.config.run_config import Config
 from jaxmarl.data.episodes import Episodes
 from jaxmarl.data.packing import pack
@@ -30,16 +30,21 @@ def counts(config: Config, device: jax.Device, longest: int, parts: list[str]) -
     loop = Loop(config.make_env(), config.algo, config.test_nepisode, for_accelerator=True)
     program, algo = Program(loop, range(seeds), config.deterministic, devices=[device]), config.algo
     longest, updates = min(longest, loop.env.spec.episode_limit), algo.batch_size_run * algo.update_ratio
-    rows = _rows(loop, seeds, longest)
+    lengths = _batches(loop, seeds, longest)
+    rows, scopes = _rows(loop, lengths, longest), _blocks_of_chunks(loop, lengths)
+    # A loop within a step, such as a chain of explosions, is counted as going round once.
+    trips = {name: list[float]([longest + 1, 1]) for name in PARTS}
+    if algo.steps_per_update:
+        updates, rounds = 1, -(-_of_the_worst_seed((lengths > 0).sum(-1)) // algo.batch_size_run)
+        trips["collection"].insert(0, rounds)
+    trips["update"] = [updates, -(-rows // loop.layout.block)]
 
     def compile_part(name: str, lowered: jax.stages.Lowered) -> tuple[Counts, dict[str, Any]]:
         begun = time.perf_counter()
         compiled = lowered.compile(gpu_compiler.OPTIONS)
         compile_s, sizes = time.perf_counter() - begun, compiled.memory_analysis()
         assert sizes
-        # A loop within a step, such as a chain of explosions, is counted as going round once.
-        trips = [updates, -(-rows // loop.layout.block)] if name == "update" else [longest + 1, 1]
-        count = CompiledText(compiled.as_text() or "").count(trips)
+        count = CompiledText(compiled.as_text() or "").count(trips[name], scopes)
         new_results = sizes.output_size_in_bytes - sizes.alias_size_in_bytes
         arguments = sizes.argument_size_in_bytes - sizes.alias_size_in_bytes if name == "update" else 0
         working = 0 if name == "start" else new_results + arguments
@@ -83,23 +88,36 @@ def _figures(count: Counts) -> dict[str, Any]:
     }
 
 
-def _rows(loop: Loop, seeds: int, longest: int) -> int:
-    """The rows that an update goes through: those of the seed whose batch needs most, in a median update.
+def _batches(loop: Loop, seeds: int, longest: int) -> np.ndarray:
+    """Episodes' lengths, [updates, seeds, episodes]. They are drawn from random play, cut at `longest`."""
+    shape = _BATCHES, seeds, loop.algo.batch_size
+    lengths = np.random.default_rng(0).choice(_random_lengths(loop, longest), shape)
+    return lengths * (lengths.cumsum(-1) - lengths < (loop.algo.steps_per_update or np.inf))
 
-    The batches are drawn from episodes of random play, cut at `longest`.
-    """
-    size, random = loop.algo.batch_size, np.random.default_rng(0)
-    if loop.layout.lanes == size:
-        return longest + 1
-    lengths = random.choice(_random_lengths(loop, longest), (_BATCHES * seeds, size))
+
+def _of_the_worst_seed(amounts: np.ndarray) -> int:
+    """In a median update, from [updates, seeds]."""
+    return int(np.median(amounts.max(1)))
+
+
+def _rows(loop: Loop, lengths: np.ndarray, longest: int) -> int:
+    """The rows that an update goes through."""
 
     def rows(length: jax.Array) -> jax.Array:
         terminated = (length < longest) | (longest == loop.env.spec.episode_limit)
-        episodes = Episodes(None, length, jnp.zeros((size, longest + 1)), length, terminated)
+        episodes = Episodes(None, length, jnp.zeros((len(length), longest + 1)), length, terminated)
         return pack(episodes, loop.layout)[2].sum(0).max()
 
-    worst_seed = jax.jit(jax.vmap(rows))(lengths).reshape(_BATCHES, seeds).max(1)
-    return max(int(np.median(worst_seed)), longest + 1)
+    return max(_of_the_worst_seed(np.asarray(jax.jit(jax.vmap(jax.vmap(rows)))(lengths))), longest + 1)
+
+
+def _blocks_of_chunks(loop: Loop, lengths: np.ndarray) -> dict[str, float]:
+    """The trips of the loop over one of PPO's minibatches, where it cuts episodes into chunks."""
+    algo = loop.algo
+    if not (isinstance(algo, IPPO) and (length := algo.chunk_length(loop.env.spec))):
+        return {}
+    chunks = _of_the_worst_seed((-(-lengths // length)).sum(-1)) // algo.num_mini_batch
+    return {"chunks": -(-chunks // max(loop.layout.chunk_steps // length, 1))}
 
 
 def _random_lengths(loop: Loop, longest: int) -> np.ndarray:

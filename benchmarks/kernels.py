@@ -8,7 +8,7 @@ import collections
 import functools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 _FREE = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all", "partition-id"}
@@ -51,14 +51,15 @@ class CompiledText:
             if is_entry:
                 self._entry = name
 
-    def count(self, trips: Sequence[float]) -> Counts:
+    def count(self, trips: Sequence[float], scopes: Mapping[str, float] = {}) -> Counts:
         """The counts for one call.
 
         Args:
             trips: how often a loop with no fixed length goes round: one entry for the outermost such loops,
                 one for those inside them, and so on. A GPU asks the host before each trip and after the last.
+            scopes: the trips of loops that stand directly in a `jax.named_scope`, by its name.
         """
-        launches = list(self.launches(trips))
+        launches = list(self.launches(trips, scopes))
         kernels = [launch for launch in launches if launch.instruction.operation != "while"]
         return Counts(
             kernels=sum(launch.times for launch in kernels),
@@ -66,19 +67,23 @@ class CompiledText:
             bytes_moved=sum(launch.times * launch.bytes_each for launch in kernels),
         )
 
-    def launches(self, trips: Sequence[float], computation: str = "", times: float = 1) -> Iterator[Launch]:
+    def launches(
+        self, trips: Sequence[float], scopes: Mapping[str, float], computation: str = "", times: float = 1
+    ) -> Iterator[Launch]:
         """Each kernel, and each loop that asks the host whether to go on."""
         instructions = self._computations[computation or self._entry]
         for each in instructions.values():
             if each.operation == "while":
                 if known := re.findall(r'"known_trip_count":\{"n":"(\d+)"', each.attributes):
-                    yield from self.launches(trips, each.called("body"), times * int(known[0]))
+                    yield from self.launches(trips, scopes, each.called("body"), times * int(known[0]))
                 else:
-                    yield Launch(each, times * (trips[0] + 1), 0)
-                    yield from self.launches(trips[1:], each.called("condition"), times * (trips[0] + 1))
-                    yield from self.launches(trips[1:], each.called("body"), times * trips[0])
+                    scope = "".join(re.findall(r'(\w+)\)*/while"', each.attributes))
+                    own = scopes.get(scope, trips[0])
+                    yield Launch(each, times * (own + 1), 0)
+                    yield from self.launches(trips[1:], scopes, each.called("condition"), times * (own + 1))
+                    yield from self.launches(trips[1:], scopes, each.called("body"), times * own)
             elif each.operation == "call":
-                yield from self.launches(trips, each.called("to_apply"), times)
+                yield from self.launches(trips, scopes, each.called("to_apply"), times)
             elif each.operation == "conditional":
                 raise NotImplementedError("a program with branches cannot be counted")
             elif each.operation not in _FREE and '"AllocateBuffer"' not in each.attributes:

@@ -23,7 +23,7 @@ class Training:
         self.program = Program(self.loop, range(seeds))
         self.state = self.program.init()
         self.compile_s = harness.figure(harness.seconds(lambda: self.iterate(0)))
-        self.iterate(config.algo.batch_size // config.algo.batch_size_run)
+        self.iterate(config.algo.batch_size // config.algo.rollout_size)
 
     def iterate(self, count: int) -> None:
         """Each seed makes that many rollouts, and the updates that they earn."""

@@ -24,6 +24,11 @@ fast)
     ;;
 smacv2)
     grid map=terran_5_vs_5 algo=qmix preset=pymarl2 t_max=1e6 seeds=1 seed=0,1
+    grid map=zerg_5_vs_5 algo=qmix preset=pymarl2 t_max=1e6 seeds=1
+    ;;
+mappo)
+    grid map=3m algo=mappo preset=yu t_max=3e5
+    grid map=2s3z algo=mappo preset=yu t_max=5e5 seeds=1 test_interval=25000
     ;;
 hard)
     # As far as 20 minutes went on one core.
@@ -32,7 +37,7 @@ hard)
     ;;
 foraging)
     foraging=(map=lbforaging:Foraging-5x5-2p-1f-v3 pool.episode_limit=50)
-    grid "${foraging[@]}" algo=qmix preset=fast t_max=1e5 test_interval=25000 test_nepisode=100
+    grid "${foraging[@]}" algo=mappo use_rnn=false lr=1e-3 t_max=1e5 test_interval=25000 test_nepisode=100
     baseline "${foraging[@]}" algo=random
     ;;
 microrts)
@@ -43,7 +48,7 @@ microrts)
     baseline map=microrts/basesWorkers8x8 algo=random
     ;;
 *)
-    echo "error: the first argument is the part to run: paper, fast, smacv2, hard, foraging or microrts" >&2
+    echo "error: the first argument is the part to run: paper, fast, smacv2, mappo, hard, foraging or microrts" >&2
     exit 2
     ;;
 esac

@@ -13,11 +13,13 @@ from jaxmarl.api.training import train
 from jaxmarl.devices import cache_compilations, one_device_per_core
 from jaxmarl.networks.agents import StagedAgent
 from jaxmarl.networks.calling import is_training
+from jaxmarl.networks.critics import CriticView
 from jaxmarl.networks.entities import Entities, EntityAgent
 from jaxmarl.networks.mixing import Team
 from jaxmarl_envs import InputError, PoolError
 
 __all__ = [
+    "CriticView",
     "Entities",
     "EntityAgent",
     "InputError",

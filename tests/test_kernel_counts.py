@@ -39,6 +39,11 @@ def test_an_open_loop_a_write_in_place_and_a_product():
     assert CompiledText(HLO).count([10]) == (10 + 11 + 1, 11, 10 * write + 11 * condition + product)
 
 
+def test_a_loop_in_a_named_scope_has_its_own_trips():
+    named = HLO.replace("body=%body", 'body=%body, metadata={op_name="jit(f)/vmap(chunks)/while"}')
+    assert CompiledText(named).count([10], {"chunks": 2})[:2] == (2 + 3 + 1, 3)
+
+
 def test_a_loop_of_known_length_asks_the_host_nothing():
     known = HLO.replace("body=%body", 'body=%body, backend_config={"known_trip_count":{"n":"3"}}')
     assert CompiledText(known).count([])[:2] == (3 + 1, 0)

@@ -26,7 +26,10 @@ class EntityLayout(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class EnvSpec:
-    """An environment's five sizes. If its observations are made of entities, `entities` says how."""
+    """An environment's five sizes. If its observations are made of entities, `entities` says how.
+
+    If `state_is_by_agent`, the state is one equal part for each agent, of which MAPPO's critic reads its own.
+    """
 
     n_agents: int
     n_actions: int
@@ -35,10 +38,13 @@ class EnvSpec:
     episode_limit: int
     if TYPE_CHECKING:
         entities: EntityLayout | None = None
-    else:  # it is not a field, so that `dataclasses.astuple` gives the five sizes
+        state_is_by_agent: bool = False
+    else:  # they are not fields, so that `dataclasses.astuple` gives the five sizes
         entities: dataclasses.InitVar[EntityLayout | None] = None
+        state_is_by_agent: dataclasses.InitVar[bool] = False
 
-        def __post_init__(self, entities: EntityLayout | None) -> None:
+        def __post_init__(self, entities: EntityLayout | None, state_is_by_agent: bool) -> None:
+            object.__setattr__(self, "state_is_by_agent", state_is_by_agent)
             object.__setattr__(self, "entities", entities)
 
 

@@ -43,7 +43,9 @@ class ActingState(NamedTuple):
         own = {
             name: weights for name, weights in params.items() if explores and name not in BUILT_IN_NETWORKS
         }
-        settings = {name: value for name, value in settings.items() if not name.startswith("mixer.")}
+        settings = {
+            name: value for name, value in settings.items() if not name.startswith(("mixer.", "critic."))
+        }
         return cls(settings, {"agent": params["agent"]} | own, own_state if explores else (), t_env)
 
 

@@ -4,17 +4,33 @@ import collections
 import concurrent.futures
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxmarl.acting.pool_collector import Collector, Finished, Job
 from jaxmarl.acting.source import STRETCH_S, Consumer, Players
-from jaxmarl.data.episodes import summed
+from jaxmarl.data.episodes import only, summed
 from jaxmarl.data.seeds import SeedMesh
 from jaxmarl.data.trees import stacked
 
 _COLLECT, _TEST = range(2)  # parts of an episode's entropy
+
+
+class RolloutSize(NamedTuple):
+    """A rollout is that many `episodes`, or fewer as soon as they hold that many `steps`."""
+
+    episodes: int
+    steps: int | None
+    episode_limit: int
+
+    def missing(self, held: Collection[Finished]) -> int:
+        """The number of further episodes that a rollout is sure to need."""
+        if self.steps is None:
+            return max(self.episodes - len(held), 0)
+        short = self.steps - sum(int(each.episode.length) for each in held)
+        return max(min(self.episodes - len(held), -(-short // self.episode_limit)), 0)
 
 
 class PoolSource:
@@ -31,12 +47,12 @@ class PoolSource:
         mesh: SeedMesh,
         seeds: Sequence[int],
         players: Players,
-        rollout_size: int,
+        rollout: RolloutSize,
         test_nepisode: int,
         stop: threading.Event,
     ) -> None:
         self._collector, self._mesh, self._seeds, self._stop = collector, mesh, list(seeds), stop
-        self._rollout_size, self._test_nepisode = rollout_size, test_nepisode
+        self._rollout, self._test_nepisode = rollout, test_nepisode
         self._is_strict = collector.is_repeatable
         self._ready = [collections.deque[Finished]() for _ in seeds]
         self._tests = list[Finished]()
@@ -88,10 +104,10 @@ class PoolSource:
 
     def _request(self, seeds: np.ndarray) -> None:
         """Asks for more episodes for the `seeds` (bool[S]) that have room for them."""
-        size, recorders = self._rollout_size, self._collector.recorders
+        size, recorders = self._rollout.episodes, self._collector.recorders
         held = np.fromiter(map(len, self._ready), int)
         if self._is_strict:
-            wanted = (size - held - self._under_way) * seeds
+            wanted = self._missing(seeds & (self._under_way == 0))
         else:
             wanted = (recorders - self._under_way) * (seeds & (held < size + recorders))
         if wanted.any():
@@ -113,19 +129,32 @@ class PoolSource:
                 self._under_way[finished.job.seed] -= 1
 
     def _start_learning(self, consumer: Consumer, behind: np.ndarray) -> None:
-        size = self._rollout_size
-        active = behind & (np.fromiter(map(len, self._ready), int) >= size)
-        if not active.any() or (self._is_strict and self._under_way.any()):
+        if self._is_strict and self._under_way.any():
             return
-        taken = {s: [self._ready[s].popleft() for _ in range(size)] for s in np.flatnonzero(active).tolist()}
+        if not (active := behind & (self._missing(behind) == 0)).any():
+            return
+        if self._is_strict and (active != behind).any():
+            return
+        taken = {s: self._take(self._ready[s]) for s in np.flatnonzero(active).tolist()}
         self._learning = self._thread.submit(self._learn, consumer, taken, active)
+
+    def _missing(self, seeds: np.ndarray) -> np.ndarray:
+        """int[S]: the episodes that each of the `seeds` (bool[S]) still needs for its rollout."""
+        return np.array(
+            [asks and self._rollout.missing(held) for asks, held in zip(seeds, self._ready, strict=True)], int
+        )
+
+    def _take(self, ready: collections.deque[Finished]) -> list[Finished]:
+        """A rollout, in the order of its entropy. Empty episodes fill one that is sized in steps."""
+        taken = list[Finished]()
+        while missing := self._rollout.missing(taken):
+            taken += [ready.popleft() for _ in range(missing)]
+        empty = taken[0]._replace(episode=only(taken[0].episode, np.False_))  # type: ignore[arg-type]
+        return sorted(taken, key=lambda x: x.job.entropy) + [empty] * (self._rollout.episodes - len(taken))
 
     def _learn(self, consumer: Consumer, taken: dict[int, list[Finished]], active: np.ndarray) -> Players:
         """Runs in the learner's thread. Returns the players after the updates, on the host."""
-        rollouts = {
-            s: stacked([(x.episode, x.outcomes) for x in sorted(some, key=lambda x: x.job.entropy)])
-            for s, some in taken.items()
-        }
+        rollouts = {s: stacked([(x.episode, x.outcomes) for x in some]) for s, some in taken.items()}
         filler = next(iter(rollouts.values()))
         episodes, outcomes = stacked([rollouts.get(s, filler) for s in range(len(active))])  # [S, E, ...]
         consumer.absorb(*self._mesh.spread((episodes, outcomes, active)))

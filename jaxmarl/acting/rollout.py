@@ -1,6 +1,7 @@
 """Plays whole episodes on a pure environment. Shapes: E episodes, T + 1 timesteps, N agents."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ from jax import Array
 
 from jaxmarl.acting.actor import ActingState, Actor, Chance
 from jaxmarl.acting.fused import Fused, Separate
-from jaxmarl.data.episodes import Episodes, Outcomes, outcomes_of
+from jaxmarl.data.episodes import Episodes, Outcomes, only, outcomes_of
 from jaxmarl.data.in_place import write_slice
 from jaxmarl.data.seeds import most_of_any_seed, nth_key
 from jaxmarl.data.trees import PyTree, repeated, select
@@ -109,3 +110,28 @@ def play(
     snapshots, actions, rewards = timestep_form.split(last.record)
     episodes = Episodes(snapshots, actions, rewards, length, games.step.terminated)
     return episodes, outcomes_of(games.step, games.total, length)
+
+
+def play_for_steps(
+    play_round: Callable[[Array], tuple[Episodes, Outcomes]], key: Array, steps: int, most_episodes: int
+) -> tuple[Episodes, Outcomes]:
+    """Plays rounds of episodes until they hold that many `steps`, as if one had been played after another.
+
+    It must run under the seeds' `vmap`. Of the `most_episodes` that it returns, those after the one that
+    completed the steps are empty.
+    """
+    play_round = jax.jit(play_round, inline=True)  # so that it is traced once
+    shapes = jax.eval_shape(play_round, key)
+    count = shapes[0].length.shape[0]
+
+    def is_short(carry: tuple[Array, tuple[Episodes, Outcomes]]) -> Array:
+        played, (episodes, _) = carry
+        return (most_of_any_seed(episodes.length.sum() < steps) > 0) & (played < most_episodes)
+
+    def one_round(carry: tuple[Array, PyTree]) -> tuple[Array, PyTree]:
+        played, new = carry[0], play_round(jax.random.fold_in(key, carry[0]))
+        return played + count, jax.tree.map(lambda all, x: write_slice(all, x, played, axis=0), carry[1], new)
+
+    blank = jax.tree.map(lambda x: jnp.zeros((most_episodes, *x.shape[1:]), x.dtype), shapes)
+    episodes, outcomes = jax.lax.while_loop(is_short, one_round, (jnp.int32(0), blank))[1]
+    return only(episodes, episodes.length.cumsum() - episodes.length < steps), outcomes

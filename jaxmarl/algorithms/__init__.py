@@ -6,9 +6,11 @@ from jaxmarl.algorithms.baselines import Heuristic, Random
 from jaxmarl.algorithms.coma import COMA
 from jaxmarl.algorithms.exploration import epsilon_greedy, greedy
 from jaxmarl.algorithms.ppo import IPPO, MAPPO
+from jaxmarl.algorithms.ppo_losses import clipped_policy_loss, clipped_value_loss
 from jaxmarl.algorithms.q_learning import IQL, QMIX, VDN
 from jaxmarl.algorithms.qplex import QPLEX
 from jaxmarl.algorithms.qtran import QTRAN
+from jaxmarl.algorithms.returns import gae
 from jaxmarl.algorithms.state import Decision, Learner, Targets
 from jaxmarl.algorithms.weighted_qmix import CWQMIX, OWQMIX
 from jaxmarl.data.batch import Batch
@@ -18,7 +20,7 @@ from jaxmarl.networks.mixing import chosen
 __all__ = [
     "ALGORITHMS", "COMA", "CWQMIX", "IPPO", "IQL", "MAPPO", "OWQMIX", "QMIX", "QPLEX", "QTRAN", "VDN",
     "Algorithm", "Batch", "Decision", "Heuristic", "Learner", "PolicyStep", "Random", "Targets", "Timestep",
-    "Transition", "chosen", "epsilon_greedy", "greedy",
+    "Transition", "chosen", "clipped_policy_loss", "clipped_value_loss", "epsilon_greedy", "gae", "greedy",
 ]  # fmt: skip
 
 ALGORITHMS: dict[str, type[Algorithm]] = {

@@ -20,6 +20,7 @@ from jaxmarl.data.batch import Batch, Tape
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.trees import Params, PyTree, Stats
 from jaxmarl.networks.agent_team import Steps
+from jaxmarl.networks.critics import AnyCritic, CriticView, ModuleCritic, check_critic, is_recurrent
 from jaxmarl_envs.contract import EnvSpec, View
 from jaxmarl_envs.errors import require
 
@@ -33,6 +34,11 @@ class PolicyStep(NamedTuple):
     logits: Array  # [N, A], unavailable actions included
     old_logits: Array  # [N, A]: the same before this update, without a gradient
     hidden: PyTree  # [N, ...]: their recurrent state after this step
+    # The rest are PPO's, each [N]. Values are in the critic's own units, like the step's targets.
+    value: Array | None = None  # the critic's
+    old_value: Array | None = None  # the same before this update, if a setting needs it
+    advantage: Array | None = None  # it has no gradient
+    alive_weight: Array | None = None  # a mean that is weighted by it leaves out the dead
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -40,7 +46,9 @@ class ActorCritic(Algorithm):
     """Updates once on each `batch_size` fresh episodes."""
 
     on_policy: ClassVar[bool] = True
+    values_actions: ClassVar[bool] = False  # the critic gives each action a value, and not only the state
     test_greedy: bool = True
+    critic: nn.Module | None = None  # in place of the algorithm's own
 
     def bootstrap(self, learner: Learner, timestep: Timestep) -> Array:
         """Each agent's value of one step, [N], from which the returns of earlier steps are built.
@@ -76,10 +84,23 @@ class ActorCritic(Algorithm):
 
     def criticise(self, spec: EnvSpec, params: dict[str, Params], timestep: Timestep) -> Array:
         """The critic's values under `learner.params` or `learner.target`: [N, A] in COMA, [N, 1] in PPO."""
-        inputs = self.critic_inputs(spec, timestep)
-        return jnp.asarray(self.critic(spec).apply({"params": params["critic"]}, inputs))
+        critic = self.critic_team(spec)
+        require(
+            not critic.is_recurrent,
+            "a recurrent critic cannot value one step alone; in a loss, use step.value",
+        )
+        return critic.step(params["critic"], critic.initial_hidden(), timestep).outputs
 
-    def critic(self, spec: EnvSpec) -> nn.Module:
+    def critic_team(self, spec: EnvSpec) -> AnyCritic:
+        def view_of(timestep: Timestep) -> CriticView:
+            inputs, view = self.critic_inputs(spec, timestep), timestep.view
+            seen = view.state, view.obs, view.avail_actions, view.alive, timestep.last_actions
+            return CriticView(inputs, *seen, timestep.actions if self.values_actions else None)
+
+        module = self.built_in_critic(spec) if self.critic is None else self.critic
+        return ModuleCritic(module, view_of, (spec.n_agents, spec.n_actions if self.values_actions else 1))
+
+    def built_in_critic(self, spec: EnvSpec) -> nn.Module:
         raise NotImplementedError
 
     def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
@@ -91,7 +112,7 @@ class ActorCritic(Algorithm):
 
     def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
         agent_key, critic_key = jax.random.split(key)
-        critic = self.critic(spec).init(critic_key, self.critic_inputs(spec, blank_timestep(spec)))["params"]
+        critic = self.critic_team(spec).init(critic_key, blank_timestep(spec))
         params = {"agent": self.agents(spec).init(agent_key), "critic": critic} | own_networks
         optimisers = {name: self.init_optimiser(params[name], self.learning_rate(name)) for name in params}
         return LearnerState(params, {"critic": critic} | own_networks, optimisers, jnp.int32(0))
@@ -125,6 +146,11 @@ class ActorCritic(Algorithm):
 
     def check(self) -> None:
         super().check()
+        if self.critic is not None:
+            check_critic(self.critic)
+            require(
+                not (self.values_actions and is_recurrent(self.critic)), "COMA's critic cannot be recurrent"
+            )
         require(
             self.batch_size % self.batch_size_run == 0,
             f"algo.batch_size ({self.batch_size}) must be a multiple of algo.batch_size_run "

@@ -139,6 +139,16 @@ class Algorithm:
         """Updates for each episode collected."""
         raise NotImplementedError
 
+    @property
+    def steps_per_update(self) -> int | None:
+        """If it is set, a rollout goes on until it has that many steps, and earns one update."""
+        return None
+
+    @property
+    def rollout_size(self) -> int:
+        """The most episodes of a rollout."""
+        return self.batch_size if self.steps_per_update else self.batch_size_run
+
     def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
         raise NotImplementedError
 
@@ -189,9 +199,11 @@ class Algorithm:
         return Update(update.learner._replace(own_state=own_state), stats, update.errors)
 
     def agents(self, spec: EnvSpec) -> AgentTeam:
-        built_in = RNNAgent if self.use_rnn else FeedForwardAgent
-        network = built_in(self.rnn_hidden_dim, self.use_layer_norm) if self.agent is None else self.agent
+        network = self.built_in_agent(spec) if self.agent is None else self.agent
         return AgentTeam(network, spec, self.obs_last_action, self.obs_agent_id, self.share_weights)
+
+    def built_in_agent(self, spec: EnvSpec) -> nn.Module:
+        return (RNNAgent if self.use_rnn else FeedForwardAgent)(self.rnn_hidden_dim, self.use_layer_norm)
 
     def precision(self) -> contextlib.AbstractContextManager[None]:
         """The context in which to trace anything that multiplies matrices."""
@@ -253,7 +265,7 @@ class Algorithm:
                 f"algo.{name} has no effect on an optimiser of your own; give it to Optax instead",
             )
         require(
-            self.agent is None or (self.use_rnn and not self.use_layer_norm),
+            self._uses_built_in_layers or (self.use_rnn and not self.use_layer_norm),
             "algo.use_rnn and algo.use_layer_norm change the built-in agent, and not your own",
         )
         require(
@@ -299,6 +311,10 @@ class Algorithm:
         }
         norms = ("grad_norm", "agent_grad_norm", "critic_grad_norm")
         return loss, stats | {name: loss} | logged([*stats, *taken, *norms], **sown)
+
+    @property
+    def _uses_built_in_layers(self) -> bool:
+        return self.agent is None
 
     def _reward(self, learner: Learner, transition: Transition) -> Array:
         reward = jnp.asarray(self.reward(learner, transition), jnp.float32)

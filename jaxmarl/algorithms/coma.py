@@ -3,6 +3,7 @@
 import dataclasses
 from typing import ClassVar
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -17,9 +18,12 @@ from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.trees import Params, PyTree, Stats, select
 from jaxmarl.networks.agent_team import Steps
-from jaxmarl.networks.layers import Critic
+from jaxmarl.networks.calling import logged
+from jaxmarl.networks.critics import MLPCritic
 from jaxmarl.networks.mixing import chosen
 from jaxmarl_envs.contract import EnvSpec
+
+_LOGGED = ("critic_loss", "critic_grad_norm", "td_error_abs", "q_taken_mean", "target_mean", "coma_loss")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,6 +35,7 @@ class COMA(ActorCritic):
     """
 
     env_defaults: ClassVar[dict[str, bool]] = {"state_last_action": False}
+    values_actions: ClassVar[bool] = True
 
     batch_size: int = 8
     batch_size_run: int = 8
@@ -61,8 +66,8 @@ class COMA(ActorCritic):
     def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
         return super().init_learner(spec, key, own_networks)._replace(extra=jnp.int32(0))
 
-    def critic(self, spec: EnvSpec) -> Critic:
-        return Critic(128, spec.n_actions)
+    def built_in_critic(self, spec: EnvSpec) -> nn.Module:
+        return MLPCritic(128, spec.n_actions)
 
     def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
         n, own = spec.n_agents, jnp.eye(spec.n_agents)
@@ -110,7 +115,7 @@ class COMA(ActorCritic):
 
         Also returns the values [S, B, N, A] that the critic gave just before each step, for the actors.
         """
-        is_played = batch.mask.any(1)
+        is_played, critic = batch.mask.any(1), self.critic_team(spec)
 
         def step(state: LearnerState, t: Array) -> tuple[LearnerState, tuple[Array, Stats]]:
             timesteps, mask = batch.row(t), batch.mask[t]
@@ -118,16 +123,18 @@ class COMA(ActorCritic):
             def mean(values: Array) -> Array:
                 return jnp.where(mask, values.mean(-1), 0).sum() / jnp.maximum(mask.sum(), 1)
 
-            def critic_loss(params: PyTree) -> tuple[Array, Array]:
-                q = jax.vmap(lambda timestep: self.criticise(spec, params, timestep))(timesteps)
-                return mean((chosen(q, timesteps.actions) - returns[t]) ** 2), q
+            def critic_loss(params: PyTree) -> tuple[Array, tuple[Array, Stats]]:
+                _, q, sown = jax.vmap(lambda timestep: critic.step(params["critic"], (), timestep))(timesteps)
+                sown = jax.tree.map(lambda values: mean(values[:, None]), sown)
+                loss = mean((chosen(q, timesteps.actions) - returns[t]) ** 2) + sown.loss
+                return loss, (q, logged(_LOGGED, critic=sown))
 
-            (loss, q), grads = jax.value_and_grad(critic_loss, has_aux=True)(
+            (loss, (q, sown)), grads = jax.value_and_grad(critic_loss, has_aux=True)(
                 {"critic": state.params["critic"]}
             )
             trained, stats = self.train_networks(state, grads, loss)
             taken = chosen(q, timesteps.actions)
-            stats |= {"critic_loss": loss, "td_error_abs": mean(abs(taken - returns[t]))}
+            stats |= sown | {"critic_loss": loss, "td_error_abs": mean(abs(taken - returns[t]))}
             stats |= {"q_taken_mean": mean(taken), "target_mean": mean(returns[t])}
             return select(is_played[t], trained._replace(extra=state.extra + 1), state), (q, stats)
 

@@ -13,6 +13,7 @@ from jaxmarl.algorithms.q_learning import ValueBased
 from jaxmarl.api.data_frame import aligned_rows
 from jaxmarl.api.game_table import GameTable, learnt_table
 from jaxmarl.api.policy import Policy
+from jaxmarl.config.fork_keys import our_name
 from jaxmarl.config.members import Member
 from jaxmarl.data.trees import Params, entry
 from jaxmarl.runner.loading import load_run
@@ -64,7 +65,8 @@ class Result:
 
     def variant(self, values: Mapping[str, float] | None = None, /, **named: float) -> "Result":
         """The part of a sweep with some values, as in `variant(lr=1e-3)` or `variant({"mixer.reg": 0.1})`."""
-        wanted = {**(values or {}), **named}
+        cls = type(self._trained.config.algo)
+        wanted = {our_name(key, cls): value for key, value in {**(values or {}), **named}.items()}
         parts = [part for part in self._split() if wanted.items() <= part.variants[0].items()]
         require(len(parts) == 1, f"{wanted} must pick one of the variants {self.variants}")
         return parts[0]

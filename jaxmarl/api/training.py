@@ -28,6 +28,7 @@ def train(
     env_args: Mapping[str, object] | None = None,
     agent: nn.Module | type[nn.Module] | str | None = None,
     mixer: nn.Module | type[nn.Module] | str | None = None,
+    critic: nn.Module | type[nn.Module] | str | None = None,
     lr: LearningRate | None = None,
     optimizer: Optimizer | None = None,
     sweep: Mapping[str, Sequence[float]] | None = None,
@@ -50,11 +51,12 @@ def train(
         seeds: how many to train. By default 1.
         seed: the first one. By default 0.
         t_max: the training steps of each seed.
-        preset: "paper" (the default), "fast" or "pymarl2".
+        preset: "paper" (the default), "fast", "pymarl2" or "yu".
         backend: "sim" or "sc2", for a SMAC map.
         env_args: the environment's arguments, such as `{"reward_sparse": True}`.
         agent: a Flax module in place of the built-in agent.
         mixer: a Flax module in place of the algorithm's mixer.
+        critic: a Flax module in place of the critic of COMA or PPO.
         lr: the learning rate, or an Optax schedule over the optimiser's steps.
         optimizer: "rmsprop", "adam", an Optax transformation, or a function such as `optax.adamw` that
             makes one from the learning rate.

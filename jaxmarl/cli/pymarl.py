@@ -108,7 +108,10 @@ def _take_parts(algo: str, given: dict[str, Any]) -> dict[str, Any]:
             require(value in names, f"{key} can only be {' or '.join(map(str, names))} for {algo}")
             implied |= forks.PART_SETTINGS.get((key, value), {})
     for key, (only, nearest) in forks.ONLY_VALUES.items():
-        require(given.pop(key, only) == only, f"{key} can only be {only} here; nearest: {nearest}")
+        is_a_setting = key in ALGORITHMS[algo].__dataclass_fields__
+        require(
+            is_a_setting or given.pop(key, only) == only, f"{key} can only be {only} here; nearest: {nearest}"
+        )
     return implied
 
 

@@ -17,7 +17,7 @@ from jaxmarl.algorithms.optimisers import is_transformation, unwrapped
 from jaxmarl.algorithms.own_classes import built_in_parent, check_class, own_fields
 from jaxmarl_envs.errors import InputError, imported, require, typed, unknown_name
 
-MODULE_KEYS = ("agent", "mixer")
+MODULE_KEYS = ("agent", "mixer", "critic")
 _BUILT_IN_SIZES = {
     "agent": ("rnn_hidden_dim",),  # PPO's critic uses it too
     "mixer": ("mixing_embed_dim", "hypernet_layers", "hypernet_embed", "adv_hypernet_embed", "num_kernel"),
@@ -89,6 +89,8 @@ def build_algorithm(
     values |= {name: _value(f"algo.{name}", x, hints[name]) for name, x in given.items() if "." not in name}
     if is_transformation(values.get("optimizer", cls.optimizer)):  # it has its own learning rate
         values = {name: x for name, x in values.items() if name in given or name not in LEARNING_RATES}
+    if not isinstance(values.get("optimizer", cls.optimizer), str) and "optim_eps" not in given:
+        values.pop("optim_eps", None)
     for field in dataclasses.fields(cls):
         has_default = (
             field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING

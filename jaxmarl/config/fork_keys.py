@@ -1,4 +1,4 @@
-"""The keys and values of pymarl2 and EPyMARL that have other names here. Every command takes them."""
+"""The keys of pymarl2, EPyMARL and MAPPO's own code that have other names here. Every command takes them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,8 @@ from jaxmarl_envs.errors import InputError, require, typed
 
 MIXER_ALGORITHMS = {"vdn": "vdn", "qmix": "qmix", "qtran_base": "qtran", "dmaq": "qplex"}
 _RENAMED = {"use_tensorboard": "tensorboard", "hidden_dim": "rnn_hidden_dim"}
+_RENAMED |= {"ppo_epoch": "epochs", "clip_param": "eps_clip", "max_grad_norm": "grad_norm_clip"}
+_RENAMED |= {"opti_eps": "optim_eps", "hidden_size": "rnn_hidden_dim", "use_recurrent_policy": "use_rnn"}
 _AGENTS: dict[str, dict[str, Any]] = {"rnn": {}, "n_rnn": {}, "rnn_ns": {"share_weights": False}}
 _INTERVAL_OR_TAU = "target_update_interval_or_tau"
 
@@ -33,13 +35,18 @@ def with_named_mixer(settings: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-def under_our_names(settings: Mapping[str, Any], cls: type[Algorithm]) -> dict[str, Any]:
+def our_name(key: str, cls: type[Algorithm]) -> str:
     """A field of a user's own learner keeps its name."""
+    name = str(key).removeprefix("algo.")
+    return key if name in cls.__dataclass_fields__ else _RENAMED.get(name, key)
+
+
+def under_our_names(settings: Mapping[str, Any], cls: type[Algorithm]) -> dict[str, Any]:
     given, renamed = dict(settings), dict[str, Any]()
     for key, value in settings.items():
         name = key.removeprefix("algo.")
-        if name in _RENAMED and name not in cls.__dataclass_fields__:
-            renamed[_RENAMED[name]] = given.pop(key)
+        if (ours := our_name(key, cls)) != key:
+            renamed[ours] = given.pop(key)
         elif name == "agent" and _is_name(value):
             require(
                 value in _AGENTS,

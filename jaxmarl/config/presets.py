@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.algorithms import ALGORITHMS, IPPO
 from jaxmarl.algorithms.q_learning import ValueBased
 from jaxmarl_envs.errors import require, unknown_name
 from jaxmarl_envs.smac.scenario_file import is_smacv2
@@ -44,7 +44,45 @@ _PYMARL2_MAPS: dict[str, dict[str, Any]] = {
 # The same learner as SMACv2's authors ran it (Ellis et al., 2023), in benellis3/pymarl2.
 _PYMARL2_SMACV2 = {"td_lambda": 0.4, "batch_size_run": 4, "updates_per_episode": 1 / 4}
 
-PRESETS: dict[str, dict[str, Any]] = {"paper": {}, "fast": _FAST, "pymarl2": _PYMARL2}
+# MAPPO and IPPO as the SMAC scripts of marlbenchmark/on-policy (de66d7a) run them (Yu et al., 2022).
+_YU = {
+    "t_max": 10_000_000,
+    "network": "yu",
+    "rnn_hidden_dim": 64,
+    "lr": 5e-4,
+    "critic_lr": 5e-4,
+    "optim_eps": 1e-5,
+    "test_greedy": True,
+    "batch_steps": 3200,
+    "batch_size": 256,
+    "batch_size_run": 64,
+    "epochs": 15,
+    "data_chunk_length": 10,
+    "standardise_rewards": False,
+    "gae_lambda": 0.95,
+    "use_target_critic": False,
+    "use_valuenorm": True,
+    "normalise_advantages": True,
+    "entropy_coef": 0.01,
+    "use_clipped_value_loss": True,
+    "use_huber_loss": True,
+    "use_policy_active_masks": True,
+}
+_FRAMES = {"use_rnn": False, "stacked_frames": 4}
+_YU_MAPS: dict[str, dict[str, Any]] = {
+    "8m_vs_9m": {"eps_clip": 0.05},
+    "5m_vs_6m": {"epochs": 10, "eps_clip": 0.05},
+    **{name: {"epochs": 10} for name in ("10m_vs_11m", "25m")},
+    **{name: {"epochs": 5} for name in ("3s5z", "3s5z_vs_3s6z", "2c_vs_64zg", "27m_vs_30m")},
+    "MMM2": {"epochs": 5, "num_mini_batch": 2, "gain": 1.0},
+    **{name: {"epochs": 5, "use_rnn": False} for name in ("6h_vs_8z", "corridor")},
+    "3s_vs_4z": _FRAMES,
+    "3s_vs_5z": {**_FRAMES, "eps_clip": 0.05},
+}
+YU_FLAGS = {"ippo": {"obs_mappo": True}, "mappo": {"obs_mappo": True, "use_state_agent": True}}
+"""What the preset sets on a map with SMAC's fixed armies. Elsewhere the environment's own features stay."""
+
+PRESETS: dict[str, dict[str, Any]] = {"paper": {}, "fast": _FAST, "pymarl2": _PYMARL2, "yu": _YU}
 
 
 def preset_settings(preset: str, algo: str, map_name: str) -> dict[str, Any]:
@@ -53,11 +91,13 @@ def preset_settings(preset: str, algo: str, map_name: str) -> dict[str, Any]:
     settings = PRESETS[preset]
     if preset == "pymarl2":
         settings = settings | (_PYMARL2_SMACV2 if is_smacv2(map_name) else _PYMARL2_MAPS.get(map_name, {}))
+    if preset == "yu":
+        settings = settings | _YU_MAPS.get(map_name, {})
     if not ALGORITHMS[algo].learns:
         return {key: value for key, value in settings.items() if key == "t_max"}
-    if settings:
-        require(
-            issubclass(ALGORITHMS[algo], ValueBased),
-            f"preset={preset} is for Q-learners, and {algo} is not one",
-        )
+    family, name = (IPPO, "ippo and mappo") if preset == "yu" else (ValueBased, "Q-learners")
+    require(
+        not settings or issubclass(ALGORITHMS[algo], family),
+        f"preset={preset} is for {name}, and {algo} is not one",
+    )
     return {key: value for key, value in settings.items() if key == "t_max" or hasattr(ALGORITHMS[algo], key)}

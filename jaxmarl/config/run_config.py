@@ -14,14 +14,21 @@ from jaxmarl.config.algorithm_settings import (
     choose,
     parent_name,
 )
-from jaxmarl.config.fork_keys import take_target_rule, under_our_names, with_named_mixer, with_target_rule
+from jaxmarl.config.fork_keys import (
+    our_name,
+    take_target_rule,
+    under_our_names,
+    with_named_mixer,
+    with_target_rule,
+)
 from jaxmarl.config.members import Member
-from jaxmarl.config.presets import preset_settings
+from jaxmarl.config.presets import YU_FLAGS, preset_settings
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import InputError, from_mapping, imported, require, typed, unknown_name
 from jaxmarl_envs.pool.settings import PoolSettings
 from jaxmarl_envs.registry import build, choose_backend, is_smac
 from jaxmarl_envs.sim.env import SimEnv
+from jaxmarl_envs.smac.scenario_file import load_scenario
 
 MAX_STEPS = 2_000_000_000  # counters are 32-bit
 WORDS_FOR_NOTHING = ("null", "none", "false", "no", "off", "disabled")
@@ -115,7 +122,8 @@ class Config:
     @property
     def strict(self) -> bool:
         """Whether a pool's games wait while the seeds learn."""
-        return self.preset == "paper" if self.pool.strict is None else self.pool.strict
+        usual = self.preset == "paper" or self.algo.on_policy
+        return usual if self.pool.strict is None else self.pool.strict
 
     @property
     def label(self) -> str:
@@ -131,7 +139,7 @@ class Config:
         if all(isinstance(name, str) and is_smac(name) for name in (map, self.map)):
             return dataclasses.replace(self, map=map, backend=choose_backend(map, self.backend))
         backend = choose_backend(map, None) if isinstance(map, str) else "sim"
-        env_args, pool = _complete_env_args(map, {}, type(self.algo)), self.pool
+        env_args, pool = _complete_env_args(map, {}, type(self.algo), self.preset), self.pool
         if backend != self.backend:
             pool = PoolSettings(strict=None if backend == "sim" else True)
         elif isinstance(map, str):
@@ -179,11 +187,11 @@ def resolve(settings: Mapping[str, Any]) -> Config:
     if isinstance(callback := run.get("callback"), str):
         callback = run["callback"] = imported("callback", callback)
     require(callback is None or callable(callback), f"callback must be a function, not {callback!r}")
-    run["env_args"] = _complete_env_args(map_name, env_args, choice.cls)
+    run["env_args"] = _complete_env_args(map_name, env_args, choice.cls, preset_name)
     run["algo"] = build_algorithm(choice.cls, preset_algo, choice.settings | algo)
     if target_rule is not None:
         run["algo"] = with_target_rule(run["algo"], target_rule)
-    run["sweep"] = build_sweep(run["algo"], sweep)
+    run["sweep"] = build_sweep(run["algo"], {our_name(key, choice.cls): x for key, x in sweep.items()})
     defaults = {"t_max": choice.cls.default_t_max} | preset_run
     return from_mapping(Config, defaults | run | {"algo_name": choice.name})
 
@@ -192,9 +200,13 @@ def _require_map(map: object) -> None:
     require(isinstance(map, str) or hasattr(map, "spec"), f"map must be a name, not {map!r}")
 
 
-def _complete_env_args(map: Any, env_args: dict[str, Any], cls: type[Algorithm]) -> dict[str, Any]:
-    """Adds the SMAC flags that an algorithm sets by default. An environment object must have them already."""
+def _complete_env_args(
+    map: Any, env_args: dict[str, Any], cls: type[Algorithm], preset: str
+) -> dict[str, Any]:
+    """Adds the SMAC flags that an algorithm or a preset sets. An environment object must have them."""
     defaults, algo_name = cls.env_defaults, parent_name(cls)
+    if preset == "yu" and _has_fixed_armies(map):
+        defaults = defaults | YU_FLAGS.get(algo_name, {})
     if isinstance(map, str) and is_smac(map):
         flags = env_args = defaults | env_args
     else:
@@ -208,6 +220,12 @@ def _complete_env_args(map: Any, env_args: dict[str, Any], cls: type[Algorithm])
     )
     require(algo_name == "heuristic" or not scripted, "heuristic_ai ignores the agents; use algo=heuristic")
     return env_args
+
+
+def _has_fixed_armies(map: Any) -> bool:
+    if isinstance(map, str):
+        return is_smac(map) and load_scenario(map).draws is None
+    return isinstance(map, SimEnv) and map.scenario.draws is None
 
 
 def _take_group(settings: dict[str, Any], group: str) -> dict[str, Any]:

@@ -47,6 +47,7 @@ class Batch:
         discount: bool[S, R], false after a last step too.
         episode: int[S, R], the index of the episode that each place holds.
         t: int[S, R], the time in that episode.
+        key: uint32[2], a random key for this update.
     """
 
     def __init__(
@@ -59,7 +60,8 @@ class Batch:
     ) -> None:
         """`importance` [B] weighs each episode's loss."""
         self.episodes, self._observe, self._block = episodes, observe, layout.block
-        self._keeps_activations, self._key, self._importance = layout.keeps_activations, key, importance
+        self._keeps_activations, self.key, self._importance = layout.keeps_activations, key, importance
+        self.layout = layout
         self.episode, self.t, filled = pack(episodes, layout)
         self._most_blocks = len(filled) // layout.block
         length = episodes.length[self.episode]
@@ -89,12 +91,12 @@ class Batch:
     def mean(self, values: Array) -> Array:
         """The mean of [S, R, ...] over the steps played."""
         values = values.reshape(*self.mask.shape, -1).mean(-1)
-        return jnp.where(self.mask, values, 0).sum() / self.mask.sum()
+        return jnp.where(self.mask, values, 0).sum() / self._steps
 
     def means(self, stats: Stats) -> Stats:
         """The `mean` of each of several arrays [S, R], in one kernel."""
         sums = jnp.where(self.mask, jnp.stack(list(stats.values())), 0).sum((1, 2))
-        return dict(zip(stats, sums / self.mask.sum(), strict=True))
+        return dict(zip(stats, sums / self._steps, strict=True))
 
     def episode_means(self, values: Array) -> Array:
         """The mean of [S, R] over each episode's steps: [B]."""
@@ -105,6 +107,12 @@ class Batch:
         """The same batch with other rewards, [S, R]."""
         other = copy.copy(self)
         other.reward = reward
+        return other
+
+    def with_mask(self, mask: Array) -> Self:
+        """The same batch, of whose steps only some (bool[S, R]) count in means and gradients."""
+        other = copy.copy(self)
+        other.mask = mask
         return other
 
     def map_all(self, function: Callable[[Timestep], PyTree]) -> PyTree:
@@ -119,6 +127,10 @@ class Batch:
         """The timesteps of one row: [R, ...]."""
         return jax.vmap(self._timestep)(self.episode[s], self.t[s])
 
+    def at(self, rows: Array, lanes: Array) -> Timestep:
+        """The timesteps at some places, given as two arrays of [K, R']."""
+        return each_timestep(self._timestep)(self.episode[rows, lanes], self.t[rows, lanes])
+
     def endings(self) -> Timestep:
         """The timestep that followed each episode's last step: [B, ...]."""
         return jax.vmap(self._timestep)(jnp.arange(len(self.episodes.length)), self.episodes.length)
@@ -130,6 +142,11 @@ class Batch:
             return jax.lax.scan(body, carry, b * self._block + jnp.arange(self._block), reverse=reverse)
 
         return self._over_blocks(rows, carry, reverse)
+
+    def unroll(self, network: Callable[[PyTree, Timestep], tuple[PyTree, PyTree]], hidden: PyTree) -> PyTree:
+        """The outputs [S, R, ...] of a recurrent network of blocks, from one lane's first `hidden` state."""
+        start = repeated(hidden, self.mask.shape[1])
+        return self._over_blocks(lambda hidden, b: network(hidden, self._timesteps(b)), start)[1]
 
     def forward(
         self,
@@ -177,7 +194,7 @@ class Batch:
         Returns:
             The gradient, and the mean of each of the loss's statistics at each timestep, [S, R].
         """
-        weights = self.mask / self.mask.sum()
+        weights = self.mask / self._steps
         if self._importance is not None:
             weights *= self._importance[self.episode]
 
@@ -202,6 +219,10 @@ class Batch:
         (grads, _), stats = self._over_blocks(back, zeros, reverse=True)
         return grads, stats
 
+    @property
+    def _steps(self) -> Array:
+        return jnp.maximum(self.mask.sum(), 1)
+
     def _where_played(self, values: PyTree) -> PyTree:
         def masked(x: Array) -> Array:
             return jnp.where(jnp.expand_dims(self.mask, range(2, x.ndim)), x, jnp.zeros_like(x))
@@ -212,7 +233,7 @@ class Batch:
         view = self._observe(entry(self.episodes.snapshot, (episode, t)))
         view = view._replace(is_first=view.is_first | (t == 0))  # whatever the environment says
         actions, previous = (self.episodes.actions[episode, u].astype(jnp.int32) for u in (t, t - 1))
-        key = nth_key(self._key, episode * self.episodes.reward.shape[1] + t)
+        key = nth_key(self.key, episode * self.episodes.reward.shape[1] + t)
         return Timestep(view, jnp.where(t > 0, previous, -1), actions, key)
 
     def _timesteps_of_block(self, b: Array) -> Timestep:

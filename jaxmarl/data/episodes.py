@@ -18,6 +18,7 @@ Outcomes = dict[str, Array]  # each [B]: return, ep_length, battle_won, and the 
 
 # What is added to a timestep's key for each other use. The keys of a batch are consecutive (`nth_key`).
 TARGET_DRAWS, CENTRAL_DRAWS, MIXER_DRAWS, REWARD_DRAWS, DECISION_DRAWS = (2**bit for bit in range(26, 31))
+CRITIC_DRAWS, SHUFFLE_DRAWS = 2**25, 2**31 - 2**24
 
 
 class Episodes(NamedTuple):
@@ -70,7 +71,18 @@ def outcomes_of(last: Step, total: Array, length: Array) -> Outcomes:
     return {name: value.astype(jnp.float32) for name, value in outcomes.items()}
 
 
-def summed(outcomes: Outcomes) -> dict[str, PyTree]:
-    """The sums over episodes from which their means, and the spread of their returns, can be worked out."""
+def summed(outcomes: Outcomes, counts: Array | None = None) -> dict[str, PyTree]:
+    """The sums from which the episodes' means, and the spread of their returns, can be worked out.
+
+    Args:
+        outcomes: each [B].
+        counts: bool[B], if only some of the episodes count.
+    """
     extra = {"count": jnp.ones_like(outcomes["return"]), "return_squared": outcomes["return"] ** 2}
-    return {name: values.sum() for name, values in (outcomes | extra).items()}
+    where = True if counts is None else counts
+    return {name: values.sum(where=where) for name, values in (outcomes | extra).items()}
+
+
+def only(episodes: Episodes, kept: Array) -> Episodes:
+    """Makes the episodes that are not `kept` (bool[B]) empty, so that a batch gives them no place."""
+    return episodes._replace(length=episodes.length * kept, terminated=episodes.terminated | ~kept)

@@ -26,11 +26,16 @@ class Layout(NamedTuple):
     block: int  # the rows for which everything but the agents' recurrence is done at once
     keeps_activations: bool  # if not, the backward pass computes each block's activations again
     all_seeds_at_once: bool  # if so, the update runs under the seeds' `vmap`, and they share its loops
+    most_steps: int | None = None  # of all episodes together, where a batch is sized in steps
+    chunk_steps: int = 1  # where PPO cuts episodes into chunks, the timesteps that it computes at once
 
 
 def most_rows(episodes: int, timesteps: int, layout: Layout) -> int:
     """S: the rows that are enough for any episodes of up to that many timesteps."""
-    return math.ceil(math.ceil(episodes / layout.lanes) * timesteps / layout.block) * layout.block
+    rows = math.ceil(episodes / layout.lanes) * timesteps
+    if layout.most_steps:  # an episode goes to a lane that holds no more than the mean
+        rows = min(rows, (layout.most_steps + episodes) // layout.lanes + timesteps)
+    return math.ceil(rows / layout.block) * layout.block
 
 
 def pack(episodes: Episodes, layout: Layout) -> tuple[Array, Array, Array]:

@@ -19,7 +19,12 @@ class GRU(nn.Module):
     def __call__(self, hidden: Array, x: Array) -> Array:
         """The next hidden state, [H]."""
         width = 3 * hidden.shape[-1]
-        return _cell(hidden, dense(x, width, "ih"), dense(hidden, width, "hh"))
+        return gru_cell(hidden, dense(x, width, "ih"), dense(hidden, width, "hh"))
+
+
+def gru_cell(hidden: Array, from_input: Array, from_hidden: Array) -> Array:
+    """The next hidden state [H], from the input's and the state's shares of the three gates, each [3 H]."""
+    return _cell(hidden, from_input, from_hidden)
 
 
 def unroll_gru(weights: Any, hidden: Array, xs: Array, is_first: Array) -> tuple[Array, Array]:

@@ -37,6 +37,12 @@ def _relu(x: Array) -> Array:
 _relu.defvjp(lambda x: (jnp.maximum(x, 0),) * 2, lambda result, grad: (jnp.where(result > 0, grad, 0),))
 
 
+def normalised(x: Array) -> Array:
+    """To a mean of 0 and a variance of 1 along the last axis."""
+    centred = x - x.mean(-1, keepdims=True)
+    return centred * jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + 1e-5)
+
+
 class LayerNorm(nn.Module):
     """With PyTorch's ε and names."""
 
@@ -44,8 +50,7 @@ class LayerNorm(nn.Module):
     def __call__(self, x: Array) -> Array:
         weight = self.param("weight", nn.initializers.ones, x.shape[-1:])
         bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
-        centred = x - x.mean(-1, keepdims=True)
-        return centred * jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + 1e-5) * weight + bias
+        return normalised(x) * weight + bias
 
 
 class MLP(nn.Module):
@@ -58,16 +63,3 @@ class MLP(nn.Module):
         for index, size in enumerate(self.sizes):
             x = dense(nn.relu(x) if index else x, size, str(2 * index))
         return x
-
-
-class Critic(nn.Module):
-    """The three layers of COMA's and PPO's critics."""
-
-    width: int
-    outputs: int
-
-    @nn.compact
-    def __call__(self, x: Array) -> Array:
-        x = nn.relu(dense(x, self.width, "fc1"))
-        x = nn.relu(dense(x, self.width, "fc2"))
-        return dense(x, self.outputs, "fc3")

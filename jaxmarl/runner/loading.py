@@ -24,7 +24,7 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
     """Of the user's code, only the agent and the map must be `given` again. The rest is for a few uses."""
     folder = RunFolder.open(path)
     stored, code, learner = folder.settings(), folder.code_settings(), folder.stored().get("learner")
-    allowed = dict.fromkeys([*_WHERE_TO_PLAY, "algo", "agent", "mixer", *code])
+    allowed = dict.fromkeys([*_WHERE_TO_PLAY, "algo", *MODULE_KEYS, *code])
     for key in given:
         if key.removeprefix("algo.").partition(".")[0] not in allowed:
             raise unknown_name("setting for a stored run", key, allowed)

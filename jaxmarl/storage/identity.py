@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS, Algorithm
 from jaxmarl.config.algorithm_settings import code_settings
+from jaxmarl.config.presets import YU_FLAGS
 from jaxmarl.config.run_config import Config
 from jaxmarl_envs.code_digest import code_digest, digest
 from jaxmarl_envs.contract import AnyEnvironment
@@ -20,7 +21,7 @@ from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario_file import is_built_in, is_scenario_path, load_scenario
 
-METHOD_FLAGS = {key for algo in ALGORITHMS.values() for key in algo.env_defaults}
+METHOD_FLAGS = {key for algo in ALGORITHMS.values() for key in algo.env_defaults} | YU_FLAGS["mappo"].keys()
 # Digests under "map", "algo", and settings such as "mixer", and an environment object's "env_args".
 Identity = dict[str, Any]
 

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxmarl.algorithms.actor_critic import ActorCritic
 from jaxmarl.algorithms.base import BUILT_IN_NETWORKS, Algorithm
 from jaxmarl.data.trees import Params
 from jaxmarl.networks.mixers import Independent
@@ -81,7 +82,7 @@ def write(folder: Path, algo: Algorithm, params: dict[str, Params]) -> None:
     groups = {f"{name}_opt": [name] for name in states} if algo.on_policy else {"opt": list(states)}
     for file, names in groups.items():
         tensors = [tensor for name in names for tensor in states[name].values()]
-        lr = getattr(algo, "critic_lr", algo.lr) if names == ["critic"] else algo.lr
+        lr = algo.learning_rate(names[0]) if isinstance(algo, ActorCritic) else algo.lr
         lr = float(lr(jax.numpy.int32(0)) if callable(lr) else lr)
         if algo.optimizer == "adam":
             optimiser = torch.optim.Adam(tensors, lr, eps=algo.optimiser_eps)

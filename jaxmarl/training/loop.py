@@ -13,7 +13,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from jaxmarl.acting.actor import ActingState, Actor, Chance
-from jaxmarl.acting.rollout import play
+from jaxmarl.acting.rollout import play, play_for_steps
 from jaxmarl.acting.source import Players
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.own_classes import own_classes, own_fields
@@ -96,22 +96,29 @@ class Loop:
         A seed that arrives early waits unchanged, so its course does not depend on its neighbours.
         """
         key = stream_key(players.key, COLLECT, players.episode)
-        episodes, outcomes = self._play(players.acting, key, self.algo.batch_size_run, training=True)
+        one_round = functools.partial(
+            self._play, players.acting, count=self.algo.batch_size_run, training=True
+        )
+        if steps := self.algo.steps_per_update:
+            episodes, outcomes = play_for_steps(one_round, key, steps, self.algo.rollout_size)
+        else:
+            episodes, outcomes = one_round(key)
         return episodes, outcomes, (until > players.acting.t_env) & ~players.diverged
 
     def absorb(self, state: TrainState, episodes: Episodes, outcomes: Outcomes, active: Array) -> TrainState:
         """Counts and stores new episodes, and makes the updates that they earn, if the seed is `active`."""
         clock, count = Clock(state.t_env, state.episode), len(episodes.length)
+        is_played = episodes.length > 0 if self.algo.steps_per_update else None
         state = state._replace(
             t_env=state.t_env + active * episodes.length.sum(),
-            episode=state.episode + active * count,
-            sums=select(active, jax.tree.map(jnp.add, state.sums, summed(outcomes)), state.sums),
+            episode=state.episode + active * (count if is_played is None else is_played.sum()),
+            sums=select(active, jax.tree.map(jnp.add, state.sums, summed(outcomes, is_played)), state.sums),
         )
         if not self.algo.learns:
             return state
         replay = state.replay.add(episodes, jnp.full(count, active))
         earned = self._earned(state.episode) - self._earned(clock.episode)
-        due = earned * (replay.added >= self.algo.batch_size)
+        due = active if self.algo.steps_per_update else earned * (replay.added >= self.algo.batch_size)
 
         def update(i: Array, state: TrainState) -> TrainState:
             return select((i < due) & ~state.diverged, self._update(state, replay.episodes, clock), state)
@@ -186,7 +193,7 @@ class Loop:
     @functools.cached_property
     def rollout_shapes(self) -> tuple[Episodes, Outcomes]:
         """The shapes and types of what one seed collects at a time."""
-        step, count = self._step_shapes, self.algo.batch_size_run
+        step, count = self._step_shapes, self.algo.rollout_size
         outcomes = jax.eval_shape(outcomes_of, step, step.reward, self.shapes.t_env)
         return with_axes(self.shapes.replay.episodes, count, drop=1), with_axes(outcomes, count)
 

@@ -28,12 +28,13 @@ def bytes_per_seed(loop: Loop) -> int:
 
     game = 4 * (spec.episode_limit + 1) * spec.n_agents + 4 * view + 8 * spec.n_agents * widths["agent"]
     playing = 2 * rollout + max(algo.batch_size_run, loop.test_nepisode) * game
-    batch = algo.batch_size * rollout // algo.batch_size_run
+    batch = algo.batch_size * rollout // algo.rollout_size
     timesteps = most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
     kept = tape_bytes(algo, spec, layout) + 4 * timesteps * spec.n_agents * spec.n_actions * (
         3 if algo.on_policy else 1
     )
-    block = layout.block * layout.lanes * (2 * view + 2 * activations)
+    at_once = layout.chunk_steps if getattr(algo, "data_chunk_length", None) else layout.block * layout.lanes
+    block = at_once * (2 * view + 2 * activations)
     return size_in_bytes(state) + max(playing, (rollout + batch + kept + block + learner) * algo.learns)
 
 

@@ -113,7 +113,8 @@ class Program:
         """All that a part's program depends on."""
         loop, algo = self.loop, self.loop.algo
         if part in ("collect", "test"):
-            code: Hashable = self._acting, algo.batch_size_run if part == "collect" else loop.test_nepisode
+            rollout = algo.batch_size_run, algo.rollout_size, algo.steps_per_update
+            code: Hashable = self._acting, rollout if part == "collect" else loop.test_nepisode
         else:
             code = (
                 self._learning,

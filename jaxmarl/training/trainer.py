@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxmarl.acting.device_source import DeviceSource
 from jaxmarl.acting.pool_collector import Collector
-from jaxmarl.acting.pool_source import PoolSource
+from jaxmarl.acting.pool_source import PoolSource, RolloutSize
 from jaxmarl.acting.source import EpisodeSource, Players
 from jaxmarl.data.episodes import Episodes, Outcomes
 from jaxmarl.training.loop import TrainState
@@ -43,7 +43,8 @@ def device_source(program: Program) -> DeviceSource:
     def compiled(part: Part) -> Callable:
         return lambda *arguments: program.executable(part)(*arguments)
 
-    most_steps = program.loop.algo.batch_size_run * program.loop.env.spec.episode_limit
+    algo, limit = program.loop.algo, program.loop.env.spec.episode_limit
+    most_steps = algo.steps_per_update + limit if algo.steps_per_update else algo.batch_size_run * limit
     return DeviceSource(program.mesh, compiled("collect"), compiled("test"), most_steps)
 
 
@@ -53,8 +54,8 @@ def pool_source(
     loop, seeds = program.loop, program.seeds
     assert isinstance(loop.env, HostEnvironment)
     collector = Collector(loop.env, loop.actor, pool, len(seeds), is_repeatable=is_strict, explores=True)
-    sizes = loop.algo.batch_size_run, loop.test_nepisode
-    return PoolSource(collector, program.mesh, seeds, loop.players(state), *sizes, stop)
+    rollout = RolloutSize(loop.algo.rollout_size, loop.algo.steps_per_update, loop.env.spec.episode_limit)
+    return PoolSource(collector, program.mesh, seeds, loop.players(state), rollout, loop.test_nepisode, stop)
 
 
 def advanced(program: Program, state: TrainState, until: int, rollouts: int) -> TrainState:

@@ -124,7 +124,9 @@ def forward_values(algo, spec, state, batch):
     if isinstance(algo, COMA):
         targets = algo.returns(learner, batch)
     else:
-        targets = algo.targets(learner, batch, state.extra.merge(batch)).returns
+        targets = algo.targets(learner, batch, algo.replayed(learner, batch), state.extra.merge(batch), None)[
+            0
+        ].returns
     return batch.forward(step, (), agents.initial_hidden())[1] | {"targets": targets}
 
 

@@ -59,7 +59,8 @@ class Getters(BattleDescription):
                 self.get_avail_agent_actions(agent_id),
                 self._features.spec.entities.enemies,
             )
-            obs[: len(Direction)] = mask[NORTH : NORTH + len(Direction)]
+            moves = self.obs_names.index("move_north")
+            obs[moves : moves + len(Direction)] = mask[NORTH : NORTH + len(Direction)]
             if self._engine.flags.action_mask:
                 enemies = obs[start : start + count * size].reshape(count, size)
                 enemies[:, 0] = np.where(enemies.any(1), mask[self.n_actions_no_attack :][:count], 0)
@@ -74,7 +75,7 @@ class Getters(BattleDescription):
                 [np.ravel(parts[n]) for n in _STATE_NAMES.values() if n in parts], dtype="f4"
             )
         self._refuse_overrides_within("get_state_dict")
-        return self._timed(self._view.state, self.state_timestep_number)
+        return self._timed(self._view.state, self.state_names[-1] == "episode_timestep")
 
     def get_state_dict(self) -> dict[str, Any]:
         self._refuse_overrides_within("get_state_dict")
@@ -120,6 +121,8 @@ class Getters(BattleDescription):
     def get_state_size(self) -> int:
         if self.obs_instead_of_state:
             return self.get_obs_size() * self.n_agents
+        if self._engine.flags.use_state_agent:
+            return self._features.spec.state_size
         layout = self._features.state_layout
         others = sum(
             rows * len(names) for key, (rows, names) in layout.items() if key not in ("ally", "enemy")

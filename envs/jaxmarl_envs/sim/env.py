@@ -51,7 +51,7 @@ def simulator_code() -> Hashable:
         "interface",
         "outcome",
     )
-    parts += ("races", "ranges", "scenario", "table", "units")
+    parts += ("mappo_features", "races", "ranges", "scenario", "table", "units")
     return loaded_code("jaxmarl_envs.sim.", *(f"jaxmarl_envs.smac.{name}" for name in parts))
 
 

@@ -43,8 +43,8 @@ class Features:
         self.obs_layout: Layout = {}
         self.state_layout: Layout = {}
         jax.eval_shape(self._record_layouts)
-        self.obs_names = _names(self.obs_layout)
-        self.state_names = _names(self.state_layout)
+        self.obs_names = names_of(self.obs_layout)
+        self.state_names = names_of(self.state_layout)
         if flags.obs_instead_of_state:
             self.state_names = [f"agent_{i}_{name}" for i in range(self.n) for name in self.obs_names]
         sizes = len(self.obs_names), len(self.state_names)
@@ -87,7 +87,7 @@ class Features:
             columns["rel_x"] = (table.x[rows] - size[0] / 2) / playable[0]
             columns["rel_y"] = (table.y[rows] - size[1] / 2) / playable[1]
             columns |= vitals | (self._levels(table) | self._facing(table) if side == "ally" else {})
-            blocks[side] = _masked(columns | self._types(table, side), table.health[rows] > 0)
+            blocks[side] = masked(columns | self._types(table, side), table.health[rows] > 0)
         if self.flags.state_last_action:
             blocks["agent"] = self._last_actions(table)
         if self.flags.state_timestep_number:
@@ -99,18 +99,18 @@ class Features:
         n, flags, alive = self.n, self.flags, table.health[: self.n, None] > 0
         blocks = {}
         if flags.obs_starcraft:
-            enemies, allies = self._other_units(table)
+            enemies, allies = self._other_units(table, flags.obs_last_action)
             blocks = {
-                "move": _masked(self._surroundings(table, avail), alive),
+                "move": masked(self._surroundings(table, avail), alive),
                 "enemy": enemies,
-                "ally": {name: _without_self(column) for name, column in allies.items()},
-                "own": _masked({name: column[:, None] for name, column in self._own(table).items()}, alive),
+                "ally": {name: without_self(column) for name, column in allies.items()},
+                "own": masked({name: column[:, None] for name, column in self._own(table).items()}, alive),
             }
         if flags.obs_timestep_number:
             blocks["episode"] = {"timestep": jnp.full((n, 1), table.t / self.scenario.episode_limit)}
         return {name: columns for name, columns in blocks.items() if columns}
 
-    def _other_units(self, table: UnitTable) -> tuple[Columns, Columns]:
+    def _other_units(self, table: UnitTable, last_actions: bool) -> tuple[Columns, Columns]:
         """What each agent sees of the enemies, [N, M], and of the agents, [N, N]."""
         n, scenario, flags, draws = self.n, self.scenario, self.flags, self.scenario.draws
         dx, dy, distance = (value / sight_ranges(scenario, flags, table) for value in offsets(table, n))
@@ -124,10 +124,10 @@ class Features:
 
         details = vitals("enemy") | self._types(table, "enemy")
         if table.enemy_mask is not None:
-            details = _masked(details, ~table.enemy_mask)
+            details = masked(details, ~table.enemy_mask)
         attackable = targets_in_range(scenario, flags, table)[:, : scenario.n_enemies]
         shown = visible[:, n:] if table.sightings is None else visible[:, n:] & ~table.sightings.hidden
-        enemies = _masked({"attackable": attackable} | place(self._rows["enemy"]) | details, shown)
+        enemies = masked({"attackable": attackable} | place(self._rows["enemy"]) | details, shown)
 
         details = vitals("ally") | self.capabilities(table)
         private = []  # the columns that are zero for an ally, since a capability is not observed
@@ -136,9 +136,9 @@ class Features:
             private += ["health", "total_health"] if draws.health and not draws.health.is_observed else []
             private += [] if draws.shows_ally_types else list(self._types(table, "ally"))
         details = {name: jnp.zeros(n) if name in private else column for name, column in details.items()}
-        details |= self._last_actions(table) if flags.obs_last_action else {}
+        details |= self._last_actions(table) if last_actions else {}
         allies = {"visible": visible[:, :n]} | place(self._rows["ally"]) | details
-        return enemies, _masked(allies, visible[:, :n])
+        return enemies, masked(allies, visible[:, :n])
 
     def _own(self, table: UnitTable) -> Columns:
         own = self._vitals(table, "ally") if self.flags.obs_all_health or self.flags.obs_own_health else {}
@@ -198,20 +198,27 @@ class Features:
         # One entry holds all A columns: splitting them would cost an operation each.
         return {"last_action": table.last_actions[:, None] == jnp.arange(self.n_actions)}
 
-    def _record_layouts(self) -> None:
+    def _blank_table(self) -> UnitTable:
         units, agents = jnp.zeros(self.n + self.scenario.n_enemies), jnp.zeros(self.n)
         table = UnitTable(units, units, units, units, units, agents, agents, jnp.zeros(()))
-        table = first_frame(self.scenario, self.flags, table, jax.random.PRNGKey(0))
+        return first_frame(self.scenario, self.flags, table, jax.random.PRNGKey(0))
+
+    def _record_layouts(self) -> None:
+        table = self._blank_table()
         self.capability_names = list(self.capabilities(table))
-        obs = self._obs_blocks(table, jnp.zeros((self.n, self.n_actions), bool))
-        for layout, blocks, axis in (
-            (self.obs_layout, obs, 1),
-            (self.state_layout, self.state_blocks(table), 0),
-        ):
-            for block, columns in blocks.items():
-                names = [name for name in columns if name != "last_action"]
-                names += [f"last_action_{a}" for a in range(self.n_actions) if "last_action" in columns]
-                layout[block] = (matrix(columns).shape[axis], names)
+        self.obs_layout = self._layout_of(
+            self._obs_blocks(table, jnp.zeros((self.n, self.n_actions), bool)), 1
+        )
+        self.state_layout = self._layout_of(self.state_blocks(table), 0)
+
+    def _layout_of(self, blocks: Blocks, axis: int) -> Layout:
+        """The blocks' rows lie along that `axis` of their columns."""
+        layout = {}
+        for block, columns in blocks.items():
+            names = [name for name in columns if name != "last_action"]
+            names += [f"last_action_{a}" for a in range(self.n_actions) if "last_action" in columns]
+            layout[block] = (matrix(columns).shape[axis], names)
+        return layout
 
 
 def matrix(columns: Columns) -> Array:
@@ -220,14 +227,14 @@ def matrix(columns: Columns) -> Array:
     return jnp.concatenate([part.astype(jnp.float32) for part in parts], axis=-1)
 
 
-def _masked(columns: Columns, keep: Array) -> Columns:
+def masked(columns: Columns, keep: Array) -> Columns:
     return {
         name: jnp.where(keep[..., None] if name == "last_action" else keep, value, 0)
         for name, value in columns.items()
     }
 
 
-def _names(layout: Layout) -> list[str]:
+def names_of(layout: Layout) -> list[str]:
     return [
         f"{block}_{row}_{column}" if block in ("ally", "enemy", "agent") else f"{block}_{column}"
         for block, (rows, columns) in layout.items()
@@ -244,7 +251,7 @@ def _entities(layout: Layout) -> EntityLayout | None:
     return EntityLayout(blocks["ally"], blocks["enemy"]) if "enemy" in blocks else None
 
 
-def _without_self(column: Array) -> Array:
+def without_self(column: Array) -> Array:
     """[N, N, ...] to [N, N - 1, ...], by dropping the diagonal."""
     n = len(column)
     before = np.arange(n - 1) < np.arange(n)[:, None]

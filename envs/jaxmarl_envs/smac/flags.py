@@ -34,6 +34,10 @@ class Flags:
     # Not in SMAC, which pays the agents when enemies regain shields or life. False pays nothing for that.
     reward_regeneration: bool = True
 
+    # Not in SMAC either: the observation, and the agent-specific state, of MAPPO's own copy of it.
+    obs_mappo: bool = False
+    use_state_agent: bool = False
+
     # The rest are for SMACv2's scenarios alone, and have the values of its standard ones.
     use_unit_ranges: bool = True
     min_attack_range: float = 2
@@ -63,6 +67,10 @@ class Flags:
         require(0 < self.move_amount <= 10**6, "move_amount must be positive, and at most a million")
         if self.obs_pathing_grid or self.obs_terrain_height:
             require(self.move_amount % 1 == 0, "terrain observations need a whole move_amount")
+        require(
+            not (self.use_state_agent and self.obs_instead_of_state),
+            "use_state_agent and obs_instead_of_state both replace the state",
+        )
         require(0 <= self.prob_obs_enemy <= 1, "prob_obs_enemy must be from 0 to 1")
         require(self.min_attack_range >= 0, "min_attack_range must not be negative")
         require(1 <= self.num_fov_actions <= 360, "num_fov_actions must be from 1 to 360")

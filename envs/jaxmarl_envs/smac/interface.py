@@ -14,6 +14,7 @@ from jaxmarl_envs.smac.capabilities import attack_draws
 from jaxmarl_envs.smac.features import Features
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.heuristic import heuristic_actions
+from jaxmarl_envs.smac.mappo_features import MappoFeatures
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import UnitTable
 
@@ -29,7 +30,9 @@ class SmacInterface:
 
     def __init__(self, scenario: Scenario, flags: Flags) -> None:
         self.name, self.scenario, self.flags = scenario.name, scenario, flags
-        self.features = Features(scenario, flags)
+        self.features = (MappoFeatures if flags.obs_mappo or flags.use_state_agent else Features)(
+            scenario, flags
+        )
         self.spec = self.features.spec
         self.obs_names, self.state_names = self.features.obs_names, self.features.state_names
 

@@ -1,0 +1,58 @@
+map: lbforaging:Foraging-5x5-2p-1f-v3
+algo:
+  name: mappo
+  gamma: 0.99
+  lr: 0.001
+  optimizer: adam
+  optim_alpha: 0.99
+  optim_eps: null
+  grad_norm_clip: 10
+  batch_size: 10
+  batch_size_run: 10
+  agent: null
+  rnn_hidden_dim: 128
+  use_rnn: false
+  use_layer_norm: false
+  obs_last_action: false
+  obs_agent_id: true
+  share_weights: true
+  matmul_precision: float32
+  test_greedy: false
+  epochs: 4
+  eps_clip: 0.2
+  entropy_coef: 0.001
+  q_nstep: 5
+  target_tau: 0.01
+  target_update_interval: null
+  share_critic: true
+  standardise_rewards: true
+  epymarl_returns: false
+preset: paper
+backend: host
+env_args: {}
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60
+  launch_timeout_s: 360
+  max_restarts: 10
+  ray_address: null
+  episode_limit: 50
+seeds: 2
+seed: 0
+sweep: {}
+group_size: null
+t_max: 150000
+test_interval: 25000
+test_nepisode: 100
+name: mappo
+checkpoint_interval_s: 600
+tensorboard: false
+wandb: null
+deterministic: false
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false

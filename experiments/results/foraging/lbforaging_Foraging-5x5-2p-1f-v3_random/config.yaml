@@ -1,0 +1,48 @@
+map: lbforaging:Foraging-5x5-2p-1f-v3
+algo:
+  name: random
+  gamma: 0.99
+  lr: 0.0005
+  optimizer: rmsprop
+  optim_alpha: 0.99
+  optim_eps: null
+  grad_norm_clip: 10
+  batch_size: 32
+  batch_size_run: 32
+  agent: null
+  rnn_hidden_dim: 1
+  use_rnn: true
+  use_layer_norm: false
+  obs_last_action: true
+  obs_agent_id: true
+  share_weights: true
+  matmul_precision: float32
+preset: paper
+backend: host
+env_args: {}
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60
+  launch_timeout_s: 360
+  max_restarts: 10
+  ray_address: null
+  episode_limit: 50
+seeds: 2
+seed: 0
+sweep: {}
+group_size: null
+t_max: 0
+test_interval: 10000
+test_nepisode: 200
+name: random
+checkpoint_interval_s: 600
+tensorboard: false
+wandb: null
+deterministic: false
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false

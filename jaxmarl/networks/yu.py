@@ -1,0 +1,90 @@
+"""The network of Yu et al. (2022), which their actor and their critic each have one of."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl.networks.agents import StagedAgent
+from jaxmarl.networks.gru import gru_cell
+from jaxmarl.networks.layers import LayerNorm, normalised
+
+_RELU_GAIN = 2**0.5
+
+
+class Memory(NamedTuple):
+    state: Array  # [H]: the GRU's, or without one the last layer's output
+    frames: Array  # [frames - 1, inputs]: the earlier inputs, the latest first
+
+
+class YuNetwork(StagedAgent):
+    """Two dense layers and a GRU, with layer normalisation on the input and after each of them."""
+
+    input_size: int
+    hidden_dim: int = 64
+    use_rnn: bool = True
+    gain: float = 0.01  # of the output layer's first weights
+    frames: int = 1  # how many of the latest inputs it reads
+    use_feature_normalization: bool = True
+    use_orthogonal: bool = True
+
+    def initial_hidden(self) -> Memory:
+        return Memory(jnp.zeros(self.hidden_dim), jnp.zeros((self.frames - 1, self.input_size)))
+
+    @nn.compact
+    def encode(self, inputs: Array) -> Array:
+        return self._features(inputs) if self.frames == 1 else inputs
+
+    @nn.compact
+    def recur(self, hidden: Memory, encoded: Array) -> Memory:
+        state, frames = hidden
+        if self.frames > 1:
+            window = jnp.concatenate([frames, encoded[None]])
+            frames, encoded = jnp.roll(window, 1, axis=0)[:-1], self._features(window.ravel())
+        if not self.use_rnn:
+            return Memory(encoded, frames)
+        return Memory(gru_cell(state, encoded, self._dense(3 * self.hidden_dim, 1, "hh")(state)), frames)
+
+    @nn.compact
+    def decode(self, hidden: Memory, n_actions: int) -> Array:
+        state = LayerNorm(name="rnn_norm")(hidden.state) if self.use_rnn else hidden.state
+        return self._dense(n_actions, self.gain, "out")(state)
+
+    @nn.nowrap
+    def _features(self, x: Array) -> Array:
+        """With a GRU, they are the input's share of its gates."""
+        first = _InputLayer(
+            self.hidden_dim, self._initialiser(_RELU_GAIN), self.use_feature_normalization, name="fc1"
+        )
+        x = LayerNorm(name="norm1")(nn.relu(first(x)))
+        x = LayerNorm(name="norm2")(nn.relu(self._dense(self.hidden_dim, _RELU_GAIN, "fc2")(x)))
+        return self._dense(3 * self.hidden_dim, 1, "ih")(x) if self.use_rnn else x
+
+    @nn.nowrap
+    def _dense(self, features: int, gain: float, name: str) -> nn.Dense:
+        return nn.Dense(features, kernel_init=self._initialiser(gain), name=name)
+
+    @nn.nowrap
+    def _initialiser(self, gain: float) -> nn.initializers.Initializer:
+        if self.use_orthogonal:
+            return nn.initializers.orthogonal(gain)
+        return nn.initializers.variance_scaling(gain**2, "fan_avg", "uniform")
+
+
+class _InputLayer(nn.Module):
+    """A layer norm and a dense layer. Folding the first into the second spares the input's gradient."""
+
+    features: int
+    kernel_init: nn.initializers.Initializer
+    normalises: bool
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        kernel = self.param("kernel", self.kernel_init, (len(x), self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        if not self.normalises:
+            return x @ kernel + bias
+        scale = self.param("input_scale", nn.initializers.ones, x.shape)
+        shift = self.param("input_shift", nn.initializers.zeros, x.shape)
+        return normalised(x) @ (scale[:, None] * kernel) + (shift @ kernel + bias)
