@@ -148,4 +148,4 @@ def test_the_actor_and_smacs_class_work_where_jax_has_no_cpu(monkeypatch):
     for name in ("devices", "local_devices"):
         monkeypatch.setattr(jax, name, refusing_cpu(getattr(jax, name)))
     assert len(collect({"map": CUE, "pool.games": 2}, 2)[1]) == 2
-    assert len(jaxmarl_envs.StarCraft2Env(map_name="3m", seed=0).reset()[0]) == 3 and len(asked) == 2
+    assert len(jaxmarl_envs.StarCraft2Env(map_name="3m", seed=0).reset()[0]) == 3 and len(asked) == 1

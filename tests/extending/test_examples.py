@@ -39,6 +39,7 @@ def test_an_example_is_short_and_uses_public_names_only(path):
             assert node.attr in public[node.value.id]
 
 
+@pytest.mark.slow
 def test_qatten_is_monotonic_and_its_regulariser_is_logged_and_flattens_the_attention():
     report = jaxmarl.check_mixer(Qatten(embed_dim=4), "two_step")
     assert report.finite and report.monotonic and report.greedy_agrees

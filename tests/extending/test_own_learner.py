@@ -50,6 +50,7 @@ class Shaped(VDN):
         return jnp.where(has_learnt, super().explore(learner, decision), decision.avail_actions)
 
 
+@pytest.mark.slow
 def test_it_is_swept_resumed_loaded_and_reported(tmp_path):
     settings = {
         "map": "two_step",

@@ -137,6 +137,7 @@ class Biased(nn.Module):
         return hidden, nn.Dense(n_actions)(inputs).at[0].add(self.bias)
 
 
+@pytest.mark.slow
 def test_an_agents_fields_are_swept_and_come_back_when_the_run_is_loaded(tmp_path):
     settings = {"agent": Biased, "agent.bias": 9, "sweep": {"agent.rate": [0, 0.5]}, "t_max": 8, **SMALL}
     result = jaxmarl.train("matrix", "vdn", out=tmp_path, **settings)

@@ -39,6 +39,7 @@ class Paid(Recall):
         return state, step._replace(reward=step.reward + NOTEBOOK["pay"] * (state[0] == 1))
 
 
+@pytest.mark.slow
 def test_a_second_run_compiles_only_what_has_changed_and_never_uses_a_stale_program(monkeypatch):
     def train(**settings):
         with compilations() as names:

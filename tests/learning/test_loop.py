@@ -38,9 +38,8 @@ def test_seeds_repeat_differ_and_ignore_their_neighbours():
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a[1], b[0], rtol=1e-3, atol=1e-4), *small)
 
 
-@pytest.mark.parametrize(
-    "algo", [QMIX(batch_size=8), pytest.param(COMA(), marks=pytest.mark.slow)], ids=["qmix", "coma"]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("algo", [QMIX(batch_size=8), COMA()], ids=["qmix", "coma"])
 def test_an_accelerators_layout_trains_as_the_cpus_does(algo):
     def trained(for_accelerator):
         program = Program(Loop(Recall(), algo, 1, for_accelerator), range(4))

@@ -72,6 +72,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
     assert Image.open(tmp_path / "episode.gif").n_frames > 3
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_and_ctrl_c_keeps_the_weights(tmp_path):
     ours, theirs = pty.openpty()
     command = [*RUN, "map=two_step", "algo=iql", "t_max=1e9", f"out={tmp_path}"]
@@ -118,6 +119,7 @@ def test_the_baselines_get_the_same_metrics(tmp_path):
     assert 1 < returns["random"] < 2.5 and returns["heuristic"] > 5
 
 
+@pytest.mark.slow
 def test_sigterm_saves_and_ends_a_script(tmp_path):
     code = "import jaxmarl; jaxmarl.train('matrix', 'random', t_max=1e9, out='run'); print('went on')"
     with running([sys.executable, "-c", code], cwd=tmp_path, stdout=-1, text=True) as process:

@@ -78,7 +78,7 @@ def test_the_data_and_the_opponent_are_part_of_the_engines_name(argument, engine
 
 def test_programs_written_for_the_game_may_still_name_any_version():
     for version, data in (("latest", "4.10"), ("4.6.2", "4.6")):
-        assert jaxmarl_envs.StarCraft2Env("3m", game_version=version)._env.scenario.game_version == data
+        assert jaxmarl_envs.StarCraft2Env("3m", game_version=version)._scenario.game_version == data
         words = ["with", "backend=sim", f"env_args.game_version={version}"]
         assert resolve(translate("qmix", "sc2", words).settings).make_env().scenario.game_version == data
 

@@ -162,6 +162,7 @@ def cells(folder, metric=WIN_RATE):
     return {(cell.map, cell.method.name): len(cell.curves) for cell in study.cells.values()}
 
 
+@pytest.mark.slow
 def test_an_edited_mixer_is_another_run_and_a_moved_one_is_not(tmp_path, capsys):
     settings = {"map": "matrix", **TINY, "t_max": 8}
     out, edited = tmp_path / "runs", imported(tmp_path, "edited", SOURCE.replace(*EDITS[0]))

@@ -45,7 +45,7 @@ def test_runs_of_format_1_evaluate_and_resume_as_they_did_in_that_release(name, 
     assert len(rows) == len(expected["resumed"]) > len(stored.metrics)
     for row, theirs in zip(rows, expected["resumed"], strict=True):
         assert row.pop("variant", None) == theirs.pop("variant", None)
-        assert row.keys() - theirs.keys() <= {"loss"}  # which that release did not log for PPO
+        assert row.keys() - theirs.keys() <= {"loss", "dist_entropy", "ratio"}  # new in PPO's log
         assert {key: row[key] for key in theirs} == pytest.approx(theirs, rel=2e-3, abs=1e-4)
     assert json.loads((folder / "run.json").read_bytes())["format_version"] == 2
 

@@ -245,6 +245,7 @@ def test_a_run_goes_on_across_games_ends_and_drops_nothing(short_games):
     assert last["t_env"] * 8 > 2 * 1500 and last["dropped_episodes"] == 0
 
 
+@pytest.mark.slow
 def test_only_failures_in_a_row_count_and_none_leaves_a_folder(stand_in, tmp_path, monkeypatch):
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setenv("TMPDIR", str(temporary))

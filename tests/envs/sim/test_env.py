@@ -69,6 +69,7 @@ def test_a_finished_episode_stays_as_it_is_and_pays_nothing():
     assert all((x[end:] == x[end]).all() for x in jax.tree.leaves(step.snapshot))
 
 
+@pytest.mark.slow
 def test_games_in_nested_batches_match_games_alone():
     def episode(key):
         return random_play(make("2s3z"), key, 8)[0].snapshot
