@@ -111,8 +111,8 @@ def test_settings_without_an_effect_are_refused(settings, message):
 class TeamCritic(nn.Module):
     @nn.compact
     def __call__(self, view):
-        values = nn.Dense(view.avail_actions.shape[1], name="own")(view.state)
-        return jnp.tile(values, (len(view.obs), 1))
+        features = nn.relu(nn.Dense(64)(view.inputs) + nn.Dense(64)(view.state))
+        return nn.Dense(view.avail_actions.shape[1], name="own")(features)
 
 
 class RecurrentCritic(nn.Module):

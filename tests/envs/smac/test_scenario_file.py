@@ -95,7 +95,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("episode_limit: 40", "", "episode_limit is missing"),
         ("episode_limit: 40", "episode_limit: 40\nenemies: []", "field 'enemies' is given twice"),
         ("episode_limit: 40", "version: 3\nfog: true", "version is 3"),
-        ("episode_limit: 40", "episode_limit: 40\nenemy_order: flee", "enemy_order must be hunt, hold, chase or"),
+        ("episode_limit: 40", "episode_limit: 40\nenemy_order: flee", "must be hunt, hold, chase or"),
         ("unit: zealot", "unit: medivac", "enemies needs a unit that can fight"),
         ("walls: [[", "walls: [[[", "line 2"),
         (FILE, "", "the file must have the fields"),
