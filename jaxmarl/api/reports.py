@@ -1,12 +1,12 @@
 """A paper's figures and tables, from Python."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 from jaxmarl.api.result import Result
-from jaxmarl_envs.errors import require
+from jaxmarl_envs.errors import require, typed
 
 Source: TypeAlias = Result | str | os.PathLike[str]
 
@@ -18,6 +18,10 @@ def report(
     maps: Sequence[str] = (),
     until: float | None = None,
     metric: str | None = None,
+    methods: Sequence[str] = (),
+    rename: Mapping[str, str] | None = None,
+    smooth: int = 1,
+    width: float = 6.75,
 ) -> Path:
     """Writes the figures and tables of `jaxmarl-report`, and prints the main table.
 
@@ -27,18 +31,23 @@ def report(
         out: the folder to write to.
         maps: which maps to show. By default all.
         until: the step at which to cut every run.
-        metric: a test metric. By default the win rate, or the return where nothing can be won.
+        metric: any logged statistic, such as `loss`. By default the test win rate, or the test return where
+            nothing can be won.
+        methods: which methods to show, by their labels, and in which order. By default all.
+        rename: a new label for each old one, as in `{"Qatten, lr 3e-4": "Ours"}`.
+        smooth: the number of tests that each point of a curve averages. Tables are never smoothed.
+        width: of the wide figures, in inches.
 
     Returns:
         The path of `report.html`, a page that holds everything.
     """
-    from jaxmarl.reporting.report import make_report  # which imports Matplotlib and SciPy
+    from jaxmarl.reporting.options import Options  # these import Matplotlib and SciPy
+    from jaxmarl.reporting.report import make_report
 
+    options = Options(maps, typed("until", until, int | None), metric, methods, rename or {}, smooth, width)
     listed = list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
     for run in listed:
         require(isinstance(run, Result | str | os.PathLike), f"a report takes results and paths, not {run!r}")
     require(listed, "there is nothing to report: the list of runs is empty")
     sources = [run.record if isinstance(run, Result) else Path(run).expanduser() for run in listed]
-    return make_report(
-        sources, Path(out).expanduser(), [maps] if isinstance(maps, str) else maps, until, metric
-    )
+    return make_report(sources, Path(out).expanduser(), options)

@@ -19,9 +19,10 @@ from jaxmarl.data.trees import Params, entry
 from jaxmarl.runner.loading import load_run
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.storage.identity import task_flags
-from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row, by_seed, metric_name
+from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row, by_seed, checked_smoothing, metric_name
 from jaxmarl.storage.provenance import place_of
 from jaxmarl.storage.run_record import RunRecord
+from jaxmarl.storage.stored_settings import dotted
 from jaxmarl.training.debugging import eager_update
 from jaxmarl_envs.code_digest import digest
 from jaxmarl_envs.contract import AnyEnvironment
@@ -139,19 +140,25 @@ class Result:
         """
         return self._trained.export_pymarl(self._member(seed), Path(folder).expanduser())
 
-    def plot(self, *others: "Result", metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self, *others: "Result", metric: str | None = None, smooth: int = 1, ax: "Axes | None" = None
+    ) -> "Axes":
         """Draws the median over seeds and its 25–75% band. A seed that diverged keeps its last value.
 
         Args:
             others: results to draw beside this one.
-            metric: by default that of `final`.
+            metric: any logged statistic. By default that of `final`.
+            smooth: the number of tests that each point averages. The axis then says so.
             ax: where to draw. By default a new figure.
 
         Returns:
             The axes.
         """
+        from jaxmarl.reporting.labels import labels_of
         from jaxmarl.reporting.plotting import draw_runs
+        from jaxmarl.reporting.sources import of_the_method
 
+        smooth = checked_smoothing(smooth)
         metric = metric or (WIN_RATE if all(r._headline == WIN_RATE for r in (self, *others)) else RETURN)
         for result in (self, *others):
             result._require_metric(metric)
@@ -161,14 +168,27 @@ class Result:
 
             ax = plt.subplots(figsize=(6, 4), layout="constrained")[1]
         places = list(dict.fromkeys(result._place for result in results))
-        labels = [r._label + f" on {r._place}" * (len(places) > 1) for r in results]
+        entries = [
+            (
+                r._trained.config.label,
+                r._place,
+                of_the_method(dotted(r.record.stored)) | dict(r._trained.members[0].variant),
+            )
+            for r in results
+        ]
+        distinct = [entry for i, entry in enumerate(entries) if entry not in entries[:i]]
+        short = [label.without_engine for label in labels_of(distinct)]
+        labels = [
+            f"{short[distinct.index(entry)]} ({r._seed_count})" + f" on {r._place}" * (len(places) > 1)
+            for r, entry in zip(results, entries, strict=True)
+        ]
         codes = [digest(result._trained.identity)[:6] for result in results]
         runs = []
         for label, code, result in zip(labels, codes, results, strict=True):
             # An edited mixer or map keeps its name, so its digest has to tell the curves apart.
             is_ambiguous = any(x == label and y != code for x, y in zip(labels, codes, strict=True))
             runs.append((label + f" [{code}]" * is_ambiguous, result.metrics))
-        draw_runs(ax, runs, metric, title=places[0] if len(places) == 1 else "")
+        draw_runs(ax, runs, metric, title=places[0] if len(places) == 1 else "", smooth=smooth)
         return ax
 
     def __repr__(self) -> str:
@@ -210,10 +230,13 @@ class Result:
 
     @property
     def _label(self) -> str:
-        count = len(self.seeds)
-        parts = [self._trained.members[0].variant_label, f"{count} seed{'s' * (count > 1)}"]
-        parts.append(f"{len(self._diverged)} diverged" * bool(self._diverged))
+        parts = [self._trained.members[0].variant_label, self._seed_count]
         return f"{self._trained.config.label} ({', '.join(filter(None, parts))})"
+
+    @property
+    def _seed_count(self) -> str:
+        count = len(self.seeds)
+        return f"{count} seed{'s' * (count > 1)}" + f", {len(self._diverged)} diverged" * bool(self._diverged)
 
     def _split(self) -> list["Result"]:
         return [Result(part, self._headline) for part in self._run.by_variant()]

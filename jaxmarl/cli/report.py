@@ -4,8 +4,10 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from jaxmarl.api.reports import report
 from jaxmarl.cli.errors import guarded
-from jaxmarl.reporting.report import make_report
+from jaxmarl.reporting.layout import PAGE_WIDTH
+from jaxmarl_envs.errors import require
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,7 +25,28 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--maps", nargs="+", default=[], help="which maps (default: all)")
     parser.add_argument("--until", type=float, metavar="STEP", help="cut every run at this step")
     parser.add_argument(
-        "--metric", help="a test metric (default: the win rate, or the return where nothing is won)"
+        "--metric", help="a logged statistic (default: the test win rate, or the return where nothing is won)"
+    )
+    parser.add_argument(
+        "--methods",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="LABEL",
+        help="which methods, in order (default: all)",
+    )
+    parser.add_argument(
+        "--rename", nargs="+", action="extend", default=[], metavar="OLD=NEW", help="new labels for methods"
+    )
+    parser.add_argument(
+        "--smooth", type=float, default=1, metavar="TESTS", help="average curves over this many tests"
+    )
+    parser.add_argument(
+        "--width",
+        type=float,
+        default=PAGE_WIDTH,
+        metavar="INCHES",
+        help="of the wide figures (default: %(default)s)",
     )
     return parser
 
@@ -34,5 +57,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _report(options: argparse.Namespace) -> int:
-    make_report(options.paths, options.out, options.maps, options.until, options.metric)
+    for pair in options.rename:
+        require("=" in pair, f"--rename takes OLD=NEW, as in 'QMIX=Ours', not {pair!r}")
+    report(
+        options.paths,
+        options.out,
+        rename=dict(pair.split("=", 1) for pair in options.rename),
+        **{key: getattr(options, key) for key in ("maps", "until", "metric", "methods", "smooth", "width")},
+    )
     return 0

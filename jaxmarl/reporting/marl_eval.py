@@ -24,7 +24,9 @@ def export(study: Study) -> dict[str, Any]:
         for name, (task, methods) in zip(block.maps, _block(block, study.notes).items(), strict=False):
             layout.setdefault(_environment(block.cells(name)[0]), {})[task] = methods
     kept = set(itertools.product(block.maps, block.methods)) if block else set()
-    if left_out := [f"{method.name} on {name}" for name, method in study.cells if (name, method) not in kept]:
+    if left_out := [
+        f"{method.label} on {name}" for name, method in study.cells if (name, method) not in kept
+    ]:
         study.notes.append(f"marl_eval.json leaves out {'; '.join(left_out)}")
     return layout
 
@@ -34,7 +36,7 @@ def _block(block: Comparison, notes: list[str]) -> dict[str, Any]:
     runs = {id(cell): sorted(cell.complete, key=lambda c: (len(str(c.seed)), str(c.seed))) for cell in cells}
     count, curves = min(map(len, runs.values())), list(itertools.chain(*runs.values()))
     steps = grid(min(cell.end for cell in cells), max(cell.interval for cell in cells))
-    steps = steps[steps >= max(curve.start for curve in curves)]
+    steps = steps[~np.isnan([nearest(curve, block.study.metric, steps) for curve in curves]).any(0)]
     if not len(steps):
         notes.append("marl_eval.json leaves out runs that have no step in common")
         return {}
@@ -50,7 +52,7 @@ def _block(block: Comparison, notes: list[str]) -> dict[str, Any]:
         if len(seeds) == 1
         else [f"run_{i + 1}" for i in range(count)]
     )
-    methods = _distinct([method.name.replace(",", ";") for method in block.methods])
+    methods = _distinct([(str(m.label) if m.is_renamed else m.name).replace(",", ";") for m in block.methods])
     return {
         task: {
             method: {

@@ -6,16 +6,19 @@ import json
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from jaxmarl.reporting.labels import Label, labels_of
 from jaxmarl.reporting.sources import Curve
 from jaxmarl_envs.smac.task import is_task_key
 
 
 @dataclasses.dataclass(frozen=True)
 class Method:
-    name: str  # unique: the label, and whatever sets it apart
-    label: str
+    name: str  # unique: the run's name, and everything that sets it apart
+    label: Label  # unique too, and short
+    run_name: str
     engine: str
     is_baseline: bool
+    is_renamed: bool = False
 
 
 def map_names(curves: Sequence[Curve]) -> list[str]:
@@ -32,7 +35,7 @@ def map_names(curves: Sequence[Curve]) -> list[str]:
 
 
 def methods(curves: Sequence[Curve]) -> list[Method]:
-    """A name shows each setting in which its label's runs differ, and the engine if there are several."""
+    """A name shows each setting in which runs of that name differ, and the engine if there are several."""
     groups, swept = (
         [(curve.label, curve.engine) for curve in curves],
         collections.defaultdict[Hashable, set[str]](set),
@@ -40,21 +43,36 @@ def methods(curves: Sequence[Curve]) -> list[Method]:
     for group, curve in zip(groups, curves, strict=True):
         swept[group] |= set(curve.swept)
     settings = [
-        _texts(
-            curve.settings
-            | {key: curve.all_settings[key] for key in swept[group] & curve.all_settings.keys()}
-        )
+        curve.settings | {key: curve.all_settings[key] for key in swept[group] & curve.all_settings.keys()}
         for group, curve in zip(groups, curves, strict=True)
     ]
-    differing = [sorted(own) for own in _differing(groups, settings)]
+    differing = [sorted(own) for own in _differing(groups, [_texts(own) for own in settings])]
     # Runs that are alike in all of that may still differ in the user's code.
     alike = [(*group, *own) for group, own in zip(groups, differing, strict=True)]
     codes = _differing(alike, [{f"code={_short(curve.code) or 'unrecorded'}"} for curve in curves])
     mixed = len({curve.engine for curve in curves}) > 1
-    return [
-        Method(_with(c.label, [*own, *code, c.engine * mixed]), c.label, c.engine, c.is_baseline)
-        for c, own, code in zip(curves, differing, codes, strict=True)
+    names = [
+        _with(curve.label, [*own, *code, curve.engine * mixed])
+        for curve, own, code in zip(curves, differing, codes, strict=True)
     ]
+    entries = {
+        name: (curve.label, curve.engine, own | {"code": _short(curve.code) or "unrecorded"})
+        for name, curve, own in sorted(zip(names, curves, settings, strict=True), key=lambda each: each[0])
+    }
+    labels = dict(zip(entries, labels_of(list(entries.values())), strict=True))
+    return [
+        Method(name, labels[name], curve.label, curve.engine, curve.is_baseline)
+        for name, curve in zip(names, curves, strict=True)
+    ]
+
+
+def settings_text(curve: Curve) -> str:
+    """Its run's name, and every setting of its method that was swept or is not the preset's."""
+    settings = curve.settings | {
+        key: curve.all_settings[key] for key in curve.swept if key in curve.all_settings
+    }
+    code = [f"code={_short(curve.code)}"] * bool(curve.code)
+    return ", ".join([f"name={curve.label}", *sorted(_texts(settings)), *code])
 
 
 def _differing(groups: Sequence[Hashable], items: Sequence[set[str]]) -> list[set[str]]:

@@ -1,4 +1,4 @@
-"""Learning curves."""
+"""Learning curves on Matplotlib's axes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,32 +6,69 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from jaxmarl.storage.metrics import Row, is_rate, metric_name, quartile_curve
+from jaxmarl.storage.metrics import Row, is_rate, is_score, metric_name, quartile_curve
+
+# Okabe and Ito's (2008), which stay apart in every common kind of colour blindness.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MARKERS = "osD^vPX*<>"
 
 
-def draw_runs(axes: Axes, runs: Sequence[tuple[str, list[Row]]], metric: str, title: str) -> None:
+def look(index: int) -> dict[str, Any]:
+    """The colour and the marker of a curve. The markers also tell curves apart in print, and beyond seven."""
+    return {
+        "color": _COLOURS[index % len(_COLOURS)],
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "markersize": 3.2,
+    }
+
+
+def draw_runs(
+    axes: Axes, runs: Sequence[tuple[str, list[Row]]], metric: str, title: str, smooth: int
+) -> None:
     """For each labelled run, the median over seeds and the band from 25 to 75%."""
-    lines = [draw_band(axes, *quartile_curve(rows, metric)) for _, rows in runs]
-    label_curves(axes, metric, "median, 25–75%", title)
+    lines = [
+        draw_band(axes, *quartile_curve(rows, metric, smooth), **look(index))
+        for index, (_, rows) in enumerate(runs, len(axes.lines))
+    ]
+    scale_values(axes, metric)
+    scale_steps(axes)
+    axes.set_xlabel("environment steps")
+    how = "median, 25–75%" + f", smoothed over {smooth} tests" * (smooth > 1)
+    axes.set_ylabel(f"{metric_name(metric)} ({how})", parse_math=False)
+    axes.set_title(title, parse_math=False)
     add_legend(axes, lines, [label for label, _ in runs])
 
 
+def draw_line(axes: Axes, steps: np.ndarray, values: np.ndarray, **style: Any) -> Line2D:
+    """With about five markers, which are staggered from one line to the next."""
+    every = max(len(steps) // 5, 1)
+    (line,) = axes.plot(
+        steps, values, markevery=(int(every * 0.38 * (len(axes.lines) + 1)) % every, every), **style
+    )
+    return line
+
+
 def draw_band(axes: Axes, steps: np.ndarray, quartiles: np.ndarray, **style: Any) -> Line2D:
-    (line,) = axes.plot(steps, quartiles[1], marker="o" if len(steps) == 1 else "", **style)
+    line = draw_line(axes, steps, quartiles[1], **style)
     axes.fill_between(steps, quartiles[0], quartiles[2], color=line.get_color(), alpha=0.15, linewidth=0)
     return line
 
 
-def label_curves(axes: Axes, metric: str, statistic: str, title: str) -> None:
+def scale_values(axes: Axes, metric: str) -> None:
+    """After drawing. A statistic that spans more than two orders of magnitude gets a logarithmic axis."""
     if is_rate(metric):
-        axes.set_ylim(-0.02, 1.02)
+        axes.set_ylim(-0.03, 1.03)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
+    elif not is_score(metric) and 0 < 100 * axes.dataLim.ymin < axes.dataLim.ymax:
+        axes.set_yscale("log")
+    axes.grid(alpha=0.25, linewidth=0.5)
+
+
+def scale_steps(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], min_n_ticks=3, integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.set(xlabel="environment steps", ylabel=f"{metric_name(metric)} ({statistic})")
-    axes.set_title(title, parse_math=False)
-    axes.grid(alpha=0.3)
 
 
 def add_legend(owner: Any, lines: Sequence[Line2D], labels: Sequence[str], **options: Any) -> None:

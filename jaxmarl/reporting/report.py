@@ -1,150 +1,88 @@
-"""Writes a report's files, and one page that holds all of it."""
+"""Decides what goes into a report, and in which order."""
 
-import base64
-import html
 import json
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from matplotlib.figure import Figure
+import matplotlib
 
 from jaxmarl.config.members import file_name
-from jaxmarl.reporting import figures, marl_eval, statistics, summaries
+from jaxmarl.reporting import figures, marl_eval, remarks, summaries
+from jaxmarl.reporting.choice import chosen_methods
+from jaxmarl.reporting.layout import COLUMN_WIDTH, PAGE_WIDTH, PAPER_STYLE
+from jaxmarl.reporting.options import Options
+from jaxmarl.reporting.page import Page, files_of_the_last_report
 from jaxmarl.reporting.sources import read_curves
 from jaxmarl.reporting.statistics import Comparison
-from jaxmarl.reporting.study import NEARLY, Study, study_of
+from jaxmarl.reporting.study import Study, study_of
+from jaxmarl.reporting.sweeps import sweeps_of
 from jaxmarl.reporting.tables import Table
 from jaxmarl.storage.metrics import RETURN, WIN_RATE
 from jaxmarl.storage.run_record import RunRecord
-from jaxmarl_envs.errors import require, typed
-
-_HEAD = """<!doctype html>
-<html lang=en><meta charset=utf-8><meta name=viewport content="width=device-width"><title>Results</title>
-<style>
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }
-img { max-width: 100% } .maps img { width: 33em } .wide { overflow-x: auto } li { overflow-wrap: anywhere }
-table { border-collapse: collapse }
-th, td { padding: .2em .8em; border-bottom: 1px solid #ccc; text-align: right }
-th:first-child, td:first-child { text-align: left }
-</style>
-<h1>Results</h1>"""
 
 
-def make_report(
-    sources: Sequence[Path | RunRecord],
-    out: Path,
-    maps: Sequence[str],
-    until: float | None,
-    metric: str | None,
-) -> Path:
+def make_report(sources: Sequence[Path | RunRecord], out: Path, options: Options) -> Path:
     """Reads the runs, writes the report, and prints its notes and its main table. Returns the page's path."""
-    end, notes = typed("until", until, int | None), list[str]()
-    require(end is None or end > 0, "--until must be positive")
-    curves = read_curves(sources, notes)
-    chosen = [curve for curve in curves if not maps or curve.map in maps]
-    winless = {curve.map for curve in chosen} - {curve.map for curve in chosen if curve.counts_wins}
-    others = [curve for curve in chosen if curve.map not in winless]
-    if winless and others and set(maps) <= {curve.map for curve in chosen} and not metric:
-        # One table cannot hold both kinds of number.
-        remark = f"{', '.join(sorted(winless))} cannot be won; the returns are in {out / 'return'}"
-        studies = {
-            out: study_of(others, WIN_RATE, [], end, [*notes, remark]),
-            out / "return": study_of(curves, RETURN, sorted(winless), end, []),
-        }
-    else:
-        studies = {out: study_of(curves, metric or (RETURN if winless else WIN_RATE), maps, end, notes)}
-        remove_report(out / "return")
-    for folder, study in studies.items():
-        table = write_report(study, folder)
+    studies = [study for study in _studies(sources, out, options) if study.cells]
+    for path in files_of_the_last_report(out / "return") if len(studies) == 1 else ():
+        path.unlink(missing_ok=True)
+    for folder, study in zip((out, out / "return"), studies, strict=False):
+        table = write_report(study, folder, options.width)
         for note in study.notes:
             print(f"note: {note}", file=sys.stderr)
         print(f"{table.markdown()}\nreport: {folder / 'report.html'}")
     return out / "report.html"
 
 
-def write_report(study: Study, folder: Path) -> Table:
-    """Returns the main table. What the comparison across maps leaves out is added to the study's notes."""
-    folder.mkdir(parents=True, exist_ok=True)
-    earlier, final, across = _files_of_the_last_report(folder), summaries.final_table(study), []
-    short = statistics.short_cells(study)
-    for cell in short:
-        start = min(curve.start for curve in cell.curves)
-        study.notes.append(
-            f"{cell.method.name} on {cell.map} covers steps {start:,} to {cell.end:,} only,"
-            " so it is not compared with the others; --until compares all at an earlier step"
-        )
-    exported = marl_eval.export(study)
-    if comparison := Comparison.of(study):
-        study.notes.extend(
-            f"{cell.method.name} on {name} goes on to step {cell.end:,},"
-            f" and is compared at {comparison.end(name):,}"
-            for name in comparison.maps
-            for cell in comparison.cells(name)
-            if comparison.end(name) < NEARLY * cell.end
-        )
-        explained = {cell.method for cell in short} | set(comparison.methods)
-        left_out = [m.name for m in study.methods if not m.is_baseline and m not in explained]
-        if left_out := left_out + [name for name in study.maps if name not in comparison.maps]:
-            study.notes.append(f"not compared across maps, for lack of runs: {'; '.join(left_out)}")
-        across = [
-            "<h2>Across maps</h2>",
-            _save_figure(figures.across_maps_figure(comparison), folder, "across_maps"),
-            _save_figure(figures.iqm_figure(comparison), folder, "iqm"),
-            *(_save_table(table, folder) for table in summaries.aggregate_tables(comparison)),
+def _studies(sources: Sequence[Path | RunRecord], out: Path, options: Options) -> list[Study]:
+    """One table cannot hold win rates and returns, so tasks that cannot be won may get a second study."""
+    notes, maps, until = list[str](), options.maps, options.until
+    curves = read_curves(sources, notes)
+    chosen = [curve for curve in curves if not maps or curve.map in maps]
+    winless = {curve.map for curve in chosen} - {curve.map for curve in chosen if curve.counts_wins}
+    others = [curve for curve in chosen if curve.map not in winless]
+    if winless and others and set(maps) <= {curve.map for curve in chosen} and not options.metric:
+        studies = [
+            study_of(others, WIN_RATE, [], until, notes),
+            study_of(curves, RETURN, sorted(winless), until, []),
         ]
-    stems = [f"map_{file_name(name)[:100]}" for name in study.maps]
-    stems = [stem + f"_{i}" * (stem in stems[:i]) for i, stem in enumerate(stems)]
-    page = [
-        _HEAD,
-        f"<ul>{''.join(f'<li>{html.escape(note)}</li>' for note in study.notes)}</ul>",
-        _save_table(final, folder),
-        "<h2>Each map</h2><div class=maps>",
-        *(
-            _save_figure(figures.map_figure(study, n), folder, s)
-            for n, s in zip(study.maps, stems, strict=True)
-        ),
-        "</div>",
-        *across,
-        "<h2>Runs</h2>",
-        _save_table(summaries.runs_table(study), folder),
-    ]
-    (folder / "report.html").write_text("\n".join(page), encoding="utf-8")
+    else:
+        studies = [study_of(curves, options.metric or (RETURN if winless else WIN_RATE), maps, until, notes)]
+    shown = chosen_methods([m for study in studies for m in study.methods], options.methods, options.rename)
+    studies = [study.showing(shown, options.smooth) for study in studies]
+    if len(studies) > 1 and all(study.cells for study in studies):
+        studies[0].notes.append(
+            f"{', '.join(sorted(winless))} cannot be won; the returns are in {out / 'return'}"
+        )
+    return studies
+
+
+@matplotlib.rc_context(PAPER_STYLE)
+def write_report(study: Study, folder: Path, width: float = PAGE_WIDTH) -> Table:
+    """Returns the main table. Whatever is unusual about the runs is added to the study's notes."""
+    final, comparison = summaries.final_table(study), Comparison.of(study)
+    study.notes.extend([*remarks.on_runs(study), *remarks.on_comparison(study, comparison)])
+    exported, page = marl_eval.export(study), Page(folder)
+    page.notes(study.notes)
+    page.table(final)
+    page.figure("maps", figures.maps_figure(study, study.maps, width))
+    page.figure("maps_column", figures.maps_figure(study, study.maps, COLUMN_WIDTH))
+    page.heading("Each map")
+    for name in study.maps:
+        page.figure(f"map_{file_name(name)}", figures.map_figure(study, name, width))
+    if sweeps := sweeps_of(study):
+        page.heading("Sweeps")
+        for key, lines in sweeps.items():
+            page.figure(f"sweep_{key}", figures.sweep_figure(study, key, lines, width))
+    if comparison:
+        page.heading("Across maps")
+        page.figure("across_maps", figures.across_maps_figure(comparison, width))
+        page.figure("iqm", figures.iqm_figure(comparison, min(width, 4.5)))
+        for table in summaries.aggregate_tables(comparison):
+            page.table(table)
+    page.heading("Runs")
+    page.table(summaries.runs_table(study))
     (folder / "marl_eval.json").write_text(json.dumps(exported))
-    for path in earlier - _files_of_the_last_report(folder):
-        path.unlink(missing_ok=True)
+    page.save()
     return final
-
-
-def remove_report(folder: Path) -> None:
-    for path in _files_of_the_last_report(folder):
-        path.unlink(missing_ok=True)
-
-
-def _files_of_the_last_report(folder: Path) -> set[Path]:
-    """Its page names them, so no file of the user's is taken for one."""
-    page = folder / "report.html"
-    if not (page.is_file() and (text := page.read_text("utf-8", "replace")).startswith(_HEAD[:130])):
-        return set()
-    pictures = [file_name(html.unescape(stem)) for stem in re.findall(r'<img alt="([^"]+)"', text)]
-    tables = ["final", "runs"] + [
-        name for name, cell in (("iqm", "IQM"), ("improvement", "P(X &gt; Y)")) if f"<th>{cell}<" in text
-    ]
-    names = [f"{stem}.{suffix}" for stem in pictures for suffix in ("png", "pdf")]
-    names += [f"{stem}.{suffix}" for stem in tables for suffix in ("md", "tex", "csv")]
-    return {folder / name for name in (*names, "report.html", "marl_eval.json")}
-
-
-def _save_figure(figure: Figure, folder: Path, stem: str) -> str:
-    """Both savers return their part of the page."""
-    for suffix in ("png", "pdf"):
-        figure.savefig(folder / f"{stem}.{suffix}", dpi=130, bbox_inches="tight")
-    data = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
-    return f'<img alt="{html.escape(stem)}" src="data:image/png;base64,{data}">'
-
-
-def _save_table(table: Table, folder: Path) -> str:
-    for suffix, text in (("md", table.markdown()), ("tex", table.latex()), ("csv", table.csv())):
-        (folder / f"{table.name}.{suffix}").write_text(text, encoding="utf-8", newline="")
-    return table.html()

@@ -1,9 +1,10 @@
-"""Reads test curves: from our run folders, from PyMARL's Sacred folders, and from files of published runs."""
+"""Reads curves: from our run folders, from PyMARL's Sacred folders, and from files of published runs."""
 
 import dataclasses
 import json
+import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ _NOT_THE_METHOD = INCIDENTAL | {
 
 @dataclasses.dataclass(frozen=True)
 class Curve:
-    """The tests of one seed."""
+    """The tests of one seed, and its other logged statistics."""
 
     source: str  # a folder, a file, or a description of a result
     map: str
@@ -133,11 +134,14 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
         members.setdefault(Member.of(row), []).append(row)
     for member, own in members.items():
         if tests := [row for row in own if WIN_RATE in row]:
-            settings = _of_the_method(stored) | dict(member.variant)
+            settings = of_the_method(stored) | dict(member.variant)
             if stored["checkpoint_path"]:  # the run there may have been trained further between two starts
                 settings["from_step"] = (
                     round(tests[0]["t_env"] / stored["test_interval"]) * stored["test_interval"]
                 )
+            logged = {
+                key: _finite((row["t_env"], row[key]) for row in own if key in row) for key in _keys(own)
+            }
             yield Curve(
                 run.source,
                 origin["map"],
@@ -145,7 +149,7 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
                 engine_of(origin),
                 member.seed,
                 np.array([row["t_env"] for row in tests]),
-                {key: np.array([row[key] for row in tests]) for key in tests[0] if key.startswith("test_")},
+                {key: values for key, (steps, values) in logged.items() if len(steps)},
                 {key: value for key, value in settings.items() if value != usual.get(key)},
                 stored["test_interval"],
                 "unrecorded" if is_unknown else identity.get("map", ""),
@@ -158,7 +162,20 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
                 start=tests[0]["t_env"],
                 t_max=stored["t_max"],
                 counts_wins=headline_metric(counts_wins(origin), rows) == WIN_RATE,
+                steps_by_metric={key: steps for key, (steps, _) in logged.items()},
             )
+
+
+def _keys(rows: Sequence[Row]) -> set[str]:
+    return {key for row in rows for key in row} - {"seed", "t_env", "variant", "diverged", "not_finite"}
+
+
+def _finite(points: Iterable[tuple[int, Any]]) -> tuple[np.ndarray, np.ndarray]:
+    """The steps and the values of those points that are finite numbers."""
+    kept = [
+        (step, value) for step, value in points if isinstance(value, int | float) and math.isfinite(value)
+    ]
+    return np.array([step for step, _ in kept]), np.array([value for _, value in kept], float)
 
 
 def _sacred(path: Path) -> Iterator[Curve]:
@@ -166,19 +183,20 @@ def _sacred(path: Path) -> Iterator[Curve]:
     require(not config.get("evaluate"), "it only evaluates a checkpoint")
     info = json.loads((path / "info.json").read_bytes()) if (path / "info.json").exists() else {}
     steps, values = {}, {}
-    for key in (key for key in info if key.startswith("test_") and info[key] and info.get(f"{key}_T")):
-        count = min(len(info[key]), len(info[f"{key}_T"]))  # a killed run can stop between the two
-        steps[key] = np.array(info[f"{key}_T"][:count])
-        values[key] = np.array(
-            [x["value"] if isinstance(x, dict) else x for x in info[key][:count]], float
-        )  # unboxed
+    for key in (key for key in info if info[key] and info.get(f"{key}_T")):
+        unboxed = [x.get("value") if isinstance(x, dict) else x for x in info[key]]
+        logged = _finite(
+            zip(info[f"{key}_T"], unboxed, strict=False)
+        )  # a killed run can stop between the two
+        if len(logged[0]):
+            steps[key], values[key] = logged
     sizes = [f"env_args.capability_config.{key}" for key in ("n_units", "n_enemies")]
     if str(config.get("env_args.map_name")).startswith("10gen_") and sizes[0] in config:
         n = config.pop(sizes[0])
         race, m = config["env_args.map_name"].removeprefix("10gen_"), config.pop(sizes[1], n)
         config["env_args.map_name"] = f"{race}_{n}_vs_{m}"
-    if values:
-        every = max(steps.values(), key=len)
+    if tests := [own for key, own in steps.items() if key.startswith("test_")]:
+        every = max(tests, key=len)
         yield Curve(
             str(path),
             str(config.get("env_args.map_name") or config.get("env_args.key") or config["env"]),
@@ -187,7 +205,7 @@ def _sacred(path: Path) -> Iterator[Curve]:
             config["seed"],
             every,
             values,
-            _of_the_method(config),
+            of_the_method(config),
             config["test_interval"],
             is_baseline=bool(config.get("env_args.heuristic_ai")),
             task=_of_the_task(config),
@@ -210,7 +228,7 @@ def _published(path: Path) -> Iterator[Curve]:
                 yield Curve(str(path), map_name, label, engine, run["run"], np.array(run["t_env"]), values)
 
 
-def _of_the_method(settings: Mapping[str, Any]) -> dict[str, Any]:
+def of_the_method(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in settings.items()

@@ -11,6 +11,7 @@ import scipy.stats
 
 from jaxmarl.reporting.names import Method
 from jaxmarl.reporting.study import NEARLY, Cell, Study, grid, nearest
+from jaxmarl.storage.metrics import is_score, smoothed
 
 _WINDOW = 250_000  # of the paper's 2M steps
 LEAD = 1 / 32
@@ -24,15 +25,15 @@ class Estimate(NamedTuple):
     high: float
 
 
-def quartiles(cell: Cell, metric: str) -> tuple[np.ndarray, np.ndarray]:
+def quartiles(cell: Cell, metric: str, smooth: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """The steps, and the 25th, 50th and 75th percentile [3, steps]. A short run counts up to its end."""
     steps, complete = grid(cell.end, cell.interval), set(map(id, cell.complete))
     values = [
         np.where((steps <= curve.steps[-1]) | (id(curve) in complete), nearest(curve, metric, steps), np.nan)
         for curve in cell.curves
     ]
-    begun = steps >= min(curve.start for curve in cell.curves)
-    return steps[begun], np.nanpercentile(np.array(values)[:, begun], [25, 50, 75], axis=0)
+    begun = ~np.isnan(values).all(0)
+    return steps[begun], np.nanpercentile(smoothed(np.array(values), smooth)[:, begun], [25, 50, 75], axis=0)
 
 
 def window(end: int) -> int:
@@ -41,13 +42,29 @@ def window(end: int) -> int:
 
 
 def final(cell: Cell, metric: str) -> float:
-    """The highest median in the last `window` of steps. A baseline does not learn, so it gets its mean."""
+    return final_spread(cell, metric)[0]
+
+
+def final_spread(cell: Cell, metric: str) -> tuple[float, float, float]:
+    """The final figure, and the 25th and 75th percentile over the seeds behind it.
+
+    A score gives its highest median in the last `window` of steps. For any other statistic, higher need not
+    be better, so it gives the median of the seeds' means there. A baseline gives its mean.
+    """
     if cell.method.is_baseline:
-        return float(np.concatenate([curve.values[metric] for curve in cell.curves]).mean())
+        tests = [curve.values[metric] for curve in cell.curves]
+        low, high = np.percentile([each.mean() for each in tests], [25, 75])
+        return float(np.concatenate(tests).mean()), float(low), float(high)
     steps = grid(cell.end, cell.interval)
     last = steps[steps >= cell.end - window(cell.end) - cell.interval / 2]
-    medians = np.median(cell.at(metric, last), axis=0)  # NaN until all seeds have begun
-    return float(np.fmax.reduce(medians))
+    values = cell.at(metric, last)
+    if is_score(metric):
+        medians = np.median(values, axis=0)  # NaN until all seeds have begun
+        seeds = values[:, np.nan_to_num(medians, nan=-np.inf).argmax()]
+    else:
+        seeds = np.nanmean(values, axis=1)
+    median, low, high = np.percentile(seeds, [50, 25, 75])
+    return float(median), float(low), float(high)
 
 
 def short_cells(study: Study) -> list[Cell]:
@@ -104,10 +121,10 @@ class Comparison:
     def over_time(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The steps; then the median across maps, and the number of maps led on, both [methods, steps]."""
         cells = [self.cells(name) for name in self.maps]
-        every = list(itertools.chain(*cells))
+        every, metric, smooth = list(itertools.chain(*cells)), self.study.metric, self.study.smooth
         steps = grid(min(cell.end for cell in every), max(cell.interval for cell in every))
         medians = np.array(
-            [[np.median(c.at(self.study.metric, steps), axis=0) for c in row] for row in cells]
+            [[np.median(smoothed(c.at(metric, steps), smooth), axis=0) for c in row] for row in cells]
         )
         ranked = np.sort(medians, axis=1)
         runner_up = ranked[:, -2, None] if len(self.methods) > 1 else np.inf

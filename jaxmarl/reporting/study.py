@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -39,16 +39,32 @@ class Cell:
 class Study:
     metric: str
     cells: dict[tuple[str, Method], Cell]
+    methods: list[Method]  # in the order of legends and tables
     notes: list[str]
+    smooth: int = 1  # the number of tests that a point of a curve averages
 
     @property
     def maps(self) -> list[str]:
         return list(dict.fromkeys(name for name, _ in self.cells))
 
     @property
-    def methods(self) -> list[Method]:
-        methods = {method for _, method in self.cells}
-        return sorted(methods, key=lambda method: (method.is_baseline, method.name.lower(), method.name))
+    def engines(self) -> list[str]:
+        return sorted({method.engine for method in self.methods}, key=lambda name: (name.lower(), name))
+
+    def showing(self, shown: Mapping[Method, Method], smooth: int) -> "Study":
+        """With only the methods that are keys of `shown`, in its order, and each replaced by its value."""
+        methods = [new for old, new in shown.items() if old in self.methods]
+        labels = [str(method.label) for method in methods]
+        for label in labels:
+            require(
+                labels.count(label) == 1, f"two methods would be called {label!r}: give each its own name"
+            )
+        cells = {
+            (name, shown[method]): dataclasses.replace(cell, method=shown[method])
+            for (name, method), cell in self.cells.items()
+            if method in shown
+        }
+        return Study(self.metric, cells, methods, self.notes, smooth)
 
     def on(self, map_name: str) -> list[Cell]:
         return [self.cells[map_name, method] for method in self.methods if (map_name, method) in self.cells]
@@ -62,7 +78,9 @@ def grid(end: int, interval: int) -> np.ndarray:
 def nearest(curve: Curve, metric: str, steps: np.ndarray) -> np.ndarray:
     tested = curve.steps_of(metric)
     values = curve.values[metric][np.searchsorted((tested[1:] + tested[:-1]) / 2, steps)]
-    return np.where(steps < curve.start, np.nan, values)
+    # A statistic of training has no value before the first update.
+    first = 0 if metric.startswith("test_") else tested[0] - (curve.interval or 0) / 2
+    return np.where(steps < max(curve.start, first), np.nan, values)
 
 
 def study_of(
@@ -77,7 +95,7 @@ def study_of(
         raise unknown_name("metric", metric, known)
     notes += sorted({f"left out {c.source}: it has no {metric}" for c in curves if metric not in c.values})
     curves = [dataclasses.replace(c, steps=c.steps_of(metric)) for c in curves if metric in c.values]
-    late = {curve.source for curve in curves if until and curve.start > until}
+    late = {c.source for c in curves if until and np.isnan(nearest(c, metric, np.array([until]))).all()}
     notes += sorted(f"left out {source}: it begins after step {until:,}" for source in late)
     curves = [curve for curve in curves if curve.source not in late]
     require(curves, f"there is nothing to report: {'; '.join(notes)}")
@@ -102,28 +120,9 @@ def study_of(
             and start < reached - reached % _MILLION
         ):
             reached -= reached % _MILLION
-        cell = cells[map_name, method] = Cell(
-            map_name, method, list(own.values()), min(reached, until or reached)
-        )
-        notes += _remarks(cell)
-    if len(engines := sorted({curve.engine for curve in curves})) > 1:
-        notes.append(f"the runs come from several engines, which are kept apart: {'; '.join(engines)}")
-    return Study(metric, cells, notes)
-
-
-def _remarks(cell: Cell) -> list[str]:
-    remarks = []
-    for curve in cell.curves:
-        which = f"seed {curve.seed} of {cell.method.name} on {cell.map}"
-        if curve.diverged:
-            remarks.append(f"{which} diverged, and keeps the value of its last test")
-        elif curve.steps[-1] < NEARLY * cell.end:
-            remarks.append(
-                f"{which} stops at step {curve.steps[-1]:,}: it is in its map's curve, and no table"
-            )
-        if curve.start:
-            remarks.append(f"{which} begins at step {curve.start:,}, from earlier weights")
-    return remarks
+        cells[map_name, method] = Cell(map_name, method, list(own.values()), min(reached, until or reached))
+    order = sorted({method for _, method in cells}, key=lambda m: (m.is_baseline, m.name.lower(), m.name))
+    return Study(metric, cells, order, notes)
 
 
 def _typical_gap(steps: np.ndarray) -> int:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxmarl_envs.errors import require, typed
+
 Row = dict[str, Any]
 WIN_RATE = "test_battle_won_mean"
 RETURN = "test_return_mean"
@@ -21,6 +23,11 @@ def headline_metric(counts_wins: bool, rows: Iterable[Row]) -> str:
 
 def is_rate(metric: str) -> bool:
     return metric.endswith("battle_won_mean")
+
+
+def is_score(metric: str) -> bool:
+    """Whether higher is better."""
+    return is_rate(metric) or metric.endswith("return_mean")
 
 
 def metric_name(metric: str) -> str:
@@ -57,7 +64,7 @@ def by_seed(rows: Iterable[Row], key: str) -> dict[int, np.ndarray]:
     return {seed: np.array(values) for seed, values in points.items()}
 
 
-def quartile_curve(rows: Sequence[Row], key: str) -> tuple[np.ndarray, np.ndarray]:
+def quartile_curve(rows: Sequence[Row], key: str, smooth: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """The steps [points], and the 25th, 50th and 75th percentile over seeds [3, points].
 
     Each seed reaches a test at a slightly different step, and gives its nearest one. A seed that diverged
@@ -74,4 +81,25 @@ def quartile_curve(rows: Sequence[Row], key: str) -> tuple[np.ndarray, np.ndarra
         )
         for seed, curve in curves.items()
     ]
-    return steps, np.nanpercentile(values, [25, 50, 75], axis=0)
+    return steps, np.nanpercentile(smoothed(np.array(values), smooth), [25, 50, 75], axis=0)
+
+
+def smoothed(curves: np.ndarray, count: int) -> np.ndarray:
+    """[seeds, points]: the centred mean of `count` points. With an even count, the outermost two count half.
+
+    Near a curve's ends the window narrows on both sides, so that smoothing never shifts a trend.
+    """
+    result = curves.astype(float)
+    for curve, out in zip(curves, result, strict=True) if count > 1 else ():
+        known = np.flatnonzero(~np.isnan(curve))
+        for i, at in enumerate(known):
+            reach = min(count // 2, i, len(known) - 1 - i)
+            weights = np.clip(count / 2 + 0.5 - abs(np.arange(-reach, reach + 1)), 0, 1)
+            out[at] = np.average(curve[known[i - reach : i + reach + 1]], weights=weights)
+    return result
+
+
+def checked_smoothing(count: float) -> int:
+    is_count = typed("smooth", count, float) >= 1 and float(count).is_integer()
+    require(is_count, f"smooth is the number of tests to average, such as 5, and cannot be {count}")
+    return int(count)

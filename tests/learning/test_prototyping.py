@@ -82,7 +82,7 @@ def test_qmix_learns_the_two_step_game_and_carries_on_from_its_folder(tmp_path):
         jaxmarl.train("matrix", checkpoint_path=tmp_path, evaluate=True)
 
     axes = result.plot(tested, ax=Figure().subplots())
-    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["qmix (2 seeds)", "qmix (1 seed)"]
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["QMIX (2 seeds)", "QMIX (1 seed)"]
     np.testing.assert_array_equal(axes.lines[0].get_xdata(), [0, 10_000, 20_000, 30_000])
 
     (tmp_path / "run.json").write_text(json.dumps({"format_version": 3}))

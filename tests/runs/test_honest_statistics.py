@@ -127,11 +127,14 @@ def test_a_reused_folder_loses_the_last_report_and_nothing_else(tmp_path):
         "final",
         "runs",
         "map_3m",
+        "maps",
+        "maps_column",
+        "figure_captions",
         "map_mine",
         "report",
         "marl_eval",
     }
-    assert list(csv.reader((tmp_path / "final.csv").read_text().splitlines()))[1] == ["3m", "50.0"]
+    assert list(csv.reader((tmp_path / "final.csv").read_text().splitlines()))[1][:2] == ["3m", "50.0"]
 
 
 def test_a_swept_value_that_is_the_default_is_in_its_label(tmp_path):

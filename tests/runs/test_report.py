@@ -8,7 +8,7 @@ import pytest
 import scipy.stats
 
 from jaxmarl.cli.report import main
-from jaxmarl.reporting import statistics
+from jaxmarl.reporting import remarks, statistics
 from jaxmarl.reporting.sources import Curve, read_curves
 from jaxmarl.reporting.study import study_of
 from jaxmarl.storage.metrics import WIN_RATE
@@ -65,7 +65,7 @@ def test_an_unfinished_run_is_left_out_of_the_table_and_a_diverged_one_is_not():
     (cell,) = found.cells.values()
     assert statistics.final(cell, WIN_RATE) == pytest.approx(0.5)
     assert statistics.quartiles(cell, WIN_RATE)[1][1, [5, 100]] == pytest.approx([0.2, 0.5])
-    assert sorted(note.split()[1] for note in found.notes) == ["1", "2"]
+    assert sorted(note.split()[1] for note in remarks.on_runs(found)) == ["1", "2"]
 
 
 def test_figure_3_counts_leads_of_one_episode_in_32():
@@ -106,6 +106,7 @@ def test_only_like_runs_are_pooled(tmp_path):
     found = study_of(read_curves([tmp_path, tmp_path / "a"], notes), WIN_RATE, [], None, notes)
     seeds = {cell.method.name: sorted(c.seed for c in cell.curves) for cell in found.cells.values()}
     assert seeds == {"vdn (lr=0.01, v1)": [3, 4, 13, 14], "vdn (lr=0.02, v1)": [3, 4], "vdn (v2)": [3, 4]}
+    notes += remarks.on_runs(found)
     assert [sum(word in note for note in notes) for word in ("same run", "damaged", "several engines")] == [
         2,
         1,
@@ -124,17 +125,28 @@ def test_a_whole_report_from_sacred_folders_with_labels_that_stay_text(tmp_path,
     out = tmp_path / "report"
     assert main([str(tmp_path / "sacred"), "--out", str(out)]) == 0 and "damaged" in capsys.readouterr().err
 
-    assert list(csv.reader((out / "final.csv").read_text().splitlines())) == [
-        ["map", f"'{label}", "qmix"],
-        ["3m", "100.0", "37.5"],
-    ]
+    header, row = csv.reader((out / "final.csv").read_text().splitlines())
+    assert header[:3] + header[-3:] == ["map", f"'{label}", "QMIX", "QMIX 25%", "QMIX 75%", "QMIX best"]
+    assert row == ["3m", "100.0", "37.5", "100.0", "100.0", "true", "31.2", "43.8", "false"]
+    assert "| **100.0 (100.0–100.0)** | 37.5 (31.2–43.8) |" in (out / "final.md").read_text()
+    assert r"\textbf{100.0 (100.0--100.0)} & 37.5" in (out / "final.tex").read_text()
     assert (
         r"=1+1 \textless{}b\textgreater{}\&\$\_\textbar{}\textbackslash{}x" in (out / "final.tex").read_text()
     )
     assert r"| =1+1 \<b\>\&\$\_\|\\x |" in (out / "final.md").read_text()
     page = (out / "report.html").read_text()
-    assert "<b>" not in page and page.count("src=") == page.count('src="data:image/png') == 3
-    assert {path.stem for path in out.glob("*.pdf")} == {"map_3m", "across_maps", "iqm"}
+    assert "<b>" not in page and page.count("src=") == page.count('src="data:image/png') == 5
+    assert {path.stem for path in out.glob("*.pdf")} == {
+        "maps",
+        "maps_column",
+        "map_3m",
+        "across_maps",
+        "iqm",
+    }
+    for path in out.glob("*.pdf"):
+        assert b"/FontFile2" in path.read_bytes() and b"/Type3" not in path.read_bytes()
+    for name, points in (("maps", 486), ("maps_column", 234)):
+        assert f"/MediaBox [ 0 0 {points} ".encode() in (out / f"{name}.pdf").read_bytes()
     run = json.loads((out / "marl_eval.json").read_text())["SMAC"]["3m"]["qmix"]["seed_2"]
     assert run["step_2"] == {"step_count": 100, "win_rate": [0.25], "return": [5]}
     assert run["absolute_metrics"] == {"win_rate": [0.5], "return": [10]}
@@ -142,7 +154,16 @@ def test_a_whole_report_from_sacred_folders_with_labels_that_stay_text(tmp_path,
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [("nowhere", "does not exist"), ("--maps matrx", "nearest: matrix"), ("--metric loss", "unknown metric")],
+    [
+        ("nowhere", "does not exist"),
+        ("--maps matrx", "nearest: matrix"),
+        ("--metric los", "nearest: loss"),
+        ("--methods vnd", "nearest: VDN"),
+        ("--rename vdn", "OLD=NEW"),
+        ("--rename vdn=", "must be some text"),
+        ("--smooth 0.9", "number of tests"),
+        ("--width 400", "inches"),
+    ],
 )
 def test_refusals(words, message, tmp_path, capsys):
     assert main([str(VERSION_1), *words.split(), "--out", str(tmp_path / "out")]) == 2
