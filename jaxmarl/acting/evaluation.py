@@ -20,6 +20,7 @@ from jaxmarl_envs.contract import AnyEnvironment, EnvSpec, HostEnvironment, Step
 from jaxmarl_envs.errors import require, typed
 from jaxmarl_envs.pool.pool import Pool
 from jaxmarl_envs.pool.settings import PoolSettings
+from jaxmarl_envs.smac.interface import SmacInterface
 
 if TYPE_CHECKING:
     from jaxmarl_envs.rendering import Animation
@@ -46,13 +47,16 @@ class Evaluator:
         """One episode of the first member."""
         env = self._env
         if isinstance(env, HostEnvironment):
-            from jaxmarl_envs.rendering import Animation  # which imports Matplotlib
+            from jaxmarl_envs.rendering import Animation  # which imports Pillow
 
             draw = getattr(env, "draw", None)
             require(draw, f"{env.name} cannot be drawn")
             assert draw
             episode = entry(self.episodes(1, seed)[0], (0, 0))
-            return Animation([draw(entry(episode.snapshot, t)) for t in range(episode.length + 1)])
+            snapshots = [entry(episode.snapshot, t) for t in range(episode.length + 1)]
+            if isinstance(env, SmacInterface):
+                return Animation(env.frames(snapshots, [None] * len(snapshots)), int(episode.length))
+            return Animation(map(draw, snapshots), int(episode.length))
         actor, acting = self.fitting_actor(), entry(self._acting, 0)
 
         @jax.jit

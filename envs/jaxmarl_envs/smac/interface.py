@@ -1,6 +1,7 @@
 """What SMAC is on either engine: features from a table of units, and orders from actions."""
 
 import functools
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import jax
@@ -17,6 +18,7 @@ from jaxmarl_envs.smac.heuristic import heuristic_actions
 from jaxmarl_envs.smac.mappo_features import MappoFeatures
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import UnitTable
+from jaxmarl_envs.smac.units import UNIT_TYPES
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -58,6 +60,20 @@ class SmacInterface:
         return to_orders(self.scenario, self.flags, table, sent), played, heuristic_target
 
     def draw(self, snapshot: UnitTable, targets: np.ndarray | None = None) -> "Image":
-        from jaxmarl_envs.smac.drawing import draw
+        return next(self.frames([snapshot], [targets]))
 
-        return draw(self.scenario, snapshot, targets, f"{self.name}, {self.caption}: step {snapshot.t}")
+    def frames(
+        self, snapshots: Sequence[UnitTable], targets: Sequence[np.ndarray | None]
+    ) -> Iterator["Image"]:
+        """An episode's pictures, several for each step. Without `targets`, only the agents' are shown."""
+        from jaxmarl_envs.smac.drawing import frames
+
+        known = [self._agents_targets(s) if t is None else t for s, t in zip(snapshots, targets, strict=True)]
+        return frames(self.scenario, snapshots, known, f"{self.name}, {self.caption}")
+
+    def _agents_targets(self, snapshot: UnitTable) -> np.ndarray:
+        """int[U]: whom each agent's last action was aimed at, or -1."""
+        n = self.scenario.n_agents
+        index = np.asarray(snapshot.last_actions) - self.flags.first_target
+        heals = np.array([UNIT_TYPES[kind].heals for kind in snapshot.kind[:n]])
+        return np.append(np.where(index < 0, -1, index + n * ~heals), [-1] * (len(snapshot.kind) - n))

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from jaxmarl_envs import StarCraft2Env
+from jaxmarl_envs.smac.symbols import ALLY, ENEMY
 
 RECORDED = np.load(Path(__file__).parents[2] / "data" / "smac_interface" / "2s3z__win.npz")
 
@@ -44,9 +45,9 @@ def test_it_answers_as_smac_does(tmp_path):
     assert env.get_stats()["battles_game"] == 1
     with pytest.raises(RuntimeError, match="over"):
         env.step([0] * 5)
-    assert Image.open(env.save_replay()).n_frames == len(rewards) + 1
-    colours = {tuple(pixel) for pixel in env.render("rgb_array").reshape(-1, 3).tolist()}
-    assert (240, 96, 86) in colours and (86, 160, 255) not in colours  # only red is left
+    assert Image.open(env.save_replay()).n_frames > len(rewards)
+    colours = {tuple(pixel) for pixel in env.render("rgb_array")[30:-30].reshape(-1, 3).tolist()}
+    assert ENEMY.full in colours and ALLY.full not in colours
 
 
 def test_the_heuristic_writes_its_actions_back():
