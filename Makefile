@@ -4,7 +4,7 @@ PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal --maxprocesses 4
 JAVA := envs/jaxmarl_envs/microrts/java
 JAVAC = javac --release 8 -cp "$$(echo .venv/lib/*/site-packages/gym_microrts/microrts/microrts.jar)"
 
-.PHONY: install run test test-all test-slow lint java check-java
+.PHONY: install run test test-all test-slow lint docs notebooks java check-java
 
 run: .venv/core
 	$(BIN)/python experiments/run.py map=2s3z algo=qmix preset=fast seeds=2 $(ARGS)
@@ -22,6 +22,12 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=.:envs $(BIN)/lint-imports --no-cache
+
+docs: install
+	$(BIN)/mkdocs build --strict
+
+notebooks: install
+	$(BIN)/python experiments/run_notebooks.py
 
 install: .venv/dev
 

@@ -18,6 +18,8 @@ from jaxmarl.networks.entities import Entities, EntityAgent
 from jaxmarl.networks.mixing import Team
 from jaxmarl_envs import InputError, PoolError
 
+__version__ = "0.2.0"
+
 __all__ = [
     "CriticView",
     "Entities",

@@ -76,12 +76,14 @@ class Environment(Protocol):
     version: int  # changes when behaviour does
     spec: EnvSpec
 
-    def reset(self, key: Array) -> tuple[Any, Step]: ...
+    def reset(self, key: Array) -> tuple[Any, Step]:
+        """Starts an episode, and returns its state and its first step."""
 
     def step(self, state: Any, actions: Array) -> tuple[Any, Step]:
         """Plays `actions` (int32[N]). In the built-in ones, a finished episode stays and pays nothing."""
 
-    def observe(self, snapshot: Any) -> View: ...
+    def observe(self, snapshot: Any) -> View:
+        """What the agents and the mixer see of a step's snapshot."""
 
 
 class HostEnvironment:

@@ -50,6 +50,7 @@ class Result:
 
     @property
     def seeds(self) -> list[int]:
+        """The seeds that were trained, in ascending order."""
         return sorted({member.seed for member in self._trained.members})
 
     @property

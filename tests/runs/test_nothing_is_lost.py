@@ -24,7 +24,7 @@ def stored(tmp_path):
 
 
 def test_metrics_without_a_checkpoint_are_refused_untouched(tmp_path, capsys):
-    folder = shutil.copytree(ROOT / "experiments/results/paper/2s3z_qmix", tmp_path / "2s3z_qmix")
+    folder = shutil.copytree(ROOT / "tests/data/run_folder_v1_metrics_only", tmp_path / "2s3z_qmix")
     before, sweep = contents(folder), ["-m", *arguments(map="2s3z", algo="qmix", seeds=2, out=tmp_path)]
     for words in ([f"resume={folder}"], sweep):
         assert main(words) == 2 and "has metrics but no checkpoint" in capsys.readouterr().err

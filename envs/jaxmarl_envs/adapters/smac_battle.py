@@ -34,6 +34,8 @@ _MAP_TYPES = {
 
 
 class Direction(enum.IntEnum):
+    """`NORTH`, `SOUTH`, `EAST` or `WEST`, as `can_move` takes them."""
+
     NORTH, SOUTH, EAST, WEST = range(4)
 
 

@@ -165,6 +165,7 @@ class StarCraft2Env(Getters):
         return self._seed
 
     def reset(self) -> tuple[list[np.ndarray], np.ndarray]:
+        """Starts an episode, and returns the agents' observations and the state."""
         self._refuse_overrides_within("reset")
         self._engine.reset()
         self._begin_episode()

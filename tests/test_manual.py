@@ -1,0 +1,60 @@
+"""The manual's Python examples run. Those of one page share their names, as a notebook's cells do."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+import jaxmarl
+import jaxmarl_envs
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = re.compile(r"^ *```(?:python|py)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
+PAGES = [
+    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text())
+]
+BRIEF = {"t_max": 100, "test_nepisode": 2, "batch_size": 2, "buffer_size": 16, "progress": False}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    train, text, names = jaxmarl.train, page.read_text(), {"__name__": "__main__"}
+
+    def briefly(*arguments, **settings):
+        result = train(*arguments, **settings | BRIEF | {"seeds": min(settings.get("seeds", 1), 2)})
+        assert any("loss" in row for row in result.metrics) and not any(
+            "diverged" in row for row in result.metrics
+        )
+        return result
+
+    monkeypatch.setattr(jaxmarl, "train", briefly)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.chdir(tmp_path)
+    for example in EXAMPLE.finditer(text):
+        lines_above = "\n" * text.count("\n", 0, example.start(1))
+        exec(compile(lines_above + example[1], str(page), "exec"), names)
+
+
+def test_the_reference_has_every_public_name():
+    listed = set(re.findall(r"^::: (\S+)", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE))
+    modules = (jaxmarl, jaxmarl.algorithms, jaxmarl_envs)
+    assert {f"{m.__name__}.{name}" for m in modules for name in m.__all__} - listed == {"jaxmarl.algorithms"}
+
+
+def test_the_release_has_one_number():
+    assert yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"] == jaxmarl.__version__
+    assert (
+        re.search(r"^## (\d.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == jaxmarl.__version__
+    )
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("experiments/notebooks/*.ipynb")), ids=lambda path: path.stem
+)
+def test_a_notebook_is_saved_with_the_outputs_of_one_clean_run(path):
+    cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert any("image/png" in output.get("data", {}) for cell in cells for output in cell["outputs"])
