@@ -95,7 +95,6 @@ def main() -> None:
     timing.add_argument("--minutes", type=float, default=8)
     counting.add_argument("--compile-for", choices=gpu_compiler.CARDS)
     counting.add_argument("--longest", type=int, default=86, help="the steps of the longest episode")
-    counting.add_argument("--iteration-only", action="store_true", help="leave out the test and the start")
     counting.add_argument(
         "--compiler-env", type=Path, default=harness.HERE.parent / ".venv-cuda", help="made if missing"
     )
@@ -112,9 +111,8 @@ def main() -> None:
             parser.error("this needs an algorithm that learns, a simulated map, and a positive --longest")
         if args.compile_for:
             gpu_compiler.install(args.compiler_env)
-            parts = list(gpu_counts.PARTS)[: 2 if args.iteration_only else None]
             device = gpu_compiler.device(args.compile_for)
-            results: Any = {"card": args.compile_for} | gpu_counts.counts(config, device, args.longest, parts)
+            results: Any = {"card": args.compile_for} | gpu_counts.counts(config, device, args.longest)
         else:
             results = measure(args, settings)
     except InputError as error:

@@ -24,8 +24,8 @@ PARTS: dict[str, Part] = {"collection": "collect", "update": "absorb", "test": "
 _GAMES, _BATCHES = 1024, 32
 
 
-def counts(config: Config, device: jax.Device, longest: int, parts: list[str]) -> dict[str, Any]:
-    """The counts for an iteration and for some parts, if the longest episode has that many steps."""
+def counts(config: Config, device: jax.Device, longest: int) -> dict[str, Any]:
+    """The counts for an iteration and for each program, if the longest episode has that many steps."""
     seeds = len(config.groups[0])
     loop = Loop(config.make_env(), config.algo, config.test_nepisode, for_accelerator=True)
     program, algo = Program(loop, range(seeds), config.deterministic, devices=[device]), config.algo
@@ -54,7 +54,7 @@ def counts(config: Config, device: jax.Device, longest: int, parts: list[str]) -
         }
 
     with concurrent.futures.ThreadPoolExecutor(2) as threads:
-        jobs = {name: threads.submit(compile_part, name, program.lower(PARTS[name])) for name in parts}
+        jobs = {name: threads.submit(compile_part, name, program.lower(PARTS[name])) for name in PARTS}
     results = {name: job.result()[1] for name, job in jobs.items()}
     iteration = Counts(
         *map(sum, zip(jobs["collection"].result()[0], jobs["update"].result()[0], strict=True))

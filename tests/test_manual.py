@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 import yaml
@@ -15,7 +16,9 @@ EXAMPLE = re.compile(r"^ *```(?:python|py)\n(.*?)^ *```", re.DOTALL | re.MULTILI
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text())
 ]
-BRIEF = {"t_max": 100, "test_nepisode": 2, "batch_size": 2, "buffer_size": 16, "progress": False}
+# Every example gets the same numbers of seeds and games, so that the simulator is compiled once.
+SIZES = {"seeds": 2, "batch_size_run": 2, "test_nepisode": 2, "batch_size": 2, "buffer_size": 16}
+BRIEF = SIZES | {"t_max": 100, "progress": False}
 
 
 @pytest.mark.slow
@@ -24,7 +27,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     train, text, names = jaxmarl.train, page.read_text(), {"__name__": "__main__"}
 
     def briefly(*arguments, **settings):
-        result = train(*arguments, **settings | BRIEF | {"seeds": min(settings.get("seeds", 1), 2)})
+        result = train(*arguments, **settings | BRIEF)
         assert any("loss" in row for row in result.metrics) and not any(
             "diverged" in row for row in result.metrics
         )
@@ -39,9 +42,11 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_reference_has_every_public_name():
-    listed = set(re.findall(r"^::: (\S+)", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE))
+    paths = re.findall(r"^::: (\S+)", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE)
+    listed = [resolve_name(path) for path in paths]  # by object, since two packages export the errors
     modules = (jaxmarl, jaxmarl.algorithms, jaxmarl_envs)
-    assert {f"{m.__name__}.{name}" for m in modules for name in m.__all__} - listed == {"jaxmarl.algorithms"}
+    missing = [name for module in modules for name in module.__all__ if getattr(module, name) not in listed]
+    assert missing == ["algorithms"]
 
 
 def test_the_release_has_one_number():

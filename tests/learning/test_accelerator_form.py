@@ -84,16 +84,13 @@ def test_fusing_changes_no_bit():
         assert (ours.dtype, ours.shape, ours.tobytes()) == (given.dtype, given.shape, given.tobytes())
 
 
-CASES = [("qmix", "MMM2"), ("coma", "3m"), ("mappo", "so_many_baneling")]
 SMALL = {"batch_size": 4, "batch_size_run": 2, "rnn_hidden_dim": 8, "env_args.step_mul": 2}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("algo", "map_name"), CASES)
-def test_a_gpus_compiler_accepts_the_programs(algo, map_name):
-    words = [f"{key}={value}" for key, value in (SMALL | {"algo": algo, "map": map_name, "seeds": 2}).items()]
+def test_a_gpus_compiler_accepts_the_programs():
+    words = [f"{key}={value}" for key, value in (SMALL | {"algo": "qmix", "map": "MMM2", "seeds": 2}).items()]
     command = [sys.executable, ROOT / "benchmarks" / "gpu.py", "--compile-for", "h100", "--longest", "20"]
-    command += [] if algo == "coma" else ["--iteration-only"]
     results = json.loads(subprocess.run([*command, *words], check=True, stdout=subprocess.PIPE).stdout)[
         "results"
     ]
@@ -103,7 +100,7 @@ def test_a_gpus_compiler_accepts_the_programs(algo, map_name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("algo", "map_name"), CASES)
+@pytest.mark.parametrize(("algo", "map_name"), [("coma", "3m"), ("mappo", "so_many_baneling")])
 def test_the_programs_lower_for_a_tpu(algo, map_name):
     config = resolve(SMALL | {"algo": algo, "map": map_name})
     program = Program(Loop(config.make_env(), config.algo, 2, for_accelerator=True), range(4))

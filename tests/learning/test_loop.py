@@ -99,6 +99,7 @@ def test_updates_follow_episodes_however_many_games_run_at_once(games, ratio, up
     assert (state.episode[0], state.updates[0], state.learner.last_sync[0]) == (64, updates, synced)
 
 
+@pytest.mark.slow
 def test_a_seed_that_turns_nan_is_named_and_leaves_the_others_alone(capsys):
     # Each seed plays one episode, and only some draw the poisoned cue.
     settings = {"algo": "vdn", "seeds": 6, "t_max": 2, "batch_size": 1, "test_nepisode": 1, "progress": False}

@@ -51,6 +51,7 @@ class Memoryless(nn.Module):
         return hidden, nn.Dense(n_actions)(inputs)
 
 
+@pytest.mark.slow
 def test_the_check_tells_sound_mixers_from_unsound():
     def properties(mixer):
         report = jaxmarl.check_mixer(mixer, "matrix")
@@ -82,7 +83,8 @@ def test_qmix_learns_the_two_step_game_and_carries_on_from_its_folder(tmp_path):
         jaxmarl.train("matrix", checkpoint_path=tmp_path, evaluate=True)
 
     axes = result.plot(tested, ax=Figure().subplots())
-    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["QMIX (2 seeds)", "QMIX (1 seed)"]
+    labels = [text.get_text() for text in axes.get_legend().get_texts()]
+    assert labels == ["QMIX, lr 3e-3, … (2 seeds)", "QMIX (1 seed)"]
     np.testing.assert_array_equal(axes.lines[0].get_xdata(), [0, 10_000, 20_000, 30_000])
 
     (tmp_path / "run.json").write_text(json.dumps({"format_version": 3}))
@@ -90,6 +92,7 @@ def test_qmix_learns_the_two_step_game_and_carries_on_from_its_folder(tmp_path):
         jaxmarl.load(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("optimised")
 def test_an_own_agent_with_separate_weights_and_a_sown_loss():
     modules = {"agent": Memoryless(), "mixer": Drawn(), "share_weights": False, "obs_agent_id": False}

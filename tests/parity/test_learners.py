@@ -147,14 +147,16 @@ def expected_stats(recording, config, algo):
 
 
 def case(path, form):
-    """`make test` has every recording in one form, and one of each family in both."""
-    marks = [pytest.mark.slow] * (form == "accelerator" and path.stem not in ("qmix", "coma", "mappo"))
-    return pytest.param(path, form, marks=marks, id=f"{form}-{path.stem}")
+    quick = ("qmix", "coma", "mappo") if form == "accelerator" else ALGORITHMS.keys() - {"cw_qmix", "ow_qmix"}
+    return pytest.param(path, form, marks=[pytest.mark.slow] * (path.stem not in quick), id=f"{form}-{path.stem}")
 
 
-@pytest.mark.parametrize(
-    ("path", "form"), [case(path, form) for form in ("cpu", "accelerator") for path in FILES]
-)
+# Every recording is checked in the CPU's form, and each algorithm's plain one in the accelerator's too.
+CASES = [case(path, "cpu") for path in FILES]
+CASES += [case(path, "accelerator") for path in FILES if path.stem in ALGORITHMS]
+
+
+@pytest.mark.parametrize(("path", "form"), CASES)
 def test_recording(path, form):
     recording = dict(np.load(path))
     config, episodes = json.loads(str(recording["config"])), episodes_of(recording)

@@ -155,6 +155,7 @@ def test_maps_are_read_as_people_save_them(tmp_path):
             build(name, None, options)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_only_its_episodes():
     pool = {"games": 4, "workers": 2, "strict": False}
     config = resolve({"map": "microrts/melee8x8light4", "algo": "random", "batch_size_run": 1, "pool": pool})

@@ -42,6 +42,7 @@ def test_epymarls_id_of_a_particle_environment_pads_its_agents_to_one_size():
     assert [step(game, [0, 4])["truncated"] for _ in range(2)] == [False, True]
 
 
+@pytest.mark.slow
 def test_an_import_path_may_give_a_gymnasium_environment():
     assert launch("gymnasium:make", id=FORAGING).description.facts["spec"] == (2, 6, 9, 18, 50)
 

@@ -46,6 +46,7 @@ def choose(env, random):
     return [random.choice(np.flatnonzero(mask)[-3:]) for mask in env.get_avail_actions()]
 
 
+@pytest.mark.slow
 def test_episodes_equal_the_simulators(stand_in, monkeypatch):
     monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
     env = StarCraft2Env(stand_in.map, backend="sc2", seed=1, difficulty="A", game_version="4.10")

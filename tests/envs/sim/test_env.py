@@ -42,7 +42,7 @@ def assert_golden(name, env):
         )
 
 
-@pytest.mark.parametrize("name", slow_except(["3m", "1c3s5z", "so_many_baneling"], golden.MAPS))
+@pytest.mark.parametrize("name", slow_except(["3m", "1c3s5z"], golden.MAPS))
 def test_random_play_repeats_the_golden_episodes_and_keeps_the_rules(name):
     assert_golden(name, env := make(name))
     step, available, _ = golden.play(env)
