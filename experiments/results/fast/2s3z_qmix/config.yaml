@@ -11,6 +11,8 @@ algo:
   batch_size_run: 8
   agent: null
   rnn_hidden_dim: 64
+  use_rnn: true
+  use_layer_norm: false
   obs_last_action: true
   obs_agent_id: true
   share_weights: true
@@ -23,6 +25,8 @@ algo:
   td_lambda: 0.3
   double_q: true
   target_update_interval: 40
+  target_tau: null
+  standardise_rewards: false
   use_per: false
   per_alpha: 0.6
   per_beta: 0.4
