@@ -10,16 +10,18 @@ given=("$@")
 run() { python experiments/run.py -m seeds=2 "out=results/$part" "$@"; }
 grid() { run "$@" "${given[@]}"; }
 baseline() { run "$@" "${given[@]}" t_max=0 test_nepisode=200; }
-# The runs on hard maps and on MicroRTS differ from the fast preset in these.
+# The runs on MicroRTS differ from the fast preset in these.
 brisk=(preset=fast td_lambda=0.6 buffer_size=1000 target_update_interval=80)
 
 case $part in
 paper)
-    grid map=2s3z algo=qmix,vdn,iql,coma,qtran t_max=6e5
+    grid map=2s3z algo=qmix,vdn,iql,coma t_max=5e5
     baseline map=2s3z algo=heuristic
     ;;
 fast)
     grid map=2s3z algo=qmix preset=fast
+    grid map=2s_vs_1sc algo=qmix preset=fast seeds=1
+    grid map=3s5z,1c3s5z algo=qmix preset=fast t_max=5e5 seeds=1 test_interval=25000
     grid map=10m_vs_11m algo=qmix preset=fast t_max=1e6 seeds=1 test_interval=50000 test_nepisode=96
     ;;
 smacv2)
@@ -29,11 +31,6 @@ smacv2)
 mappo)
     grid map=3m algo=mappo preset=yu t_max=3e5
     grid map=2s3z algo=mappo preset=yu t_max=5e5 seeds=1 test_interval=25000
-    ;;
-hard)
-    # As far as 20 minutes went on one core.
-    grid map=5m_vs_6m algo=qmix "${brisk[@]}" t_max=5.7e5
-    grid map=corridor algo=qmix "${brisk[@]}" t_max=2.9e5
     ;;
 foraging)
     foraging=(map=lbforaging:Foraging-5x5-2p-1f-v3 pool.episode_limit=50)
@@ -48,7 +45,7 @@ microrts)
     baseline map=microrts/basesWorkers8x8 algo=random
     ;;
 *)
-    echo "error: the first argument is the part to run: paper, fast, smacv2, mappo, hard, foraging or microrts" >&2
+    echo "error: the first argument is the part to run: paper, fast, smacv2, mappo, foraging or microrts" >&2
     exit 2
     ;;
 esac
