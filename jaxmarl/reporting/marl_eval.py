@@ -41,7 +41,7 @@ def _block(block: Comparison, notes: list[str]) -> dict[str, Any]:
         notes.append("marl_eval.json leaves out runs that have no step in common")
         return {}
     if len(curves) > count * len(cells) or any(steps[-1] < 0.99 * cell.end for cell in cells):
-        notes.append(f"marl_eval.json has the first {count} seeds of each method, up to step {steps[-1]:,}")
+        notes.append(f"marl_eval.json has {count} of each method's seeds, up to step {steps[-1]:,}")
     metrics = [
         key for key in dict.fromkeys((*_NAMES, block.study.metric)) if all(key in c.values for c in curves)
     ]
