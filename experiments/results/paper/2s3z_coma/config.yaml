@@ -11,10 +11,14 @@ algo:
   batch_size_run: 8
   agent: null
   rnn_hidden_dim: 64
+  use_rnn: true
+  use_layer_norm: false
   obs_last_action: true
   obs_agent_id: true
   share_weights: true
+  matmul_precision: float32
   test_greedy: true
+  critic: null
   epsilon_start: 0.5
   epsilon_finish: 0.01
   epsilon_anneal_time: 100000
@@ -39,7 +43,7 @@ seeds: 2
 seed: 0
 sweep: {}
 group_size: null
-t_max: 600000
+t_max: 500000
 test_interval: 10000
 test_nepisode: 32
 name: coma
