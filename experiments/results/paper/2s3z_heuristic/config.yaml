@@ -11,9 +11,12 @@ algo:
   batch_size_run: 32
   agent: null
   rnn_hidden_dim: 1
+  use_rnn: true
+  use_layer_norm: false
   obs_last_action: true
   obs_agent_id: true
   share_weights: true
+  matmul_precision: float32
 preset: paper
 backend: sim
 env_args:
