@@ -11,9 +11,12 @@ algo:
   batch_size_run: 1
   agent: null
   rnn_hidden_dim: 64
+  use_rnn: true
+  use_layer_norm: false
   obs_last_action: true
   obs_agent_id: true
   share_weights: true
+  matmul_precision: float32
   buffer_size: 5000
   updates_per_episode: 1
   epsilon_start: 1.0
@@ -22,6 +25,12 @@ algo:
   td_lambda: 0.0
   double_q: true
   target_update_interval: 200
+  target_tau: null
+  standardise_rewards: false
+  use_per: false
+  per_alpha: 0.6
+  per_beta: 0.4
+  per_beta_anneal_time: 2000000
   mixer: null
   td_loss_scale: 1.0
 preset: paper
@@ -40,7 +49,7 @@ seeds: 2
 seed: 0
 sweep: {}
 group_size: null
-t_max: 600000
+t_max: 500000
 test_interval: 10000
 test_nepisode: 32
 name: iql
