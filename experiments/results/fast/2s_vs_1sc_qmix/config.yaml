@@ -52,7 +52,7 @@ seeds: 1
 seed: 0
 sweep: {}
 group_size: null
-t_max: 250000
+t_max: 500000
 test_interval: 10000
 test_nepisode: 32
 name: qmix
