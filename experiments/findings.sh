@@ -20,7 +20,7 @@ paper)
     ;;
 fast)
     grid map=2s3z algo=qmix preset=fast
-    grid map=2s_vs_1sc algo=qmix preset=fast seeds=1
+    grid map=2s_vs_1sc algo=qmix preset=fast t_max=5e5 seeds=1
     grid map=3s5z,1c3s5z algo=qmix preset=fast t_max=5e5 seeds=1 test_interval=25000
     grid map=10m_vs_11m algo=qmix preset=fast t_max=1e6 seeds=1 test_interval=50000 test_nepisode=96
     ;;
