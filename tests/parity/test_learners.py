@@ -148,7 +148,9 @@ def expected_stats(recording, config, algo):
 
 def case(path, form):
     quick = ("qmix", "coma", "mappo") if form == "accelerator" else ALGORITHMS.keys() - {"cw_qmix", "ow_qmix"}
-    return pytest.param(path, form, marks=[pytest.mark.slow] * (path.stem not in quick), id=f"{form}-{path.stem}")
+    return pytest.param(
+        path, form, marks=[pytest.mark.slow] * (path.stem not in quick), id=f"{form}-{path.stem}"
+    )
 
 
 # Every recording is checked in the CPU's form, and each algorithm's plain one in the accelerator's too.
