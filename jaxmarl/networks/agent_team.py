@@ -67,10 +67,14 @@ class AgentTeam:
             )
             return variables.get("params", {})
 
-        keys = key if self.share_weights else jax.random.split(key, n)
-        each_agent = jax.vmap(one, (None if self.share_weights else 0, 0, 0), axis_name=AGENTS)
-        params = each_agent(keys, self.initial_hidden(), inputs)
-        return entry(params, 0) if self.share_weights else params
+        def of_agent(key: Array, agent: Array | int) -> Params:
+            team = jax.vmap(one, (None, 0, 0), axis_name=AGENTS)  # for the sake of agents that send messages
+            return entry(team(key, self.initial_hidden(), inputs), agent)
+
+        if self.share_weights:
+            return of_agent(key, 0)
+        # One after another, for the reason that `Loop.init` gives.
+        return jax.lax.map(lambda each: of_agent(*each), (jax.random.split(key, n), jnp.arange(n)))
 
     def step(
         self, params: Params, hidden: PyTree, view: View, last_actions: Array, key: Array, training: bool

@@ -85,8 +85,19 @@ class Loop:
     # The four programs.
 
     def init(self, seed: Array, settings: Settings) -> TrainState:
+        """A seed's first state. The seeds' weights are made one after another.
+
+        Orthogonal weights, such as those of Flax's GRU and LSTM, come from a QR decomposition. On a CPU,
+        jaxlib hands a batch of those to its pool of threads, and waits in one of the same threads. When all
+        of them wait, the run hangs for good. A single decomposition is computed on the spot.
+        """
+
+        @jax.custom_batching.sequential_vmap
+        def new_learner(key: Array, settings: Settings) -> LearnerState:
+            return self.algo.with_settings(settings).init(self.env.spec, jax.random.fold_in(key, INIT))
+
         key = jax.random.PRNGKey(seed)
-        learner = self.algo.with_settings(settings).init(self.env.spec, jax.random.fold_in(key, INIT))
+        learner = new_learner(key, settings)
         zeros = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self.shapes)
         return zeros._replace(key=key, settings=settings, learner=learner)
 

@@ -158,3 +158,24 @@ def test_the_disk_cache_is_bounded_and_evicts_an_entry_that_was_left_half_made(t
     code = "import jaxmarl, jax; jax.jit(abs)(1)"
     subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", code], env=environment, check=True)
     assert [entry.name.partition("-")[0] for entry in folder.glob("*-cache")] == ["jit_abs"]
+
+
+class Orthogonal(nn.Module):
+    hidden_dim: int = 8
+
+    @nn.compact
+    def __call__(self, hidden, inputs, n_actions):
+        hidden, _ = nn.GRUCell(self.hidden_dim)(hidden, inputs)
+        return hidden, nn.Dense(n_actions)(hidden + jax.lax.pmean(hidden, "agents"))
+
+
+@pytest.mark.parametrize("share_weights", [True, False])
+def test_orthogonal_weights_are_not_made_in_batches_which_can_hang_a_cpu(share_weights):
+    loop = Loop(Recall(), VDN(agent=Orthogonal(), share_weights=share_weights), test_nepisode=1)
+    program = Program(loop, seeds=range(3), devices=jax.devices("cpu")[:1])
+    calls = re.findall(r"lapack_sgeqrf.* : \(tensor<(\w+)>", program.lower("init").as_text())
+    assert set(calls) == {"8x8xf32"}
+
+    kernels = np.reshape(program.init().learner.params["agent"]["GRUCell_0"]["hn"]["kernel"], (-1, 8, 8))
+    assert len(np.unique(kernels, axis=0)) == 3 * (1 if share_weights else loop.env.spec.n_agents)
+    np.testing.assert_allclose(kernels @ kernels.mT - np.eye(8), 0, atol=1e-5)
