@@ -17,6 +17,7 @@ from jaxmarl.data.trees import Params, PyTree, described, entry, repeated
 from jaxmarl.networks.agents import RNNAgent, StagedAgent, initial_hidden_of
 from jaxmarl.networks.calling import NOTHING_SOWN, Sown, call, initialise, is_built_in
 from jaxmarl.networks.entities import Entities, EntityAgent, entities_of
+from jaxmarl.networks.yu import YuNetwork
 from jaxmarl_envs.contract import EnvSpec, View
 from jaxmarl_envs.errors import require
 
@@ -98,7 +99,7 @@ class AgentTeam:
         if len(is_first) == 1 or not self._is_staged:
             return self._unroll_whole_steps(params, hidden, timesteps, training)
         inputs = each_timestep(self._inputs)(timesteps.view.obs, is_first, timesteps.last_actions)
-        if type(self.network) is not RNNAgent:
+        if not self._unrolls_rows:
             return self._unroll_in_stages(params, hidden, inputs, timesteps, training)
 
         def unroll(params: Params, *arrays: Array) -> PyTree:
@@ -107,6 +108,13 @@ class AgentTeam:
         team = unroll if self.share_weights else jax.vmap(unroll, in_axes=(0, 1, 2, 2), out_axes=(1, 2, 2))
         last, states, outputs = team(params, hidden, inputs, is_first)
         return last, Steps(states, outputs, NOTHING_SOWN)
+
+    @property
+    def _unrolls_rows(self) -> bool:
+        """Whether the network has its own `unroll`. A subclass may have changed a stage, so none counts."""
+        if type(self.network) is YuNetwork:
+            return self.network.use_rnn and self.network.frames == 1
+        return type(self.network) is RNNAgent
 
     @property
     def _is_staged(self) -> bool:

@@ -37,10 +37,24 @@ def _relu(x: Array) -> Array:
 _relu.defvjp(lambda x: (jnp.maximum(x, 0),) * 2, lambda result, grad: (jnp.where(result > 0, grad, 0),))
 
 
+@jax.custom_vjp
 def normalised(x: Array) -> Array:
-    """To a mean of 0 and a variance of 1 along the last axis."""
+    """To a mean of 0 and a variance of 1 along the last axis. Its gradient reads only its result."""
+    return _normalised_forward(x)[0]
+
+
+def _normalised_forward(x: Array) -> tuple[Array, tuple[Array, Array]]:
     centred = x - x.mean(-1, keepdims=True)
-    return centred * jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + 1e-5)
+    scale = jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + 1e-5)
+    return centred * scale, (centred * scale, scale)
+
+
+def _normalised_backward(kept: tuple[Array, Array], grad: Array) -> tuple[Array]:
+    result, scale = kept
+    return (scale * (grad - grad.mean(-1, keepdims=True) - result * (grad * result).mean(-1, keepdims=True)),)
+
+
+normalised.defvjp(_normalised_forward, _normalised_backward)
 
 
 class LayerNorm(nn.Module):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -48,8 +49,28 @@ class YuNetwork(StagedAgent):
 
     @nn.compact
     def decode(self, hidden: Memory, n_actions: int) -> Array:
-        state = LayerNorm(name="rnn_norm")(hidden.state) if self.use_rnn else hidden.state
-        return self._dense(n_actions, self.gain, "out")(state)
+        if not self.use_rnn:
+            return self._dense(n_actions, self.gain, "out")(hidden.state)
+        return self._normed_dense(hidden.state, "rnn_norm", n_actions, self.gain, "out")
+
+    def unroll(
+        self, hidden: Memory, inputs: Array, is_first: Array, n_actions: int
+    ) -> tuple[Memory, Memory, Array]:
+        """As `RNNAgent.unroll`, for a network with a GRU that reads one frame."""
+        hh, steps, rows = self.variables["params"]["hh"], len(inputs), is_first.size
+
+        def step(state: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+            state = jnp.where(now[1], 0, state)
+            state = gru_cell(state, now[0], state @ hh["kernel"] + hh["bias"])
+            return state, state
+
+        encoded = self.encode(inputs.reshape(rows, -1)).reshape(steps, -1, 3 * self.hidden_dim)
+        start = hidden.state.reshape(-1, self.hidden_dim)
+        last, states = jax.lax.scan(step, start, (encoded, is_first.reshape(steps, -1, 1)))
+        outputs = self.decode(hidden._replace(state=states.reshape(rows, -1)), n_actions)
+        memories = Memory(states.reshape(*is_first.shape, -1), jnp.zeros((steps, *hidden.frames.shape)))
+        last_memory = hidden._replace(state=last.reshape(hidden.state.shape))
+        return last_memory, memories, outputs.reshape(*is_first.shape, -1)
 
     @nn.nowrap
     def _features(self, x: Array) -> Array:
@@ -57,9 +78,22 @@ class YuNetwork(StagedAgent):
         first = _InputLayer(
             self.hidden_dim, self._initialiser(_RELU_GAIN), self.use_feature_normalization, name="fc1"
         )
-        x = LayerNorm(name="norm1")(nn.relu(first(x)))
-        x = LayerNorm(name="norm2")(nn.relu(self._dense(self.hidden_dim, _RELU_GAIN, "fc2")(x)))
-        return self._dense(3 * self.hidden_dim, 1, "ih")(x) if self.use_rnn else x
+        x = nn.relu(self._normed_dense(nn.relu(first(x)), "norm1", self.hidden_dim, _RELU_GAIN, "fc2"))
+        if not self.use_rnn:
+            return LayerNorm(name="norm2")(x)
+        return self._normed_dense(x, "norm2", 3 * self.hidden_dim, 1, "ih")
+
+    @nn.nowrap
+    def _normed_dense(self, x: Array, norm_name: str, features: int, gain: float, name: str) -> Array:
+        """A layer norm and a dense layer. The norm's weights scale the layer's once, and not each row."""
+        norm, layer = LayerNorm(name=norm_name), self._dense(features, gain, name)
+        if self.is_initializing():
+            return layer(norm(x))
+        affine, weights = (self.variables["params"][each] for each in (norm_name, name))
+        kernel = weights["kernel"]
+        return normalised(x) @ (affine["weight"][:, None] * kernel) + (
+            affine["bias"] @ kernel + weights["bias"]
+        )
 
     @nn.nowrap
     def _dense(self, features: int, gain: float, name: str) -> nn.Dense:
@@ -81,10 +115,10 @@ class _InputLayer(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        kernel = self.param("kernel", self.kernel_init, (len(x), self.features))
+        kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
         if not self.normalises:
             return x @ kernel + bias
-        scale = self.param("input_scale", nn.initializers.ones, x.shape)
-        shift = self.param("input_shift", nn.initializers.zeros, x.shape)
+        scale = self.param("input_scale", nn.initializers.ones, x.shape[-1:])
+        shift = self.param("input_shift", nn.initializers.zeros, x.shape[-1:])
         return normalised(x) @ (scale[:, None] * kernel) + (shift @ kernel + bias)
