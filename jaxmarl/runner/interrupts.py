@@ -15,6 +15,13 @@ class Stop(threading.Event):
 
     has_unsaved_work = False
     ends_process = False  # a signal asked the whole program to end, so there is no time for a last test
+    _is_asked = False
+
+    def set(self) -> None:
+        """Takes the event's lock once only: a second signal's handler can run inside the first one's."""
+        if not self._is_asked:
+            self._is_asked = True
+            super().set()
 
 
 @contextlib.contextmanager
