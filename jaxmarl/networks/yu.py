@@ -85,15 +85,12 @@ class YuNetwork(StagedAgent):
 
     @nn.nowrap
     def _normed_dense(self, x: Array, norm_name: str, features: int, gain: float, name: str) -> Array:
-        """A layer norm and a dense layer. The norm's weights scale the layer's once, and not each row."""
+        """A layer norm and a dense layer, each with its own name among the weights."""
         norm, layer = LayerNorm(name=norm_name), self._dense(features, gain, name)
         if self.is_initializing():
             return layer(norm(x))
         affine, weights = (self.variables["params"][each] for each in (norm_name, name))
-        kernel = weights["kernel"]
-        return normalised(x) @ (affine["weight"][:, None] * kernel) + (
-            affine["bias"] @ kernel + weights["bias"]
-        )
+        return _folded(x, affine["weight"], affine["bias"], weights["kernel"], weights["bias"])
 
     @nn.nowrap
     def _dense(self, features: int, gain: float, name: str) -> nn.Dense:
@@ -121,4 +118,9 @@ class _InputLayer(nn.Module):
             return x @ kernel + bias
         scale = self.param("input_scale", nn.initializers.ones, x.shape[-1:])
         shift = self.param("input_shift", nn.initializers.zeros, x.shape[-1:])
-        return normalised(x) @ (scale[:, None] * kernel) + (shift @ kernel + bias)
+        return _folded(x, scale, shift, kernel, bias)
+
+
+def _folded(x: Array, scale: Array, shift: Array, kernel: Array, bias: Array) -> Array:
+    """A layer norm and a dense layer, from [..., I] to [..., O]. It scales the kernel, and not each row."""
+    return normalised(x) @ (scale[:, None] * kernel) + (shift @ kernel + bias)
