@@ -9,9 +9,12 @@ import pytest
 import jaxmarl
 from jaxmarl.runner.resume import configure
 from jaxmarl.storage.run_folder import RunFolder
+from tests.marks import slow_except
+from tests.runs import stored_code
 from tests.runs.small import VERSION_1, timeless
 
 RUNS_V1 = VERSION_1.with_name("runs_v1")
+RUNS_V2 = VERSION_1.with_name("runs_v2")
 
 
 def test_format_1_opens_whole():
@@ -48,6 +51,19 @@ def test_runs_of_format_1_evaluate_and_resume_as_they_did_in_that_release(name, 
         assert row.keys() - theirs.keys() <= {"loss", "dist_entropy", "ratio"}  # new in PPO's log
         assert {key: row[key] for key in theirs} == pytest.approx(theirs, rel=2e-3, abs=1e-4)
     assert json.loads((folder / "run.json").read_bytes())["format_version"] == 2
+
+
+@pytest.mark.parametrize("name", slow_except(["own_code"], ["own_code", "prioritised_drawn", "yu"]))
+def test_runs_of_format_2_evaluate_and_resume_as_they_did_in_that_release(name, tmp_path):
+    folder = shutil.copytree(RUNS_V2 / name, tmp_path / "run")
+    expected, stored = json.loads((RUNS_V2 / f"{name}.json").read_bytes()), jaxmarl.load(folder)
+    assert stored.policy().evaluate(2) == pytest.approx(expected["evaluation"], rel=1e-3, abs=1e-4)
+
+    code = stored_code.settings() if name == "own_code" else {}
+    rows = timeless(jaxmarl.train(resume=folder, t_max=expected["t_max"], progress=False, **code))
+    assert len(rows) == len(expected["resumed"]) > len(stored.metrics)
+    for row, theirs in zip(rows, expected["resumed"], strict=True):
+        assert row == pytest.approx(theirs, rel=2e-3, abs=1e-4)
 
 
 def test_a_checkpoint_has_the_names_of_layout_2(tmp_path):

@@ -25,9 +25,18 @@ MAPS = [
     "bane_vs_bane",
     "2c_vs_64zg",
 ]
+# Each case is a map and its arguments: those maps, SMACv2's races, the other opponents, and the older data.
+CASES = {name: (name, {}) for name in (*MAPS, "protoss_5_vs_5", "terran_5_vs_5", "zerg_5_vs_5")}
+CASES |= {f"2s3z_{name}": ("2s3z", {"opponent": name}) for name in ("nearest", "weakest", "kiting")}
+CASES |= {f"{name}_4.6": (name, {"game_version": "4.6"}) for name in ("1c3s5z", "6h_vs_8z")}
 GAMES, STEPS, TOLERANCE = 4, 45, 2e-2
 AT_RANDOM = -1
 make = functools.cache(jaxmarl_envs.make)
+
+
+def env_of(case):
+    map_name, arguments = CASES[case]
+    return make(map_name, **arguments)
 
 
 @functools.cache
@@ -67,7 +76,7 @@ def fields(step):
 
 def record(name):
     """A fight magnifies rounding. Only the steps that survive a change in the last bit are compared."""
-    step, _, actions = play(env := make(name))
+    step, _, actions = play(env := env_of(name))
     actions, stable, random = actions[:, :STEPS], np.full(GAMES, STEPS + 1), np.random.default_rng(0)
     for _ in range(32):
         bits = random.integers(-1, 2, (GAMES, STEPS + 1, 2, step.snapshot.x.shape[-1]))
@@ -80,5 +89,5 @@ def record(name):
 
 
 if __name__ == "__main__":
-    for name in MAPS:
+    for name in CASES:
         record(name)

@@ -62,6 +62,23 @@ def test_random_play_repeats_the_golden_episodes_and_keeps_the_rules(name):
     assert available.any(-1).all()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("case", [case for case in golden.CASES if case not in golden.MAPS])
+def test_drawn_scenarios_other_opponents_and_older_data_repeat_their_golden_episodes(case):
+    assert_golden(case, golden.env_of(case))
+
+
+def test_the_golden_episodes_tell_the_opponents_and_the_versions_of_the_data_apart():
+    pairs = [("1c3s5z", "1c3s5z_4.6"), ("6h_vs_8z", "6h_vs_8z_4.6")]
+    pairs += [("2s3z_nearest", "2s3z_weakest"), ("2s3z_nearest", "2s3z_kiting")]
+    for pair in pairs:
+        one, other = (np.load(golden.FOLDER / f"{case}.npz") for case in pair)
+        stable = np.minimum(one["stable_steps"], other["stable_steps"])
+        compared = np.arange(golden.STEPS + 1) < stable[:, None]
+        gaps = [abs(one[field] - other[field])[compared].max() for field in ("x", "charge")]
+        assert max(gaps) > 10 * golden.TOLERANCE, pair
+
+
 def test_a_finished_episode_stays_as_it_is_and_pays_nothing():
     step, _ = jax.device_get(jax.jit(lambda key: random_play(make("3m"), key, 65))(jax.random.key(0)))
     end = step.terminated.argmax()
