@@ -11,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from kernels import CompiledText, Counts
 
-from jaxmarl.algorithms import IPPO, Random
+from jaxmarl.algorithms import Random
+from jaxmarl.algorithms.ppo import PPO
 from jaxmarl.config.run_config import Config
 from jaxmarl.data.episodes import Episodes
 from jaxmarl.data.packing import pack
@@ -114,7 +115,7 @@ def _rows(loop: Loop, lengths: np.ndarray, longest: int) -> int:
 def _blocks_of_chunks(loop: Loop, lengths: np.ndarray) -> dict[str, float]:
     """The trips of the loop over one of PPO's minibatches, where it cuts episodes into chunks."""
     algo = loop.algo
-    if not (isinstance(algo, IPPO) and (length := algo.chunk_length(loop.env.spec))):
+    if not (isinstance(algo, PPO) and (length := algo.chunk_length(loop.env.spec))):
         return {}
     chunks = _of_the_worst_seed((-(-lengths // length)).sum(-1)) // algo.num_mini_batch
     return {"chunks": -(-chunks // max(loop.layout.chunk_steps // length, 1))}

@@ -2,6 +2,8 @@
 
 The peer is PyPI's pymarlzooplus, as one process for each core. Its episodes have the lengths that ours
 have, and cost it nothing to simulate. `mappo` runs with `preset=yu`, beside `peers/mappo_iteration.py`.
+A case may end in a variant: `own_mixer` is QMIX's mixer as a user would write it in Flax, `jax` turns the CPU
+kernel off, and `trained` first trains a policy, whose episodes have fewer dead agents than random play has.
 """
 
 import argparse
@@ -9,16 +11,46 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import harness
+from jax import Array
 from workloads import Training
 
-CASES = ["2s3z:qmix", "3m:qmix", "MMM2:qmix", "27m_vs_30m:qmix", "2s3z:coma", "2s3z:qtran", "2s3z:mappo"]
+import jaxmarl
+
+CASES = ["2s3z:qmix", "2s3z:qmix:own_mixer", "2s3z:qmix:jax", "2s3z:qmix:trained", "3m:qmix", "MMM2:qmix"]
+CASES += ["27m_vs_30m:qmix", "2s3z:coma", "2s3z:qtran", "2s3z:mappo"]
 TURN_S = 0.7  # of ours
 
 
+class OwnMixer(nn.Module):
+    """It has the layers of the peer's mixer."""
+
+    @nn.compact
+    def __call__(self, q: Array, team: jaxmarl.Team) -> Array:
+        def two_layers(width: int, outputs: int) -> Array:
+            return nn.Dense(outputs)(nn.relu(nn.Dense(width)(team.state)))
+
+        first = abs(two_layers(64, 32 * len(q))).reshape(len(q), 32)
+        hidden = nn.elu(q @ first + nn.Dense(32)(team.state))
+        return hidden @ abs(two_layers(64, 32)) + two_layers(32, 1)[0]
+
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    "": {},
+    "own_mixer": {"mixer": OwnMixer()},
+    "jax": {"cpu_kernels": False},
+    "trained": {},
+}
+
+
 def measure(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]:
-    map_name, algo = case.split(":")
-    ours = Training(args.seeds, map=map_name, algo=algo, preset="yu" if algo == "mappo" else "paper")
+    map_name, algo, variant = (*case.split(":"), "")[:3]
+    start = None
+    if variant == "trained":
+        start = jaxmarl.train(map=map_name, algo=algo, preset="fast", progress=False)
+    preset = "yu" if algo == "mappo" else "paper"
+    ours = Training(args.seeds, start=start, map=map_name, algo=algo, preset=preset, **VARIANTS[variant])
     program, settings = ours.program, ours.loop.algo
     count = max(round(TURN_S / harness.seconds(lambda: ours.iterate(1))), 1)
     lengths = program.mesh.gather(ours.state.replay.episodes.length)
@@ -33,6 +65,9 @@ def measure(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]
     return {
         "map": map_name,
         "algo": algo,
+        "variant": variant,
+        "cpu_kernels": ours.loop.kernel.instruction_set,
+        "mean_length": harness.figure(lengths[lengths > 0].mean()),
         "seeds": args.seeds,
         "compile_s": ours.compile_s,
     } | rates
@@ -41,7 +76,7 @@ def measure(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]
 def main() -> None:
     parser = harness.parser(__doc__, peer="pymarl")
     parser.add_argument(
-        "cases", nargs="*", default=CASES, metavar="MAP:ALGO", help="qmix, coma, qtran, mappo"
+        "cases", nargs="*", default=CASES, metavar="MAP:ALGO[:VARIANT]", help="qmix, coma, qtran, mappo"
     )
     parser.add_argument("--seeds", type=int, default=4)
     args = parser.parse_args()

@@ -4,24 +4,37 @@ from typing import Any
 
 import harness
 import jax
+import numpy as np
 from jax import Array
 from peers.random_play import compiled_play
 
 import jaxmarl_envs
+from jaxmarl import Result
 from jaxmarl.algorithms import Algorithm
 from jaxmarl.config.run_config import resolve
+from jaxmarl.data.trees import stacked
 from jaxmarl.training.loop import Loop, TrainState
 from jaxmarl.training.program import COMPILER_OPTIONS, Program
 from jaxmarl.training.trainer import advanced
 
 
 class Training:
-    def __init__(self, seeds: int, for_accelerator: bool = False, **settings: Any) -> None:
+    def __init__(
+        self, seeds: int, for_accelerator: bool = False, start: Result | None = None, **settings: Any
+    ) -> None:
+        """With a `start`, every seed goes on from the weights and the step of its first seed."""
         config = resolve(settings)
         for_accelerator |= jax.default_backend() != "cpu"
-        self.loop = Loop(config.make_env(), config.algo, config.test_nepisode, for_accelerator)
+        env, kernels = config.make_env(), config.cpu_kernels
+        self.loop = Loop(env, config.algo, config.test_nepisode, for_accelerator, cpu_kernels=kernels)
         self.program = Program(self.loop, range(seeds))
         self.state = self.program.init()
+        if start:
+            params, t_env = (
+                stacked([start.params()] * seeds),
+                np.full(seeds, start.metrics[-1]["t_env"], np.int32),
+            )
+            self.state = self.program.with_weights(self.state, params, t_env)
         self.compile_s = harness.figure(harness.seconds(lambda: self.iterate(0)))
         self.iterate(config.algo.batch_size // config.algo.rollout_size)
 

@@ -15,12 +15,14 @@ from jaxmarl.networks.agents import StagedAgent
 from jaxmarl.networks.calling import is_training
 from jaxmarl.networks.critics import CriticView
 from jaxmarl.networks.entities import Entities, EntityAgent
+from jaxmarl.networks.gru import GRU
 from jaxmarl.networks.mixing import Team
 from jaxmarl_envs import InputError, PoolError
 
 __version__ = "0.2.0"
 
 __all__ = [
+    "GRU",
     "CriticView",
     "Entities",
     "EntityAgent",

@@ -12,10 +12,9 @@ from jaxmarl import InputError
 from jaxmarl.cli import evaluate
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.pymarl import translate
+from jaxmarl.cli.run import main
 from jaxmarl.config.run_config import Config, resolve
 from jaxmarl.training import cgroups
-from jaxmarl.training.loop import Loop
-from jaxmarl.training.program import Program
 from jaxmarl_envs.microrts.maps import engine_folder, load_map
 from jaxmarl_envs.smac.scenario_file import load_scenario
 from tests.runs.small import VERSION_1
@@ -180,10 +179,9 @@ def test_weights_on_a_map_of_another_shape_are_refused(capsys):
 
 
 @pytest.mark.slow
-def test_the_largest_armies_can_be_learnt_from_in_batches_of_two():
-    config = resolve({"map": CASES / "large_armies.yaml", "batch_size": 2})
-    program = Program(Loop(config.make_env(), config.algo, 1), [0])
-    assert program.lower("absorb").out_info.updates.shape == (1,) and program.loop.layout.lanes == 1
+def test_the_largest_armies_train(tmp_path):
+    words = f"map={CASES / 'large_armies.yaml'} batch_size=2 t_max=200 test_nepisode=1 out={tmp_path}"
+    assert main([*words.split(), "buffer_size=4"]) == 0 and jaxmarl.load(tmp_path).final("updates")[0] > 0
 
 
 @pytest.mark.parametrize(

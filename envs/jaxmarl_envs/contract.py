@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from jax import Array, ShapeDtypeStruct
+from jax.tree_util import register_pytree_node
 
 from jaxmarl_envs.pool.games import Description, Launcher
 
@@ -46,6 +47,14 @@ class EnvSpec:
         def __post_init__(self, entities: EntityLayout | None, state_is_by_agent: bool) -> None:
             object.__setattr__(self, "state_is_by_agent", state_is_by_agent)
             object.__setattr__(self, "entities", entities)
+
+
+# It holds no arrays, so a record that contains it can be the state of a loop.
+register_pytree_node(
+    EnvSpec,
+    lambda spec: ((), (*dataclasses.astuple(spec), spec.entities, spec.state_is_by_agent)),
+    lambda fields, _: EnvSpec(*fields),
+)
 
 
 class Step(NamedTuple):

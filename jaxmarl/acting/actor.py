@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 
 from jaxmarl.algorithms.base import BUILT_IN_NETWORKS, Algorithm
 from jaxmarl.algorithms.exploration import sample
-from jaxmarl.algorithms.state import Decision, Learner
+from jaxmarl.algorithms.state import Clock, Decision, Learner
 from jaxmarl.data.episodes import DECISION_DRAWS
 from jaxmarl.data.trees import Params, PyTree
 from jaxmarl_envs.contract import EnvSpec, View
@@ -74,7 +74,7 @@ class Actor:
             outputs = jax.random.normal(key, (spec.n_agents, spec.n_actions))
             obs, state = jnp.ones((spec.n_agents, spec.obs_size)), jnp.ones(spec.state_size)
             decision = Decision(outputs, View(obs, state, jnp.isfinite(outputs), everyone, everyone), key)
-            learner = algo.init(spec, key).as_learner(spec, jnp.int32(0))
+            learner = algo.init(spec, key).as_learner(spec, Clock(jnp.int32(0), jnp.int32(0)))
             return {"explore": algo.explore(learner, decision), "exploit": algo.exploit(decision)}
 
         for method, values in jax.device_get(probabilities(jax.random.PRNGKey(0))).items():

@@ -12,19 +12,22 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.base import Algorithm
-from jaxmarl.algorithms.exploration import epsilon_greedy
-from jaxmarl.algorithms.optimisers import LearningRate
+from jaxmarl.algorithms.base import Algorithm, default
+from jaxmarl.algorithms.exploration import epsilon_greedy, log_softmax
 from jaxmarl.algorithms.state import Decision, Learner, LearnerState, Targets
-from jaxmarl.data.batch import Batch, Tape
+from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.trees import Params, PyTree, Stats
-from jaxmarl.networks.agent_team import Steps
-from jaxmarl.networks.critics import AnyCritic, CriticView, ModuleCritic, check_critic, is_recurrent
+from jaxmarl.networks.critics import (
+    AnyCritic,
+    CriticView,
+    MLPCritic,
+    ModuleCritic,
+    check_critic,
+    is_recurrent,
+)
 from jaxmarl_envs.contract import EnvSpec, View
 from jaxmarl_envs.errors import require
-
-MASKED = -1e10
 
 
 class PolicyStep(NamedTuple):
@@ -43,13 +46,17 @@ class PolicyStep(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ActorCritic(Algorithm):
-    """Updates once on each `batch_size` fresh episodes."""
+    """Updates once on each `batch_size` fresh episodes.
 
-    on_policy: ClassVar[bool] = True
+    A direct subclass has a critic of the state and each agent's observation, and no loss of single steps: it
+    defines `batch_loss` or `learn`.
+    """
+
     values_actions: ClassVar[bool] = False  # the critic gives each action a value, and not only the state
     test_greedy: bool = True
     critic: nn.Module | None = None  # in place of the algorithm's own
 
+    @default
     def bootstrap(self, learner: Learner, timestep: Timestep) -> Array:
         """Each agent's value of one step, [N], from which the returns of earlier steps are built.
 
@@ -57,6 +64,7 @@ class ActorCritic(Algorithm):
         """
         raise NotImplementedError
 
+    @default
     def loss(self, learner: Learner, step: PolicyStep, targets: Targets) -> tuple[Array, Stats]:
         """The loss of one step. An update descends its mean over the batch, and whatever the agents sow.
 
@@ -70,9 +78,11 @@ class ActorCritic(Algorithm):
         """
         raise NotImplementedError
 
+    @default
     def explore(self, learner: Learner, decision: Decision) -> Array:
         return jnp.exp(self.log_policy(decision.outputs, decision.avail_actions, self.epsilon(learner.t_env)))
 
+    @default
     def exploit(self, decision: Decision) -> Array:
         if self.test_greedy:
             return epsilon_greedy(decision.outputs, decision.avail_actions, 0.0)
@@ -80,7 +90,7 @@ class ActorCritic(Algorithm):
 
     def log_policy(self, logits: Array, available: Array, epsilon: Array | float = 0.0) -> Array:
         """The logarithms of the actions' probabilities, [N, A]. They are always finite."""
-        return jax.nn.log_softmax(jnp.where(available, jnp.maximum(logits, MASKED / 2), MASKED))
+        return log_softmax(logits, available)
 
     def criticise(self, spec: EnvSpec, params: dict[str, Params], timestep: Timestep) -> Array:
         """The critic's values under `learner.params` or `learner.target`: [N, A] in COMA, [N, 1] in PPO."""
@@ -101,21 +111,21 @@ class ActorCritic(Algorithm):
         return ModuleCritic(module, view_of, (spec.n_agents, spec.n_actions if self.values_actions else 1))
 
     def built_in_critic(self, spec: EnvSpec) -> nn.Module:
-        raise NotImplementedError
+        return MLPCritic(self.rnn_hidden_dim, spec.n_actions if self.values_actions else 1)
 
     def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
         """[N, features]."""
-        raise NotImplementedError
+        state = jnp.tile(timestep.view.state, (spec.n_agents, 1))
+        return jnp.concatenate([state, timestep.view.obs, jnp.eye(spec.n_agents)], axis=-1)
 
-    def learning_rate(self, network: str) -> LearningRate:
-        return self.lr
-
-    def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
+    def init_params(self, spec: EnvSpec, key: Array) -> dict[str, Params]:
         agent_key, critic_key = jax.random.split(key)
         critic = self.critic_team(spec).init(critic_key, blank_timestep(spec))
-        params = {"agent": self.agents(spec).init(agent_key), "critic": critic} | own_networks
-        optimisers = {name: self.init_optimiser(params[name], self.learning_rate(name)) for name in params}
-        return LearnerState(params, {"critic": critic} | own_networks, optimisers, jnp.int32(0))
+        return {"agent": self.agents(spec).init(agent_key), "critic": critic}
+
+    def init_learner(self, params: dict[str, Params]) -> LearnerState:
+        target = {name: weights for name, weights in params.items() if name != "agent"}
+        return super().init_learner(params)._replace(target=target)
 
     def bootstraps(self, learner: Learner, batch: Batch) -> Array:
         """[S, R, N]."""
@@ -124,26 +134,6 @@ class ActorCritic(Algorithm):
         require(got == wanted, f"{self.class_name}.bootstrap must give {wanted}, not {got}")
         return values
 
-    def unroll_actors(self, spec: EnvSpec, params: dict[str, Params], batch: Batch) -> tuple[Tape, Array]:
-        """The agents' forward pass, and their logits, [S, R, N, A]."""
-        agents = self.agents(spec)
-
-        def actors(params: PyTree, hidden: PyTree, timesteps: Timestep) -> tuple[PyTree, Steps]:
-            return agents.unroll(params["agent"], hidden, timesteps)
-
-        return batch.forward(actors, params, agents.initial_hidden(), lambda steps, *_: ((), steps.outputs))
-
-    def train_networks(
-        self, state: LearnerState, grads: dict[str, Params], loss: Array
-    ) -> tuple[LearnerState, Stats]:
-        """One optimiser step for each network that has a gradient. Also returns the gradients' norms."""
-        params, optimisers, norms = dict(state.params), dict(state.optimiser), {}
-        for name, own in grads.items():
-            params[name], optimisers[name], norms[f"{name}_grad_norm"] = self.descend(
-                params[name], optimisers[name], own, self.learning_rate(name), loss
-            )
-        return state._replace(params=params, optimiser=optimisers), norms
-
     def check(self) -> None:
         super().check()
         if self.critic is not None:
@@ -151,19 +141,6 @@ class ActorCritic(Algorithm):
             require(
                 not (self.values_actions and is_recurrent(self.critic)), "COMA's critic cannot be recurrent"
             )
-        require(
-            self.batch_size % self.batch_size_run == 0,
-            f"algo.batch_size ({self.batch_size}) must be a multiple of algo.batch_size_run "
-            f"({self.batch_size_run}), since an on-policy update takes whole, fresh rollouts",
-        )
-
-    @property
-    def capacity(self) -> int:
-        return self.batch_size
-
-    @property
-    def update_ratio(self) -> float:
-        return 1 / self.batch_size
 
 
 def blank_timestep(spec: EnvSpec) -> Timestep:

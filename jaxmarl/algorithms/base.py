@@ -1,85 +1,139 @@
-"""What the training loop needs of an algorithm, and the settings that all of them share.
+"""What the training loop needs of an algorithm, and the parts from which an update is made.
 
 An algorithm is a frozen dataclass of settings, with pure methods written for one seed.
 Shapes: N agents, A actions.
 """
 
-import contextlib
 import dataclasses
-import functools
-import numbers
-import operator
-from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import ClassVar, TypeVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 
-from jaxmarl.algorithms.optimisers import (
-    LearningRate,
-    Optimizer,
-    clipped_step,
-    is_transformation,
-    transformation,
-)
-from jaxmarl.algorithms.settings import coefficient, fraction, limits_of, setting, size
+from jaxmarl.algorithms.common_settings import CommonSettings
+from jaxmarl.algorithms.exploration import epsilon_greedy, log_softmax
+from jaxmarl.algorithms.losses import PRIORITIES, checked_loss, with_sown
+from jaxmarl.algorithms.optimisers import LearningRate, Optimisers
 from jaxmarl.algorithms.state import Clock, Decision, Learner, LearnerState, Update
 from jaxmarl.data.batch import Batch
-from jaxmarl.data.episodes import Transition
+from jaxmarl.data.episodes import Timestep, Transition
+from jaxmarl.data.padded import PaddedBatch
+from jaxmarl.data.passes import Recurrent
 from jaxmarl.data.trees import Params, PyTree, Stats, as_arrays, described
-from jaxmarl.networks.agent_team import AgentTeam
+from jaxmarl.networks.agent_team import AgentTeam, Steps
 from jaxmarl.networks.agents import FeedForwardAgent, RNNAgent
-from jaxmarl.networks.calling import Sown, logged
 from jaxmarl_envs.contract import EnvSpec
 from jaxmarl_envs.errors import require
 
-LEARNING_RATES = ("lr", "critic_lr")
 BUILT_IN_NETWORKS = ("agent", "mixer", "critic", "central_agent", "central_mixer")
 _OWN_NETWORKS, _OWN_STATE = 100, 101  # folded into a key, far from the numbers that `split` folds in
+Method = TypeVar("Method", bound=Callable)
+_DEFAULTS = set[Callable]()
+
+
+def default(method: Method) -> Method:
+    """Marks a method as a default, for which the library may take a shortcut. See `Algorithm.overrides`."""
+    _DEFAULTS.add(method)
+    return method
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Algorithm:
-    """The base of all algorithms. To write a learner, subclass a built-in one such as `QMIX`."""
+class Algorithm(CommonSettings):
+    """The base of all algorithms. Most learners subclass a built-in one, such as `QMIX`.
 
-    on_policy: ClassVar[bool] = False
-    learns: ClassVar[bool] = True
-    env_defaults: ClassVar[dict[str, bool]] = {}
-    default_t_max: ClassVar[int] = 2_050_000
+    A direct subclass has agents and no other network, and learns from each `batch_size` fresh episodes by
+    its `batch_loss`.
+    """
 
-    gamma: float = fraction(0.99)
-    lr: LearningRate = coefficient(5e-4)
-    optimizer: Optimizer = "rmsprop"
-    optim_alpha: float = setting(0.99, low=0, high=1)
-    optim_eps: float | None = setting(None, above=0)  # 1e-5 for RMSprop and 1e-8 for Adam
-    grad_norm_clip: float = setting(10, sweep=True, above=0)
+    one_optimiser: ClassVar[bool] = False  # for all networks together, with one norm to clip
+    has_a_lane_for_each_episode: ClassVar[bool] = False  # so that a row of its batch is one time step
 
-    batch_size: int = size(32)
-    batch_size_run: int = size(1)
+    # The update.
 
-    agent: nn.Module | None = None  # in place of RNNAgent
-    rnn_hidden_dim: int = size(64)
-    use_rnn: bool = True  # if not, a dense layer takes the GRU's place, as in EPyMARL
-    use_layer_norm: bool = False  # before the output layer, as in pymarl2
-    obs_last_action: bool = True
-    obs_agent_id: bool = True
-    share_weights: bool = True
-    # JAX's own default would be tensorfloat32 on a GPU and bfloat16 on a TPU. A CPU always uses float32.
-    matmul_precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
+    def learn(self, learner: Learner, batch: Batch) -> tuple[Learner, Stats]:
+        """One update of the weights. The target networks are updated afterwards.
 
-    def __new__(cls, *args: object, **fields: object) -> Self:
-        """Remembers which settings were given, since those take precedence over a preset's."""
-        self = super().__new__(cls)
-        positional = [field.name for field in dataclasses.fields(cls) if not field.kw_only][: len(args)]
-        vars(self)["_given"] = (*positional, *fields)
-        return self
+        Returns:
+            The learner that `apply` gave, and arrays by name, whose means are logged.
+        """
+        grads, stats = batch.add_up(partial(self.gradient, learner))
+        grads, stats = self.add_batch_loss(learner, batch, grads, stats)
+        learner, norms = self.apply(learner, grads, stats["loss"])
+        return learner, stats | norms
 
-    # The methods that a subclass may override. Each family adds its own `bootstrap` and `loss`.
+    def gradient(self, learner: Learner, batch: Batch) -> tuple[dict[str, Params], Stats]:
+        """The gradient of the mean loss of the batch's steps, by network, and the means of its statistics.
 
+        It is called through `batch.add_up`, so `batch` may be a part of the update's. Here the loss is only
+        what the agents sow.
+        """
+
+        def sown(params: PyTree, timestep: Timestep, steps: Steps, _: PyTree) -> tuple[Array, Stats]:
+            return with_sown((jnp.zeros(()), {}), "loss", agent=steps.sown)
+
+        grads, stats = batch.run(self.actors(learner.spec), learner.params)[0].gradient(sown)
+        return grads, batch.means(stats)
+
+    def add_batch_loss(
+        self, learner: Learner, batch: Batch, grads: dict[str, Params], stats: Stats, name: str = "loss"
+    ) -> tuple[dict[str, Params], Stats]:
+        """Adds the gradient of `batch_loss` to `grads`, and its value to the statistic of that `name`."""
+        if not self.overrides("batch_loss"):
+            return grads, stats
+
+        def loss(params: dict[str, Params], padded: PaddedBatch, steps: Steps) -> tuple[Array, Stats]:
+            padded = padded._replace(hidden=steps.hidden, all_q=steps.outputs)
+            result = self.batch_loss(learner._replace(params=learner.params | params), padded)
+            return with_sown(checked_loss(result, f"{self.class_name}.batch_loss"), "batch_loss", stats)
+
+        trained = {network: learner.params[network] for network in grads}
+        more, own_stats = batch.padded_gradient(loss, self.actors(learner.spec), trained)
+        total = {name: stats.get(name, 0) + own_stats["batch_loss"]}
+        return jax.tree.map(jnp.add, grads, more), stats | jax.tree.map(jnp.mean, own_stats) | total
+
+    def apply(
+        self, learner: Learner, grads: dict[str, Params], loss: Array | None = None
+    ) -> tuple[Learner, Stats]:
+        """Clips the gradients, and takes an optimiser step for each network that has one.
+
+        Args:
+            learner: its `params` and its `optimiser` change.
+            grads: by network.
+            loss: its value, which a few optimisers read, such as Polyak's.
+
+        Returns:
+            The new learner, and the gradients' norms before clipping.
+        """
+        params, optimiser, norms = self.optimisers.step(learner.params, learner.optimiser, grads, loss)
+        return learner._replace(params=params, optimiser=optimiser), norms
+
+    def update_target(self, learner: Learner) -> Learner:
+        """The learner with its target networks as they should be after an update. Here they are copies."""
+        return learner.with_target_moved(1.0)
+
+    # The other methods that a subclass may override. Each family adds its own `bootstrap` and `loss`.
+
+    @default
+    def batch_loss(self, learner: Learner, batch: PaddedBatch) -> tuple[Array, Stats]:
+        """A loss of whole episodes, which is added to that of the single steps.
+
+        Only a learner that defines it pays for computing the padding.
+
+        Args:
+            learner: the gradient is taken with respect to its `params`.
+            batch: the update's episodes, with the online agents' `hidden` and `all_q`.
+
+        Returns:
+            A scalar, and arrays by name, whose means are logged.
+        """
+        return jnp.zeros(()), {}
+
+    @default
     def reward(self, learner: Learner, transition: Transition) -> Array:
         """The reward to learn from, for one step. It is computed anew whenever the step is replayed.
 
@@ -90,6 +144,7 @@ class Algorithm:
         """
         return transition.reward
 
+    @default
     def explore(self, learner: Learner, decision: Decision) -> Array:
         """How the agents act in training episodes.
 
@@ -100,16 +155,17 @@ class Algorithm:
         Returns:
             Each action's probability, [N, A]. Those of the available actions are scaled to add up to 1.
         """
-        raise NotImplementedError
+        return jnp.exp(log_softmax(decision.outputs, decision.avail_actions))
 
+    @default
     def exploit(self, decision: Decision) -> Array:
         """How the agents act in tests and evaluations: each action's probability, [N, A]."""
-        raise NotImplementedError
+        return epsilon_greedy(decision.outputs, decision.avail_actions, 0.0)
 
     def init_networks(self, spec: EnvSpec, key: Array) -> dict[str, Params]:
         """The first weights of a subclass's own networks, by name.
 
-        They join `learner.params`, are trained by the gradient of `loss`, and are saved with the others.
+        They join `learner.params`, are trained by the gradient of the losses, and are saved with the others.
         """
         return {}
 
@@ -127,17 +183,46 @@ class Algorithm:
         """
         return learner.state
 
-    # What each family of algorithms supplies.
+    # The networks.
+
+    def agents(self, spec: EnvSpec) -> AgentTeam:
+        network = self.built_in_agent(spec) if self.agent is None else self.agent
+        return AgentTeam(network, spec, self.obs_last_action, self.obs_agent_id, self.share_weights)
+
+    def built_in_agent(self, spec: EnvSpec) -> nn.Module:
+        return (RNNAgent if self.use_rnn else FeedForwardAgent)(self.rnn_hidden_dim, self.use_layer_norm)
+
+    def actors(self, spec: EnvSpec) -> Recurrent:
+        """The agents, for `batch.run`. Each step's outputs hold their `hidden` state and their `outputs`."""
+        agents = self.agents(spec)
+        return Recurrent(agents.initial_hidden(), lambda params, *rest: agents.unroll(params["agent"], *rest))
+
+    def init_params(self, spec: EnvSpec, key: Array) -> dict[str, Params]:
+        """The first weights of the built-in networks."""
+        return {"agent": self.agents(spec).init(key)}
+
+    def init_learner(self, params: dict[str, Params]) -> LearnerState:
+        return LearnerState(params, params, self.optimisers.init(params), jnp.int32(0))
+
+    def learning_rate(self, network: str) -> LearningRate:
+        return self.lr
+
+    @property
+    def optimisers(self) -> Optimisers:
+        settings = self.optimizer, self.learning_rate, self.optim_alpha, self.optim_eps
+        return Optimisers(*settings, self.grad_norm_clip, self.one_optimiser)
+
+    # Which episodes it learns from.
 
     @property
     def capacity(self) -> int:
         """The episodes that the replay keeps."""
-        raise NotImplementedError
+        return self.batch_size
 
     @property
     def update_ratio(self) -> float:
         """Updates for each episode collected."""
-        raise NotImplementedError
+        return 1 / self.batch_size
 
     @property
     def steps_per_update(self) -> int | None:
@@ -149,25 +234,21 @@ class Algorithm:
         """The most episodes of a rollout."""
         return self.batch_size if self.steps_per_update else self.batch_size_run
 
-    def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
-        raise NotImplementedError
-
-    def learn(self, spec: EnvSpec, state: LearnerState, batch: Batch, clock: Clock) -> Update:
-        raise NotImplementedError
-
     def epsilon(self, t_env: Array) -> Array:
         """The chance of a random action after that many training steps."""
         return jnp.zeros(())
 
+    @property
+    def is_prioritised(self) -> bool:
+        return False
+
     def priority_exponents(self, t_env: Array) -> tuple[Array | float, Array | float]:
-        """α and β of the prioritised replay, which an algorithm has if its updates give `errors`."""
+        """α and β of the prioritised replay."""
         raise NotImplementedError
 
     # What the training loop calls.
 
     def init(self, spec: EnvSpec, key: Array) -> LearnerState:
-        if not self.overrides("init_networks", "init_state"):
-            return self.init_learner(spec, key, {})
         networks = self.init_networks(spec, jax.random.fold_in(key, _OWN_NETWORKS))
         require(
             isinstance(networks, dict) and "params" not in networks,
@@ -181,148 +262,62 @@ class Algorithm:
                 " keep anything else in init_state",
             )
         own_state = as_arrays(self.init_state(spec, jax.random.fold_in(key, _OWN_STATE)))
-        return self.init_learner(spec, key, as_arrays(networks))._replace(own_state=own_state)
+        params = self.init_params(spec, key) | as_arrays(networks)
+        return self.init_learner(params)._replace(own_state=own_state)
 
     def update(self, spec: EnvSpec, state: LearnerState, batch: Batch, clock: Clock) -> Update:
-        """One update on one batch."""
-        stats = {}
+        """All that happens to one batch: its rewards, `learn`, the target networks, and `update_state`."""
+        learner, stats = state.as_learner(spec, clock), {}
         if self.overrides("reward"):
-            reward = batch.map_transitions(
-                functools.partial(self._reward, state.as_learner(spec, clock.t_env))
-            )
-            batch, stats = batch.with_reward(reward), {"training_reward": batch.mean(reward)}
-        update = self.learn(spec, state, batch, clock)
-        stats |= update.stats
-        own_state = as_arrays(self.update_state(update.learner.as_learner(spec, clock.t_env), batch, stats))
+            batch = batch.with_reward(batch.map_transitions(partial(self._reward, learner)))
+            stats["training_reward"] = batch.mean(batch.reward)
+
+        learner, learnt = self._checked_update(self.learn(*self.prepare(learner, batch)))
+        stats |= {name: jnp.mean(values) for name, values in learnt.items() if name != PRIORITIES}
+        learner = self.update_target(learner)
+
+        own_state = as_arrays(self.update_state(learner, batch, stats))
         got, wanted = described(own_state), described(state.own_state)
         require(got == wanted, f"{self.class_name}.update_state must return {wanted} as at first, not {got}")
-        return Update(update.learner._replace(own_state=own_state), stats, update.errors)
+        priorities = learnt[PRIORITIES] if self.is_prioritised else None
+        return Update(LearnerState.of(learner._replace(state=own_state)), stats, priorities)
 
-    def agents(self, spec: EnvSpec) -> AgentTeam:
-        network = self.built_in_agent(spec) if self.agent is None else self.agent
-        return AgentTeam(network, spec, self.obs_last_action, self.obs_agent_id, self.share_weights)
+    def prepare(self, learner: Learner, batch: Batch) -> tuple[Learner, Batch]:
+        """What `learn` is given. A family standardises its rewards here."""
+        return learner, batch
 
-    def built_in_agent(self, spec: EnvSpec) -> nn.Module:
-        return (RNNAgent if self.use_rnn else FeedForwardAgent)(self.rnn_hidden_dim, self.use_layer_norm)
-
-    def precision(self) -> contextlib.AbstractContextManager[None]:
-        """The context in which to trace anything that multiplies matrices."""
-        return jax.default_matmul_precision(self.matmul_precision)
-
-    # Settings.
-
-    @property
-    def class_name(self) -> str:
-        return type(self).__name__
-
-    def overrides(self, *methods: str) -> bool:
-        """Whether any of these methods comes from a class that is not built in."""
-        own = [cls for cls in type(self).__mro__ if cls.__module__.partition(".")[0] != "jaxmarl"]
-        return any(method in vars(cls) for cls in own for method in methods)
-
-    def given_settings(self) -> dict[str, object]:
-        """The settings that were passed to the constructor."""
-        return {name: getattr(self, name) for name in vars(self)["_given"]}
-
-    def traced_settings(self) -> dict[str, float]:
-        """The settings that can be swept. They are arguments of the compiled programs, and not constants."""
-        unused = LEARNING_RATES if is_transformation(self.optimizer) else ()
-        names = [
-            name for name, limits in limits_of(type(self)).items() if limits.sweep and name not in unused
-        ]
-        values = {name: getattr(self, name) for name in names if self.learns}
-        return {name: value for name, value in values.items() if value is not None and not callable(value)}
-
-    def traced_values(self, swept: Mapping[str, float]) -> dict[str, np.number]:
-        """The traced settings of a member with those `swept` values, each of its declared type."""
-        whole = [field.name for field in dataclasses.fields(self) if field.type in (int, "int")]
-        values = self.traced_settings() | dict(swept)
-        return {name: (np.int32 if name in whole else np.float32)(value) for name, value in values.items()}
-
-    def value_of(self, name: str) -> float:
-        """The setting of a name such as `lr` or `mixer.reg`."""
-        return operator.attrgetter(name)(self)
-
-    def with_settings(self, settings: Mapping[str, object]) -> Self:
-        """A copy with other settings. A name such as `mixer.reg` is that of a field of a module."""
-        changes: dict[str, Any] = {name: value for name, value in settings.items() if "." not in name}
-        for name, value in settings.items():
-            module, _, field = name.partition(".")
-            if field:
-                changes[module] = changes.get(module, getattr(self, module)).clone(**{field: value})
-        return dataclasses.replace(self, **changes)
+    def overrides(self, method: str) -> bool:
+        """Whether the method is not marked as a `default`. Where its class lives makes no difference."""
+        return getattr(type(self), method) not in _DEFAULTS
 
     def check(self) -> None:
-        """Refuses settings that are out of range."""
-        for name, limits in limits_of(type(self)).items():
-            value = getattr(self, name)
-            if isinstance(value, numbers.Real) and not isinstance(value, bool):
-                limits.check(f"algo.{name}", value)  # type: ignore[arg-type]
-        unused: tuple[str, ...] = () if isinstance(self.optimizer, str) else ("optim_alpha", "optim_eps")
-        for name in unused + LEARNING_RATES * is_transformation(self.optimizer):
-            require(
-                getattr(self, name, None) == getattr(type(self), name, None),
-                f"algo.{name} has no effect on an optimiser of your own; give it to Optax instead",
-            )
+        super().check()
         require(
-            self._uses_built_in_layers or (self.use_rnn and not self.use_layer_norm),
-            "algo.use_rnn and algo.use_layer_norm change the built-in agent, and not your own",
+            not (self.learns and self.on_policy) or self.batch_size % self.batch_size_run == 0,
+            f"algo.batch_size ({self.batch_size}) must be a multiple of algo.batch_size_run "
+            f"({self.batch_size_run}), since an on-policy update takes whole, fresh rollouts",
         )
-        require(
-            self.agent is None or hasattr(self.agent, "hidden_dim") or hasattr(self.agent, "initial_hidden"),
-            "the agent module needs a hidden_dim, or a method initial_hidden",
-        )
-
-    # Helpers for `learn`.
-
-    @property
-    def optimiser_eps(self) -> float:
-        return self.optim_eps or (1e-8 if self.optimizer == "adam" else 1e-5)
-
-    def init_optimiser(self, params: PyTree, lr: LearningRate) -> PyTree:
-        return as_arrays(self._transformation(lr).init(params))
-
-    def descend(
-        self, params: PyTree, optimiser: PyTree, grads: PyTree, lr: LearningRate, loss: Array
-    ) -> tuple[PyTree, PyTree, Array]:
-        """The new weights, the optimiser's new state, and the gradient's norm before clipping."""
-        return clipped_step(self._transformation(lr), params, optimiser, grads, self.grad_norm_clip, loss)
-
-    def with_sown(
-        self, result: tuple[Array, Stats], name: str, taken: Iterable[str] = (), **sown: Sown
-    ) -> tuple[Array, Stats]:
-        """Checks what `loss` returned, and adds what the modules sowed. The sum is logged as `name`.
-
-        A statistic gets a prefix if its name is `taken` by one that the update logs elsewhere.
-        """
-        is_pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
-        require(is_pair, f"{self.class_name}.loss must return the loss and a dict of statistics")
-        loss, stats = result
-        require(jnp.shape(loss) == (), f"{self.class_name}.loss must give a scalar, not {jnp.shape(loss)}")
-        for key, value in stats.items():
-            is_array = isinstance(key, str) and isinstance(value, (Array, np.ndarray, np.generic, int, float))
-            require(
-                is_array, f"the statistics of {self.class_name}.loss must be named arrays; {key!r} is not"
-            )
-        loss += sum(module.loss for module in sown.values())
-        taken = [name, "training_reward", *taken]
-        stats = {
-            "learner_" * (key in taken or key.endswith("grad_norm")) + key: x for key, x in stats.items()
-        }
-        norms = ("grad_norm", "agent_grad_norm", "critic_grad_norm")
-        return loss, stats | {name: loss} | logged([*stats, *taken, *norms], **sown)
-
-    @property
-    def _uses_built_in_layers(self) -> bool:
-        return self.agent is None
 
     def _reward(self, learner: Learner, transition: Transition) -> Array:
         reward = jnp.asarray(self.reward(learner, transition), jnp.float32)
         require(reward.shape == (), f"{self.class_name}.reward must return a scalar, not {reward.shape}")
         return reward
 
-    def _transformation(self, lr: LearningRate) -> optax.GradientTransformation:
-        return transformation(self.optimizer, lr, self.optim_alpha, self.optimiser_eps)
+    def _checked_update(self, result: tuple[Learner, Stats]) -> tuple[Learner, Stats]:
+        is_pair = isinstance(result, tuple) and len(result) == 2
+        require(
+            is_pair and isinstance(result[0], Learner) and isinstance(result[1], dict),
+            f"{self.class_name}.learn must return the new learner and a dict of statistics",
+        )
+        require(
+            "batch_loss" in result[1] or not self.overrides("batch_loss"),
+            f"{self.class_name}.learn leaves out its batch_loss: call add_batch_loss",
+        )
+        require(
+            not self.is_prioritised or jnp.shape(result[1].get(PRIORITIES, 0)) == (self.batch_size,),
+            f"with use_per, {self.class_name}.learn must give each episode's error as {PRIORITIES!r}",
+        )
+        return result
 
 
 def _is_weights(tree: object) -> bool:

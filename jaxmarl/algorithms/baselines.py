@@ -6,16 +6,16 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.base import Algorithm
+from jaxmarl.algorithms.base import Algorithm, default
 from jaxmarl.algorithms.state import Decision, Learner, LearnerState
 from jaxmarl.data.trees import Params
-from jaxmarl_envs.contract import EnvSpec
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Random(Algorithm):
     """Uniform over the available actions, in tests too."""
 
+    on_policy: ClassVar[bool] = False
     learns: ClassVar[bool] = False
     batch_size_run: int = 32
     rnn_hidden_dim: int = 1  # the network is not consulted
@@ -24,12 +24,14 @@ class Random(Algorithm):
     def capacity(self) -> int:
         return 0
 
-    def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
-        return LearnerState({"agent": self.agents(spec).init(key)} | own_networks, {}, (), jnp.int32(0))
+    def init_learner(self, params: dict[str, Params]) -> LearnerState:
+        return LearnerState(params, {}, (), jnp.int32(0))
 
+    @default
     def explore(self, learner: Learner, decision: Decision) -> Array:
         return self.exploit(decision)
 
+    @default
     def exploit(self, decision: Decision) -> Array:
         return decision.avail_actions / jnp.sum(decision.avail_actions, axis=-1, keepdims=True)
 

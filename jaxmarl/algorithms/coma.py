@@ -10,10 +10,11 @@ from jax import Array
 
 from jaxmarl.algorithms.actor_critic import ActorCritic, PolicyStep
 from jaxmarl.algorithms.exploration import annealed
+from jaxmarl.algorithms.losses import checked_loss, with_sown
 from jaxmarl.algorithms.optimisers import LearningRate
 from jaxmarl.algorithms.returns import lambda_returns
 from jaxmarl.algorithms.settings import coefficient, fraction, setting
-from jaxmarl.algorithms.state import Clock, Learner, LearnerState, Targets, Update
+from jaxmarl.algorithms.state import Learner, LearnerState, Targets
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.trees import Params, PyTree, Stats, select
@@ -36,6 +37,7 @@ class COMA(ActorCritic):
 
     env_defaults: ClassVar[dict[str, bool]] = {"state_last_action": False}
     values_actions: ClassVar[bool] = True
+    has_a_lane_for_each_episode: ClassVar[bool] = True  # the critic learns from one time step at a time
 
     batch_size: int = 8
     batch_size_run: int = 8
@@ -63,8 +65,8 @@ class COMA(ActorCritic):
     def learning_rate(self, network: str) -> LearningRate:
         return self.critic_lr if network == "critic" else self.lr
 
-    def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
-        return super().init_learner(spec, key, own_networks)._replace(extra=jnp.int32(0))
+    def init_learner(self, params: dict[str, Params]) -> LearnerState:
+        return super().init_learner(params)._replace(extra=jnp.int32(0))
 
     def built_in_critic(self, spec: EnvSpec) -> nn.Module:
         return MLPCritic(128, spec.n_actions)
@@ -88,36 +90,39 @@ class COMA(ActorCritic):
 
     def returns(self, learner: Learner, batch: Batch) -> Array:
         """[S, B, N]."""
-        return lambda_returns(batch, self.bootstraps(learner, batch), self.gamma, self.td_lambda)
+        values = self.bootstraps(learner, batch)
+        return lambda_returns(batch.reward, self.gamma * batch.discount, values, self.td_lambda, batch.mask)
 
-    def learn(self, spec: EnvSpec, state: LearnerState, batch: Batch, clock: Clock) -> Update:
-        returns = self.returns(state.as_learner(spec, clock.t_env), batch)
-        state, q, critic_stats = self._train_critic(spec, state, batch, returns)
-        learner = state.as_learner(spec, clock.t_env)
+    def learn(self, learner: Learner, batch: Batch) -> tuple[Learner, Stats]:
+        returns = self.returns(learner, batch)
+        learner, q, critic_stats = self._train_critic(learner, batch, returns)
 
         def whole_loss(params: PyTree, now: Timestep, steps: Steps, targets: Targets) -> tuple[Array, Stats]:
             step = PolicyStep(now, steps.outputs, jax.lax.stop_gradient(steps.outputs), steps.hidden)
             own = self.loss(learner._replace(params=learner.params | params), step, targets)
-            return self.with_sown(own, "coma_loss", critic_stats, agent=steps.sown)
+            own = checked_loss(own, f"{self.class_name}.loss")
+            return with_sown(own, "coma_loss", critic_stats, agent=steps.sown)
 
-        trained = {name: params for name, params in state.params.items() if name != "critic"}
-        tape = self.unroll_actors(spec, trained, batch)[0]
-        grads, stats = batch.gradient(whole_loss, tape, Targets(returns, q))
-        stats = batch.means(stats)
-        state, norms = self.train_networks(state, grads, stats["coma_loss"])
-        state = state.with_synced_target(state.extra, self.target_update_interval)
-        return Update(state, critic_stats | stats | norms)
+        trained = {name: params for name, params in learner.params.items() if name != "critic"}
+        actors = batch.run(self.actors(learner.spec), trained)[0]
+        grads, stats = actors.gradient(whole_loss, Targets(returns, q))
+        grads, stats = self.add_batch_loss(
+            learner, batch, grads, critic_stats | batch.means(stats), "coma_loss"
+        )
+        learner, norms = self.apply(learner, grads, stats["coma_loss"])
+        return learner, stats | norms
 
-    def _train_critic(
-        self, spec: EnvSpec, state: LearnerState, batch: Batch, returns: Array
-    ) -> tuple[LearnerState, Array, Stats]:
+    def update_target(self, learner: Learner) -> Learner:
+        return learner.with_synced_target(learner.extra, self.target_update_interval)
+
+    def _train_critic(self, learner: Learner, batch: Batch, returns: Array) -> tuple[Learner, Array, Stats]:
         """One optimiser step for each time step, from the last to the first.
 
         Also returns the values [S, B, N, A] that the critic gave just before each step, for the actors.
         """
-        is_played, critic = batch.mask.any(1), self.critic_team(spec)
+        is_played, critic = batch.mask.any(1), self.critic_team(learner.spec)
 
-        def step(state: LearnerState, t: Array) -> tuple[LearnerState, tuple[Array, Stats]]:
+        def step(before: Learner, t: Array) -> tuple[Learner, tuple[Array, Stats]]:
             timesteps, mask = batch.row(t), batch.mask[t]
 
             def mean(values: Array) -> Array:
@@ -130,13 +135,13 @@ class COMA(ActorCritic):
                 return loss, (q, logged(_LOGGED, critic=sown))
 
             (loss, (q, sown)), grads = jax.value_and_grad(critic_loss, has_aux=True)(
-                {"critic": state.params["critic"]}
+                {"critic": before.params["critic"]}
             )
-            trained, stats = self.train_networks(state, grads, loss)
+            trained, stats = self.apply(before, grads, loss)
             taken = chosen(q, timesteps.actions)
             stats |= sown | {"critic_loss": loss, "td_error_abs": mean(abs(taken - returns[t]))}
             stats |= {"q_taken_mean": mean(taken), "target_mean": mean(returns[t])}
-            return select(is_played[t], trained._replace(extra=state.extra + 1), state), (q, stats)
+            return select(is_played[t], trained._replace(extra=before.extra + 1), before), (q, stats)
 
-        state, (q, stats) = batch.scan_rows(step, state, reverse=True)
-        return state, q, jax.tree.map(lambda x: x.mean(where=is_played), stats)
+        learner, (q, stats) = batch.scan_rows(step, learner, reverse=True)
+        return learner, q, jax.tree.map(lambda x: x.mean(where=is_played), stats)

@@ -1,7 +1,10 @@
 """From an agent's outputs to an action that is available. The last axis is of A actions."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
+
+_MASKED = -1e10
 
 
 def greedy(values: Array, available: Array) -> Array:
@@ -21,6 +24,11 @@ def epsilon_greedy(values: Array, available: Array, epsilon: Array | float) -> A
     """The probabilities, [..., A], of acting uniformly with chance ε, and otherwise greedily."""
     best = greedy(values, available)[..., None] == jnp.arange(values.shape[-1])
     return (1 - epsilon) * best + epsilon * available / available.sum(-1, keepdims=True)
+
+
+def log_softmax(logits: Array, available: Array) -> Array:
+    """The logarithms of a softmax over the available actions, [..., A]. They are always finite."""
+    return jax.nn.log_softmax(jnp.where(available, jnp.maximum(logits, _MASKED / 2), _MASKED))
 
 
 def sample(probabilities: Array, available: Array, draw: Array) -> Array:

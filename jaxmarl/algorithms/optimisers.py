@@ -1,6 +1,7 @@
-"""From the settings `optimizer` and `lr` to an Optax transformation, and one clipped step of it."""
+"""From the settings `optimizer` and `lr` to Optax transformations, and clipped steps of them."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import jax.numpy as jnp
@@ -8,15 +9,19 @@ import optax
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from jaxmarl.data.trees import PyTree, as_arrays
-from jaxmarl_envs.errors import require
+from jaxmarl.data.trees import Params, PyTree, Stats, as_arrays
+from jaxmarl_envs.errors import require, unknown_name
 
 Schedule: TypeAlias = Callable[[Array], Array | float]  # from the count of optimiser steps
 LearningRate: TypeAlias = float | Schedule
 # A name, a ready transformation, or a function that makes one from the learning rate, such as `optax.adamw`.
-Optimizer: TypeAlias = (
+OneOptimizer: TypeAlias = (
     Literal["rmsprop", "adam"] | optax.GradientTransformation | Callable[..., optax.GradientTransformation]
 )
+Optimizer: TypeAlias = OneOptimizer | Mapping[str, OneOptimizer]  # one for all networks, or by network
+OTHER_NETWORKS = "default"  # its key for the networks that a mapping does not name
+DEFAULT_EPS = {"adam": 1e-8, "rmsprop": 1e-5}
+Networks: TypeAlias = dict[str, Params]
 
 
 def is_transformation(value: object) -> bool:
@@ -29,7 +34,7 @@ def unwrapped(value: Any) -> Any:
 
 
 def transformation(
-    optimizer: Optimizer, lr: LearningRate, alpha: float, eps: float
+    optimizer: OneOptimizer, lr: LearningRate, alpha: float, eps: float | None
 ) -> optax.GradientTransformation:
     """The named optimisers follow PyTorch, whose RMSprop adds `eps` outside the square root."""
     if not isinstance(optimizer, str):
@@ -37,9 +42,9 @@ def transformation(
         require(is_transformation(made), f"algo.optimizer must give an Optax transformation, not {made!r}")
         return made
     if optimizer == "adam":
-        scaling = optax.scale_by_adam(eps=eps)
+        scaling = optax.scale_by_adam(eps=eps or DEFAULT_EPS["adam"])
     else:
-        scaling = optax.scale_by_rms(alpha, eps, eps_in_sqrt=False)
+        scaling = optax.scale_by_rms(alpha, eps or DEFAULT_EPS["rmsprop"], eps_in_sqrt=False)
     if callable(lr):
         return optax.chain(scaling, optax.scale_by_learning_rate(lr))
 
@@ -50,14 +55,75 @@ def transformation(
     return optax.GradientTransformation(scaling.init, update)  # checkpoints hold this state, with no chain
 
 
-def clipped_step(
-    rule: optax.GradientTransformation, params: PyTree, state: PyTree, grads: PyTree, clip: float, loss: Array
-) -> tuple[PyTree, PyTree, Array]:
-    """The new weights, the optimiser's new state, and the gradient's norm before clipping.
+@dataclasses.dataclass(frozen=True)
+class Optimisers:
+    """A learner's optimisers. Their state is by network, unless all networks share one optimiser."""
 
-    The gradient is clipped as PyTorch clips it. Some transformations, such as Polyak's, read the `loss`.
-    """
+    optimizer: Optimizer
+    learning_rate: Callable[[str], LearningRate]  # of a network
+    alpha: float
+    eps: float | None
+    clip: float
+    together: bool  # the gradients are clipped by their joint norm, and one `optimizer` is shared
+
+    def init(self, params: Networks) -> PyTree:
+        if self._is_shared:
+            return as_arrays(self._rule("agent").init(params))
+        for name in self.optimizer if isinstance(self.optimizer, Mapping) else ():
+            if name not in (*params, OTHER_NETWORKS):
+                raise unknown_name("network in algo.optimizer", name, params)
+        return {name: as_arrays(self._rule(name).init(weights)) for name, weights in params.items()}
+
+    def step(
+        self, params: Networks, state: PyTree, grads: Networks, loss: Array | None
+    ) -> tuple[Networks, PyTree, Stats]:
+        """The new weights and state, and the norms of the gradients before clipping."""
+        require(
+            isinstance(grads, Mapping) and grads.keys() <= params.keys(),
+            f"the gradients must be a dict by network, like learner.params, which has {', '.join(params)}",
+        )
+        grads, norms = self._clipped(grads)
+        if self._is_shared:
+            require(
+                grads.keys() == params.keys(),
+                "a Q-learner's networks share one optimiser, so each needs a gradient; to step them apart,"
+                " set one_optimiser = False in its class",
+            )
+            return *_stepped(self._rule("agent"), params, state, grads, loss), norms
+        params, state = dict(params), dict(state)
+        for name, own in grads.items():
+            params[name], state[name] = _stepped(self._rule(name), params[name], state[name], own, loss)
+        return params, state, norms
+
+    @property
+    def _is_shared(self) -> bool:
+        return self.together and not isinstance(self.optimizer, Mapping)
+
+    def _rule(self, network: str) -> optax.GradientTransformation:
+        chosen = self.optimizer
+        if isinstance(chosen, Mapping):
+            chosen = chosen[network if network in chosen else OTHER_NETWORKS]
+        return transformation(chosen, self.learning_rate(network), self.alpha, self.eps)
+
+    def _clipped(self, grads: Networks) -> tuple[Networks, Stats]:
+        if self.together:
+            grads, norm = _clipped(grads, self.clip)
+            return grads, {"grad_norm": norm}
+        clipped, norms = {}, {}
+        for name, own in grads.items():
+            clipped[name], norms[f"{name}_grad_norm"] = _clipped(own, self.clip)
+        return clipped, norms
+
+
+def _clipped(grads: PyTree, most: float) -> tuple[PyTree, Array]:
+    """The gradient, clipped as PyTorch clips it, and its norm before that."""
     norm = jnp.linalg.norm(ravel_pytree(grads)[0])  # one kernel, and not one for each array
-    grads = optax.tree.scale(jnp.minimum(1, clip / (norm + 1e-6)), grads)
-    steps, state = optax.with_extra_args_support(rule).update(grads, state, params, value=loss)
-    return optax.apply_updates(params, steps), as_arrays(state), norm
+    return optax.tree.scale(jnp.minimum(1, most / (norm + 1e-6)), grads), norm
+
+
+def _stepped(
+    rule: optax.GradientTransformation, params: PyTree, state: PyTree, grads: PyTree, loss: Array | None
+) -> tuple[PyTree, PyTree]:
+    extra = {} if loss is None else {"value": loss}
+    steps, state = optax.with_extra_args_support(rule).update(grads, state, params, **extra)
+    return optax.apply_updates(params, steps), as_arrays(state)

@@ -6,12 +6,15 @@ import inspect
 import numbers
 
 from jaxmarl.algorithms.base import Algorithm
+from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.algorithms.settings import limits_of
 from jaxmarl_envs.errors import InputError, require
 
 _METHODS = (
     "bootstrap",
     "loss",
+    "batch_loss",
+    "learn",
     "reward",
     "explore",
     "exploit",
@@ -22,20 +25,21 @@ _METHODS = (
 _DECORATOR = "@dataclasses.dataclass(frozen=True, kw_only=True)"
 
 
+def built_in_parent(cls: type[Algorithm]) -> type[Algorithm]:
+    """The nearest ancestor that the registry lists, or the class itself."""
+    return next(each for each in cls.__mro__ if each in PARENTS.values())
+
+
 def own_classes(cls: type[Algorithm]) -> list[type]:
     """The class and its ancestors, without the built-in ones."""
-    return [each for each in cls.__mro__ if each.__module__.partition(".")[0] not in ("jaxmarl", "builtins")]
+    built_in = {ancestor for parent in PARENTS.values() for ancestor in parent.__mro__}
+    return [each for each in cls.__mro__ if each not in built_in]
 
 
 def own_fields(cls: type[Algorithm]) -> list[str]:
     """The settings that those classes declare, whether anew or again."""
     declared = {name for each in own_classes(cls) for name in inspect.get_annotations(each)}
     return [field.name for field in dataclasses.fields(cls) if field.name in declared]
-
-
-def built_in_parent(cls: type[Algorithm]) -> type[Algorithm]:
-    """The nearest built-in ancestor, or the class itself."""
-    return next(each for each in cls.__mro__ if each not in own_classes(cls))
 
 
 def check_class(cls: type[Algorithm]) -> None:
@@ -51,6 +55,18 @@ def check_class(cls: type[Algorithm]) -> None:
             not limits.sweep or name in limits_of(parent) or _is_number(default),
             f"{cls.__name__}.{name} has sweep=True, which only a number can have",
         )
+
+
+def require_a_loss(algo: Algorithm) -> None:
+    """`Algorithm` and `ActorCritic` have no loss of their own, and call neither `loss` nor `bootstrap`."""
+    cls = type(algo)
+    if not algo.learns or cls.learn is not Algorithm.learn or cls.gradient is not Algorithm.gradient:
+        return
+    advice = "define batch_loss or learn, or subclass an algorithm such as QMIX or MAPPO"
+    for name in ("loss", "bootstrap"):
+        is_defined = hasattr(cls, name) and algo.overrides(name)
+        require(not is_defined, f"{cls.__name__}.{name} would never be called: {advice}")
+    require(algo.overrides("batch_loss"), f"{cls.__name__} has no loss: {advice}")
 
 
 def _check_fields(own: type, cls: type[Algorithm], parent: type[Algorithm]) -> None:

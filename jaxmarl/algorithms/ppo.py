@@ -13,14 +13,18 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.algorithms.actor_critic import PolicyStep, blank_timestep
+from jaxmarl.algorithms.base import default
+from jaxmarl.algorithms.losses import checked_loss, with_sown
 from jaxmarl.algorithms.moments import Moments, ValueNorm
 from jaxmarl.algorithms.ppo_losses import clipped_policy_loss, clipped_value_loss
+from jaxmarl.algorithms.ppo_returns import EPyMARLReturns, LambdaReturns, NStepReturns, Returns
 from jaxmarl.algorithms.ppo_settings import PPOSettings
-from jaxmarl.algorithms.returns import gae, n_step_returns
-from jaxmarl.algorithms.state import Clock, Learner, LearnerState, Targets, Update
+from jaxmarl.algorithms.state import Learner, LearnerState, Targets
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.minibatches import Minibatches
+from jaxmarl.data.packing import Layout
+from jaxmarl.data.passes import Recurrent
 from jaxmarl.data.trees import Params, PyTree, Stats
 from jaxmarl.networks.agent_team import Steps
 from jaxmarl.networks.mixing import chosen
@@ -47,15 +51,17 @@ class _Constants(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class IPPO(PPOSettings):
-    """Each agent's critic sees its own observation.
+class PPO(PPOSettings):
+    """What IPPO and MAPPO share.
 
     `loss` is the sum of the actors' and the critic's. The learner's `extra` holds the rewards' moments, and
     with `use_valuenorm` it is a pair of those and the returns'.
     """
 
+    @default
     def bootstrap(self, learner: Learner, timestep: Timestep) -> Array:
-        return self.criticise(learner.spec, self._bootstrap_weights(learner), timestep)[:, 0]
+        weights = learner.target if self.use_target_critic else learner.params
+        return self.criticise(learner.spec, weights, timestep)[:, 0]
 
     def loss(self, learner: Learner, step: PolicyStep, targets: Targets) -> tuple[Array, Stats]:
         assert step.value is not None and step.advantage is not None and step.alive_weight is not None
@@ -87,81 +93,86 @@ class IPPO(PPOSettings):
             "ratio": ratio,
         }
 
-    def init_learner(self, spec: EnvSpec, key: Array, own_networks: dict[str, Params]) -> LearnerState:
-        state = super().init_learner(spec, key, own_networks)
-        return self._with_statistics(state, Moments.initial(), ValueNorm.initial())
+    def learn(self, learner: Learner, batch: Batch) -> tuple[Learner, Stats]:
+        played, networks = self.replayed(learner, batch), self._networks(learner.spec)
+        targets, advantage = self.targets(learner, batch, played)
+        parts = Minibatches(batch, self.chunk_length(learner.spec), self.num_mini_batch)
 
-    def learn(self, spec: EnvSpec, state: LearnerState, batch: Batch, clock: Clock) -> Update:
-        learner, (moments, norm) = state.as_learner(spec, clock.t_env), self._statistics(state)
-        moments, played = moments.merge(batch), self.replayed(learner, batch)
-        targets, advantage = self.targets(learner, batch, played, moments, norm)
-        parts = Minibatches(batch, self.chunk_length(spec), self.num_mini_batch)
-        hidden = played.hidden if self.data_chunk_length else self._initial_hidden(spec)
-
-        def one_step(carry: tuple[LearnerState, ValueNorm], count: Array) -> tuple[PyTree, Stats]:
-            (state, norm), part = carry, parts.part(*jnp.divmod(count, self.num_mini_batch))
-            own, scaled = batch.with_mask(part.mask), targets
-            if self.use_valuenorm:
-                norm = norm.merge(own.mean(targets.returns), own.mean(targets.returns**2))
-                scaled = jax.tree.map(norm.normalised, targets)
+        def one_step(learner: Learner, count: Array) -> tuple[Learner, Stats]:
+            part = parts.part(*jnp.divmod(count, self.num_mini_batch))
+            own = batch.with_mask(part.mask)
+            learner, scaled = self._normalised(learner, own, targets)
             alive_weight = played.alive / jnp.maximum(own.mean(played.alive), 1e-6)
             constants = _Constants(scaled, played.logits, played.value, advantage, alive_weight)
             # The critic's gradient comes from its loss alone, and the actor's too, so one pass serves both.
-            network, loss = partial(self._unroll, spec), partial(self._whole_loss, learner)
-            grads, stats = parts.gradient(part, network, loss, state.params, hidden, constants)
-            state, norms = self.train_networks(state, grads, stats["loss"])
-            return (state, norm), stats | norms
+            loss = partial(self._whole_loss, learner)
+            grads, stats = parts.gradient(part, networks, loss, learner.params, played.hidden, constants)
+            grads, stats = self.add_batch_loss(learner, own, grads, stats)
+            learner, norms = self.apply(learner, grads, stats["loss"])
+            return learner, stats | norms
 
-        (state, norm), stats = jax.lax.scan(
-            one_step, (state, norm), jnp.arange(self.epochs * self.num_mini_batch)
-        )
-        if self.target_update_interval is None:
-            state = state.with_target_moved(self.target_tau)
-        else:
-            updates = (clock.episode + self.batch_size_run) // self.batch_size
-            state = state.with_synced_target(updates, self.target_update_interval)
-        last_epoch = jax.tree.map(lambda x: x[-self.num_mini_batch :].mean(), stats)
-        return Update(self._with_statistics(state, moments, norm), last_epoch)
+        learner, stats = jax.lax.scan(one_step, learner, jnp.arange(self.epochs * self.num_mini_batch))
+        return learner, jax.tree.map(lambda x: x[-self.num_mini_batch :], stats)  # of the last epoch
 
     def replayed(self, learner: Learner, batch: Batch) -> Rollout:
         """One pass along the whole episodes."""
-        spec, critic = learner.spec, self.critic_team(learner.spec)
+        critic = self.critic_team(learner.spec)
         needs_value = self.fixes_advantages or self.use_clipped_value_loss or not self.use_target_critic
 
-        def block(hidden: PyTree, timesteps: Timestep) -> tuple[PyTree, Rollout]:
-            hidden, (actors, critics) = self._unroll(spec, learner.params, hidden, timesteps)
-            kept = (actors.hidden, critics.hidden if critics else ()) if self.data_chunk_length else ()
-            if needs_value and not critics:
-                criticise = partial(critic.step, learner.params["critic"], critic.initial_hidden())
-                critics = batch.each(criticise)(timesteps)
-            value = critics.outputs[..., 0] if needs_value and critics else None
-            return hidden, Rollout(actors.outputs, value, kept, timesteps.view.alive)
+        def of_step(timestep: Timestep, outputs: tuple[Steps, Steps | None]) -> Rollout:
+            actors, critics = outputs
+            hidden = (actors.hidden, critics.hidden if critics else ()) if self.data_chunk_length else ()
+            value = None
+            if needs_value:
+                critics = critics or critic.step(learner.params["critic"], critic.initial_hidden(), timestep)
+                value = critics.outputs[:, 0]
+            return Rollout(actors.outputs, value, hidden, timestep.view.alive)
 
-        return batch.unroll(block, self._initial_hidden(spec))
+        return batch.unroll(self._networks(learner.spec), learner.params, of_step)
 
-    def targets(
-        self, learner: Learner, batch: Batch, played: Rollout, moments: Moments, norm: ValueNorm
-    ) -> tuple[Targets, Array | None]:
+    def targets(self, learner: Learner, batch: Batch, played: Rollout) -> tuple[Targets, Array | None]:
         """Returns and bootstrap values in the rewards' units, and any fixed advantages, all [S, R, N]."""
-        unscaled = norm.denormalised if self.use_valuenorm else lambda values: values
+        unscaled = learner.extra[1].denormalised if self.use_valuenorm else lambda values: values
         values = unscaled(self._bootstraps(learner, batch, played))
-        reward = (moments.standardised(batch) if self.standardise_rewards else batch).reward
-        if self.gae_lambda is not None:
-            mask, ahead = batch.mask[..., None], jnp.concatenate([values, values[:1]])
-            discounts = self.gamma * batch.discount[..., None]
-            returns = values + gae(reward[..., None], discounts, ahead, self.gae_lambda, mask)
-        elif self.epymarl_returns:
-            returns = self._epymarl_returns(learner, batch, reward, values)
-        else:
-            returns = n_step_returns(batch, reward, values, self.gamma, self.q_nstep)
+        targets = Targets(self._returns(learner)(batch, values), values)
         if not self.fixes_advantages:
-            return Targets(returns, values), None
-        assert played.value is not None
-        advantage = returns - unscaled(played.value)
+            return targets, None
+        advantage = targets.returns - unscaled(played.value)
         if self.normalise_advantages:
             counts = batch.mask[..., None] & played.alive
             advantage = (advantage - advantage.mean(where=counts)) / (advantage.std(where=counts) + 1e-5)
-        return Targets(returns, values), advantage
+        return targets, advantage
+
+    def update_target(self, learner: Learner) -> Learner:
+        if self.target_update_interval is None:
+            return learner.with_target_moved(self.target_tau)
+        updates = (learner.episode + self.batch_size_run) // self.batch_size
+        return learner.with_synced_target(updates, self.target_update_interval)
+
+    def init_learner(self, params: dict[str, Params]) -> LearnerState:
+        extra = (Moments.initial(), ValueNorm.initial()) if self.use_valuenorm else Moments.initial()
+        return super().init_learner(params)._replace(extra=extra)
+
+    def prepare(self, learner: Learner, batch: Batch) -> tuple[Learner, Batch]:
+        moments = (learner.extra[0] if self.use_valuenorm else learner.extra).merge(batch)
+        learner = learner._replace(extra=(moments, learner.extra[1]) if self.use_valuenorm else moments)
+        return learner, moments.standardised(batch) if self.standardise_rewards else batch
+
+    def _returns(self, learner: Learner) -> Returns:
+        if self.gae_lambda is not None:
+            return LambdaReturns(self.gamma, self.gae_lambda)
+        if self.epymarl_returns:
+            bootstrap = partial(self.bootstrap, learner)
+            return EPyMARLReturns(self.gamma, self.q_nstep, bootstrap, blank_timestep(learner.spec))
+        return NStepReturns(self.gamma, self.q_nstep)
+
+    def _normalised(self, learner: Learner, batch: Batch, targets: Targets) -> tuple[Learner, Targets]:
+        """The targets in the critic's own units, which first take in the returns of this minibatch."""
+        if not self.use_valuenorm:
+            return learner, targets
+        moments, norm = learner.extra
+        norm = norm.merge(batch.mean(targets.returns), batch.mean(targets.returns**2))
+        return learner._replace(extra=(moments, norm)), jax.tree.map(norm.normalised, targets)
 
     def _bootstraps(self, learner: Learner, batch: Batch, played: Rollout) -> Array:
         critic = self.critic_team(learner.spec)
@@ -170,34 +181,23 @@ class IPPO(PPOSettings):
         if not self.use_target_critic:
             assert played.value is not None
             return played.value
-        unroll = partial(critic.unroll, learner.target["critic"])
-        return batch.unroll(unroll, critic.initial_hidden()).outputs[..., 0]
+        target_critic = Recurrent(critic.initial_hidden(), critic.unroll)
+        return batch.unroll(target_critic, learner.target["critic"], lambda _, steps: steps.outputs[:, 0])
 
-    def _bootstrap_weights(self, learner: Learner) -> dict[str, Params]:
-        return learner.target if self.use_target_critic else learner.params
-
-    def _epymarl_returns(self, learner: Learner, batch: Batch, reward: Array, values: Array) -> Array:
-        """Within n steps of the longest episode's end, each bootstraps from whatever it holds there."""
-        longest, padding = batch.episodes.length.max(), self.bootstrap(learner, blank_timestep(learner.spec))
-        endings = jax.vmap(lambda timestep: self.bootstrap(learner, timestep))(batch.endings())
-        last = jnp.where((batch.episodes.length == longest)[:, None], endings, padding)
-        left = (longest - jnp.arange(len(reward)))[:, None, None]
-        returns = n_step_returns(batch, reward, values * batch.mask[..., None], self.gamma, self.q_nstep)
-        return returns + jnp.where(left <= self.q_nstep, self.gamma ** jnp.maximum(left, 0) * last, 0)
-
-    def _initial_hidden(self, spec: EnvSpec) -> PyTree:
-        critic = self.critic_team(spec)
-        return self.agents(spec).initial_hidden(), critic.initial_hidden() if critic.is_recurrent else ()
-
-    def _unroll(
-        self, spec: EnvSpec, params: PyTree, hidden: PyTree, timesteps: Timestep
-    ) -> tuple[PyTree, tuple[Steps, Steps | None]]:
+    def _networks(self, spec: EnvSpec) -> Recurrent:
         """A critic without memory is left to the loss, so that no forward pass keeps its activations."""
-        last, actors = self.agents(spec).unroll(params["agent"], hidden[0], timesteps)
-        if not (critic := self.critic_team(spec)).is_recurrent:
-            return (last, ()), (actors, None)
-        critics_last, critics = critic.unroll(params["critic"], hidden[1], timesteps)
-        return (last, critics_last), (actors, critics)
+        actors, critic = self.actors(spec), self.critic_team(spec)
+
+        def unroll(
+            params: PyTree, hidden: PyTree, timesteps: Timestep, layout: Layout
+        ) -> tuple[PyTree, tuple[Steps, Steps | None]]:
+            last, steps = actors.unroll(params, hidden[0], timesteps, layout)
+            if not critic.is_recurrent:
+                return (last, ()), (steps, None)
+            critics_last, critics = critic.unroll(params["critic"], hidden[1], timesteps, layout)
+            return (last, critics_last), (steps, critics)
+
+        return Recurrent((actors.start, critic.initial_hidden() if critic.is_recurrent else ()), unroll)
 
     def _whole_loss(
         self, learner: Learner, params: PyTree, now: Timestep, outputs: PyTree, constants: _Constants
@@ -218,17 +218,17 @@ class IPPO(PPOSettings):
             alive_weight=constants.alive_weight,
         )
         own = self.loss(learner._replace(params=params), step, constants.targets)
-        return self.with_sown(own, "loss", agent=actors.sown, critic=critics.sown)
-
-    def _statistics(self, state: LearnerState) -> tuple[Moments, ValueNorm]:
-        return state.extra if self.use_valuenorm else (state.extra, ValueNorm.initial())
-
-    def _with_statistics(self, state: LearnerState, moments: Moments, norm: ValueNorm) -> LearnerState:
-        return state._replace(extra=(moments, norm) if self.use_valuenorm else moments)
+        own = checked_loss(own, f"{self.class_name}.loss")
+        return with_sown(own, "loss", agent=actors.sown, critic=critics.sown)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class MAPPO(IPPO):
+class IPPO(PPO):
+    """Each agent's critic sees its own observation."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MAPPO(PPO):
     """The critic sees the global state, or each agent's part of a state that is by agent."""
 
     def critic_features(self, spec: EnvSpec, timestep: Timestep) -> Array:

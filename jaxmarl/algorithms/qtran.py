@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.algorithms.exploration import greedy
-from jaxmarl.algorithms.q_learning import ValueBased
 from jaxmarl.algorithms.settings import coefficient, size
 from jaxmarl.algorithms.state import Learner, Targets
+from jaxmarl.algorithms.value_based import ValueBased
 from jaxmarl.data.trees import Params, Stats
 from jaxmarl.networks.layers import MLP
 from jaxmarl.networks.mixing import Team, blank_team

@@ -1,4 +1,4 @@
-"""Targets from rewards and bootstrap values. Shapes: R lanes of S timesteps."""
+"""Targets from rewards and bootstrap values, as functions of arrays whose first axis is time."""
 
 import chex
 import jax
@@ -6,24 +6,40 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl.data.batch import Batch
 
+def lambda_returns(
+    rewards: Array, discounts: Array, values: Array, td_lambda: ArrayLike, mask: Array
+) -> Array:
+    """G_t = r_t + d_t ((1 - λ) V_{t+1} + λ G_{t+1}) (Sutton, 1988). λ = 0 gives one-step targets.
 
-def _like(x: Array, values: Array) -> Array:
-    return x.reshape(x.shape + (1,) * (values.ndim - x.ndim))
+    Args:
+        rewards: [T, ...].
+        discounts: [T, ...]: γ, or 0 where a step terminates its episode.
+        values: [T, ...], with any further axes, such as one of agents.
+        td_lambda: λ.
+        mask: bool[T, ...], false where no step was played. G = V there, so an episode that was cut short
+            needs one such timestep after its last step.
 
-
-def lambda_returns(batch: Batch, values: Array, gamma: float, td_lambda: float) -> Array:
-    """G_t = r_t + γ d_t ((1 - λ) V_{t+1} + λ G_{t+1}), with G = V in an episode's last timestep.
-
-    λ = 0 gives one-step targets. `values` and the result are [S, R] or [S, R, N].
+    Returns:
+        The returns, in the shape of `values`.
     """
-    chex.assert_equal_shape_prefix([values, batch.mask], 2)
-    mask, reward, discount = (_like(x, values) for x in (batch.mask, batch.reward, batch.discount))
-    ahead = jnp.where(discount, gamma * (1 - td_lambda) * jnp.roll(values, -1, axis=0), 0)
-    return _sums_from_behind(
-        jnp.where(mask, reward + ahead, values), jnp.where(discount, gamma * td_lambda, 0.0)
-    )
+    rewards, discounts, mask = _like(values, rewards, jnp.where(mask, discounts, 0.0), mask)
+    ahead = jnp.where(discounts > 0, discounts * (1 - td_lambda) * jnp.roll(values, -1, axis=0), 0)
+    return _sums_from_behind(jnp.where(mask, rewards + ahead, values), discounts * td_lambda)
+
+
+def n_step_returns(rewards: Array, discounts: Array, values: Array, n: int, mask: Array) -> Array:
+    """R_t = r_t + d_t r_{t+1} + ... for n steps, and then V_{t+n}. It stops early at an episode's end.
+
+    The arrays are as for `lambda_returns`.
+    """
+    rewards, discounts, mask = _like(values, rewards, discounts, mask)
+
+    def lengthen(_: Array, returns: Array) -> Array:
+        ahead = jnp.where(discounts > 0, discounts * jnp.roll(returns, -1, axis=0), 0)
+        return jnp.where(mask, rewards + ahead, values)
+
+    return jax.lax.fori_loop(0, n, lengthen, values)
 
 
 def gae(
@@ -58,15 +74,7 @@ def _sums_from_behind(known: Array, weight: Array) -> Array:
     return jax.lax.fori_loop(0, len(known).bit_length(), double, (known, weight))[0]
 
 
-def n_step_returns(batch: Batch, reward: Array, values: Array, gamma: float, n: int) -> Array:
-    """R_t = Σ_{k<n} γ^k r_{t+k} + γ^n V_{t+n}, stopping early at an episode's end.
-
-    `reward` is [S, R], and `values` and the result are [S, R, N].
-    """
-    chex.assert_equal_shape_prefix([values, reward, batch.mask], 2)
-    mask, reward, discount = (_like(x, values) for x in (batch.mask, reward, batch.discount))
-
-    def lengthen(_: Array, returns: Array) -> Array:
-        return jnp.where(mask, reward + jnp.where(discount, gamma * jnp.roll(returns, -1, axis=0), 0), values)
-
-    return jax.lax.fori_loop(0, n, lengthen, values)
+def _like(values: Array, *arrays: Array) -> list[Array]:
+    """The arrays, with as many axes as `values`."""
+    chex.assert_equal_shape_prefix([values, *arrays], arrays[0].ndim)
+    return [x.reshape(x.shape + (1,) * (values.ndim - x.ndim)) for x in arrays]

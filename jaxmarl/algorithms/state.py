@@ -18,6 +18,21 @@ class Learner(NamedTuple):
     target: dict[str, Params]  # the target networks' weights
     state: PyTree  # from `init_state` and `update_state`
     t_env: Array  # int[]: the training steps played before the latest rollout
+    episode: Array | int = 0  # int[]: the training episodes played before it
+    optimiser: PyTree = ()  # its state, which `apply` advances
+    last_sync: Array | int = 0  # int[]: when the target networks were last copied
+    extra: PyTree = ()  # whatever else a built-in algorithm keeps
+
+    def with_synced_target(self, now: Array | int, interval: int) -> "Learner":
+        """Copies the networks that have a target, once `interval` has passed."""
+        is_due = jnp.asarray(now - self.last_sync >= interval)
+        target = select(is_due, {name: self.params[name] for name in self.target}, self.target)
+        return self._replace(target=target, last_sync=jnp.where(is_due, now, self.last_sync))
+
+    def with_target_moved(self, tau: float) -> "Learner":
+        """A soft update: each target network moves that share of the way to its online one."""
+        online = {name: self.params[name] for name in self.target}
+        return self._replace(target=optax.incremental_update(online, self.target, tau))
 
 
 class Targets(NamedTuple):
@@ -57,19 +72,14 @@ class LearnerState(NamedTuple):
     extra: PyTree = ()  # whatever else a built-in algorithm keeps
     own_state: PyTree = ()  # a subclass's
 
-    def as_learner(self, spec: EnvSpec, t_env: Array) -> Learner:
-        return Learner(spec, self.params, self.target, self.own_state, t_env)
+    @classmethod
+    def of(cls, learner: Learner) -> "LearnerState":
+        last_sync = jnp.asarray(learner.last_sync, jnp.int32)
+        return cls(learner.params, learner.target, learner.optimiser, last_sync, learner.extra, learner.state)
 
-    def with_synced_target(self, now: Array, interval: int) -> "LearnerState":
-        """Copies the networks that have a target, once `interval` has passed."""
-        is_due = now - self.last_sync >= interval
-        target = select(is_due, {name: self.params[name] for name in self.target}, self.target)
-        return self._replace(target=target, last_sync=jnp.where(is_due, now, self.last_sync))
-
-    def with_target_moved(self, tau: float) -> "LearnerState":
-        """A soft update: each target network moves that share of the way to its online one."""
-        online = {name: self.params[name] for name in self.target}
-        return self._replace(target=optax.incremental_update(online, self.target, tau))
+    def as_learner(self, spec: EnvSpec, clock: Clock) -> Learner:
+        kept = self.optimiser, self.last_sync, self.extra
+        return Learner(spec, self.params, self.target, self.own_state, clock.t_env, clock.episode, *kept)
 
 
 class Update(NamedTuple):

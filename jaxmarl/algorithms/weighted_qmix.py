@@ -8,11 +8,15 @@ from jax import Array
 
 from jaxmarl.algorithms.exploration import greedy
 from jaxmarl.algorithms.optimisers import LearningRate, Optimizer
-from jaxmarl.algorithms.q_learning import QMIX, td_stats
+from jaxmarl.algorithms.q_learning import QMIX
 from jaxmarl.algorithms.settings import fraction, size
 from jaxmarl.algorithms.state import Learner, Targets
+from jaxmarl.algorithms.value_based import td_stats
 from jaxmarl.data.episodes import CENTRAL_DRAWS, Timestep
+from jaxmarl.data.packing import Layout
+from jaxmarl.data.passes import Recurrent
 from jaxmarl.data.trees import Params, PyTree, Stats
+from jaxmarl.networks.calling import Sown
 from jaxmarl.networks.mixers import Unconstrained
 from jaxmarl.networks.mixing import Team, blank_team, init_mixer, mix
 from jaxmarl_envs.contract import EnvSpec
@@ -60,16 +64,21 @@ class OWQMIX(QMIX):
         central = {"central_agent": agents.init(agent_key), "central_mixer": central_mixer}
         return super().init_params(spec, qmix_key) | central
 
-    def initial_hidden(self, spec: EnvSpec) -> PyTree:
-        return (super().initial_hidden(spec),) * 2
+    def teams(self, spec: EnvSpec, training: bool = True) -> Recurrent:
+        start, unroll = super().teams(spec, training)
 
-    def unroll_teams(
-        self, spec: EnvSpec, params: PyTree, hidden: PyTree, timesteps: Timestep, training: bool = True
-    ) -> tuple[PyTree, Team]:
-        last, team = super().unroll_teams(spec, params, hidden[0], timesteps, training)
-        weights, timesteps = {"agent": params["central_agent"]}, timesteps.with_other_key(CENTRAL_DRAWS)
-        central_last, central = super().unroll_teams(spec, weights, hidden[1], timesteps, training)
-        return (last, central_last), team._replace(central=central)
+        def both(params: PyTree, hidden: PyTree, timesteps: Timestep, layout: Layout) -> tuple[PyTree, Team]:
+            last, team = unroll(params, hidden[0], timesteps, layout)
+            own_draws = timesteps.with_other_key(CENTRAL_DRAWS)
+            central_last, central = unroll({"agent": params["central_agent"]}, hidden[1], own_draws, layout)
+            return (last, central_last), team._replace(central=central)
+
+        return Recurrent((start, start), both)
+
+    def sown(self, params: dict[str, Params], team: Team) -> dict[str, Sown]:
+        assert team.central
+        losses = {"central_agent_loss": jnp.asarray(team.central.sown.loss)} if team.sown.losses else {}
+        return super().sown(params, team) | {"central": Sown(losses, {})}
 
     @property
     def _central_mixer(self) -> Unconstrained:

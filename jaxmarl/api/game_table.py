@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmarl.algorithms.q_learning import ValueBased
+from jaxmarl.algorithms.value_based import ValueBased
 from jaxmarl.data.episodes import Timestep, each_timestep
+from jaxmarl.data.packing import PLAIN
 from jaxmarl.data.trees import Params, entry
 from jaxmarl_envs.games import StagedGame
 
@@ -40,6 +41,7 @@ def learnt_table(game: StagedGame, algo: ValueBased, params: dict[str, Params]) 
 def _table(game: StagedGame, algo: ValueBased, params: dict[str, Params]) -> GameTable:
     n, a = game.spec.n_agents, game.spec.n_actions
     actions = jnp.array(list(itertools.product(range(a), repeat=n)))
+    teams = algo.teams(game.spec, training=False)
     joint, agents = {}, {}
     for index, stage in enumerate(game.stages):
         positions, last_actions = (
@@ -47,8 +49,7 @@ def _table(game: StagedGame, algo: ValueBased, params: dict[str, Params]) -> Gam
         )
         keys = jnp.zeros((*positions.shape, 2), jnp.uint32)
         timesteps = Timestep(each_timestep(game.observe)(positions), last_actions, last_actions, keys)
-        hidden = entry(algo.initial_hidden(game.spec), None)
-        team = entry(algo.unroll_teams(game.spec, params, hidden, timesteps, training=False)[1], (-1, 0))
+        team = entry(teams.unroll(params, entry(teams.start, None), timesteps, PLAIN)[1], (-1, 0))
         values = jax.vmap(lambda u, team=team: algo.joint_value(params, team.with_actions(u)).mean())(actions)
         joint[stage], agents[stage] = np.array(values).reshape((a,) * n), np.array(team.all_q)
     return GameTable(joint, agents)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxmarl.acting.evaluation import require_fit
-from jaxmarl.algorithms.q_learning import ValueBased
+from jaxmarl.algorithms.value_based import ValueBased
 from jaxmarl.api.data_frame import aligned_rows
 from jaxmarl.api.game_table import GameTable, learnt_table
 from jaxmarl.api.policy import Policy

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import numpy as np
 
-from jaxmarl.algorithms import ALGORITHMS, IPPO, Algorithm
-from jaxmarl.algorithms.base import LEARNING_RATES
-from jaxmarl.algorithms.optimisers import is_transformation, unwrapped
+from jaxmarl.algorithms import ALGORITHMS, Algorithm
+from jaxmarl.algorithms.common_settings import LEARNING_RATES
+from jaxmarl.algorithms.optimisers import OTHER_NETWORKS, OneOptimizer, is_transformation, unwrapped
 from jaxmarl.algorithms.own_classes import built_in_parent, check_class, own_fields
+from jaxmarl.algorithms.ppo import PPO
+from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl_envs.errors import InputError, imported, require, typed, unknown_name
 
 MODULE_KEYS = ("agent", "mixer", "critic")
@@ -23,7 +25,7 @@ _BUILT_IN_SIZES = {
     "mixer": ("mixing_embed_dim", "hypernet_layers", "hypernet_embed", "adv_hypernet_embed", "num_kernel"),
 }
 _IMPORT_PATH = re.compile(r"[^\W\d]\w*([.:][^\W\d]\w*)+")
-_BUILT_IN_NAMES = {cls: name for name, cls in ALGORITHMS.items()}
+_BUILT_IN_NAMES = {cls: name for name, cls in PARENTS.items()}
 
 
 class Choice(NamedTuple):
@@ -41,12 +43,12 @@ class Choice(NamedTuple):
 def choose(algo: object) -> Choice:
     """From a name, a class, an instance, or the import path of either."""
     if isinstance(algo, str):
-        if algo not in ALGORITHMS and not _IMPORT_PATH.fullmatch(algo):
+        if algo not in PARENTS and not _IMPORT_PATH.fullmatch(algo):
             raise unknown_name("algo", algo, ALGORITHMS)
-        algo = ALGORITHMS.get(algo) or imported("algo", algo)
+        algo = PARENTS.get(algo) or imported("algo", algo)
     cls = algo if isinstance(algo, type) else type(algo)
     require(
-        issubclass(cls, Algorithm) and built_in_parent(cls) in _BUILT_IN_NAMES,
+        issubclass(cls, Algorithm),
         f"algo must be a name, or a subclass of an algorithm such as jaxmarl.algorithms.QMIX, not {algo!r}",
     )
     check_class(cls)
@@ -86,10 +88,13 @@ def build_algorithm(
     """
     hints, own = _hints(cls), own_fields(cls)
     values = {name: value for name, value in preset.items() if name not in own}
+    optimizer = _optimizer(given, values.get("optimizer", _default_optimizer(cls)), cls)
+    given = {name: value for name, value in given.items() if name.partition(".")[0] != "optimizer"}
     values |= {name: _value(f"algo.{name}", x, hints[name]) for name, x in given.items() if "." not in name}
-    if is_transformation(values.get("optimizer", cls.optimizer)):  # it has its own learning rate
+    values["optimizer"] = optimizer
+    if is_transformation(optimizer):  # it has its own learning rate
         values = {name: x for name, x in values.items() if name in given or name not in LEARNING_RATES}
-    if not isinstance(values.get("optimizer", cls.optimizer), str) and "optim_eps" not in given:
+    if not isinstance(optimizer, str | Mapping) and "optim_eps" not in given:
         values.pop("optim_eps", None)
     for field in dataclasses.fields(cls):
         has_default = (
@@ -98,7 +103,7 @@ def build_algorithm(
         require(has_default or field.name in values or not field.init, f"algo.{field.name} must be given")
     algo = cls(**values)  # type: ignore[arg-type]
     for module, sizes in _BUILT_IN_SIZES.items():
-        for name in sizes if getattr(algo, module, None) is not None and not issubclass(cls, IPPO) else ():
+        for name in sizes if getattr(algo, module, None) is not None and not issubclass(cls, PPO) else ():
             is_unused = name in given and given[name] != getattr(cls, name)
             require(
                 not is_unused, f"algo.{name} sizes the built-in {module}; set the size on your own module"
@@ -132,6 +137,28 @@ def build_sweep(algo: Algorithm, given: Mapping[str, Any]) -> dict[str, list[flo
     return sweep
 
 
+def _default_optimizer(cls: type[Algorithm]) -> object:
+    field = cls.__dataclass_fields__["optimizer"]
+    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+
+
+def _optimizer(given: Mapping[str, object], usual: object, cls: type[Algorithm]) -> object:
+    """One optimiser, or a mapping by network whose entry for the other networks is filled in.
+
+    A network's may be given in a mapping or as `optimizer.<network>`. `usual` is the preset's or the class's.
+    """
+    whole = given.get("optimizer", usual)
+    by_network = {key.partition(".")[2]: x for key, x in given.items() if key.startswith("optimizer.")}
+    if not (isinstance(whole, Mapping) or by_network):
+        return _value("algo.optimizer", whole, OneOptimizer)
+    chosen = {OTHER_NETWORKS: built_in_parent(cls).optimizer}
+    for each in (usual, whole, by_network):
+        chosen |= each if isinstance(each, Mapping) else {OTHER_NETWORKS: each}  # type: ignore[dict-item]
+    return {
+        name: _value(f"algo.optimizer.{name}", chosen[name], OneOptimizer) for name in sorted(chosen, key=str)
+    }
+
+
 def _hints(cls: type) -> dict[str, Any]:
     try:
         return typing.get_type_hints(cls)
@@ -162,7 +189,7 @@ def _value(key: str, value: object, kind: Any) -> object:
         if isinstance(value, str) and str not in options and _IMPORT_PATH.fullmatch(value):
             value = imported(key, value)
         value = unwrapped(value)
-        if callable(value) or (key == "algo.optimizer" and is_transformation(value)):
+        if callable(value) or (key.startswith("algo.optimizer") and is_transformation(value)):
             return value
         require(len(options) > 1, f"{key} must be a function or its import path, not {value!r}")
     return typed(key, value, kind)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jaxmarl.algorithms import IPPO, Algorithm
-from jaxmarl.algorithms.q_learning import ValueBased
+from jaxmarl.algorithms import Algorithm
+from jaxmarl.algorithms.ppo import PPO
+from jaxmarl.algorithms.value_based import ValueBased
 from jaxmarl_envs.errors import InputError, require, typed
 
 MIXER_ALGORITHMS = {"vdn": "vdn", "qmix": "qmix", "qtran_base": "qtran", "dmaq": "qplex"}
@@ -65,12 +66,12 @@ def take_target_rule(settings: dict[str, Any]) -> float | None:
 
 def with_target_rule(algo: Algorithm, interval_or_tau: float) -> Algorithm:
     """Up to 1 it is a soft update's rate. Above that it counts updates, where a Q-learner counts episodes."""
-    if not isinstance(algo, ValueBased | IPPO):
+    if not isinstance(algo, ValueBased | PPO):
         raise InputError(f"{algo.class_name} has no {_INTERVAL_OR_TAU}; nearest: target_update_interval")
     if interval_or_tau <= 1:
         interval = {} if isinstance(algo, ValueBased) else {"target_update_interval": None}
         return algo.with_settings({"target_tau": interval_or_tau} | interval)
-    if isinstance(algo, IPPO):
+    if isinstance(algo, PPO):
         return algo.with_settings({"target_update_interval": round(interval_or_tau)})
     episodes = max(round(interval_or_tau / algo.updates_per_episode), 1)
     return algo.with_settings({"target_update_interval": episodes, "target_tau": None})

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from jaxmarl.algorithms import ALGORITHMS, IPPO
-from jaxmarl.algorithms.q_learning import ValueBased
+from jaxmarl.algorithms.ppo import PPO
+from jaxmarl.algorithms.registry import PARENTS
+from jaxmarl.algorithms.value_based import ValueBased
 from jaxmarl_envs.errors import require, unknown_name
 from jaxmarl_envs.smac.scenario_file import is_smacv2
 
@@ -93,11 +94,11 @@ def preset_settings(preset: str, algo: str, map_name: str) -> dict[str, Any]:
         settings = settings | (_PYMARL2_SMACV2 if is_smacv2(map_name) else _PYMARL2_MAPS.get(map_name, {}))
     if preset == "yu":
         settings = settings | _YU_MAPS.get(map_name, {})
-    if not ALGORITHMS[algo].learns:
+    if not PARENTS[algo].learns:
         return {key: value for key, value in settings.items() if key == "t_max"}
-    family, name = (IPPO, "ippo and mappo") if preset == "yu" else (ValueBased, "Q-learners")
+    family, name = (PPO, "ippo and mappo") if preset == "yu" else (ValueBased, "Q-learners")
     require(
-        not settings or issubclass(ALGORITHMS[algo], family),
+        not settings or issubclass(PARENTS[algo], family),
         f"preset={preset} is for {name}, and {algo} is not one",
     )
-    return {key: value for key, value in settings.items() if key == "t_max" or hasattr(ALGORITHMS[algo], key)}
+    return {key: value for key, value in settings.items() if key == "t_max" or hasattr(PARENTS[algo], key)}

@@ -59,6 +59,7 @@ class Config:
     tensorboard: bool = False
     wandb: str | None = None  # the project
     deterministic: bool = False
+    cpu_kernels: bool = True
     checkpoint_path: str | None = None
     load_step: int = 0
     evaluate: bool = False

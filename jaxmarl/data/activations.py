@@ -28,7 +28,8 @@ class TwoPasses:
             (leaving, outputs), pull_back = jax.vjp(lambda p, h: network(p, h, inputs), params, hidden)
             return (outputs, pull_back), leaving
 
-        self._differentiate, self._stores = jax.jit(differentiate, inline=True), stores
+        self._differentiate = jax.jit(differentiate, inline=True)
+        self._stores = stores
 
     def forward(
         self, params: PyTree, hidden: PyTree, inputs: PyTree

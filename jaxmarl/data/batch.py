@@ -1,45 +1,39 @@
-"""Sampled episodes, and the passes that a learner makes over them.
+"""Sampled episodes, and what a learner can compute over them.
 
-`packing.py` draws how the episodes are laid out. A pass stops after the last block that is in use, and only
-one block's observations exist at a time.
-
-Shapes: B episodes, R lanes, S rows, K rows to a block, N agents.
+`packing.py` draws how the episodes are laid out. Shapes: B episodes, S rows in R lanes, N agents.
 """
 
 import copy
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from jaxmarl.data.activations import Network, TwoPasses
-from jaxmarl.data.episodes import REWARD_DRAWS, Episodes, Timestep, Transition, each_timestep
-from jaxmarl.data.in_place import write_slice
+from jaxmarl.data.activations import TwoPasses
+from jaxmarl.data.blocks import Blocks, Body, OneBlock, summed_over
+from jaxmarl.data.episodes import (
+    BATCH_DRAWS,
+    REWARD_DRAWS,
+    TARGET_DRAWS,
+    Episodes,
+    Timestep,
+    Transition,
+    each_timestep,
+)
 from jaxmarl.data.packing import Layout, pack
+from jaxmarl.data.padded import PaddedBatch, time_and_episodes_swapped
+from jaxmarl.data.passes import ForwardPass, Recurrent
 from jaxmarl.data.seeds import most_of_any_seed, nth_key
-from jaxmarl.data.trees import PyTree, Stats, entry, repeated
+from jaxmarl.data.trees import PyTree, Stats, entry, repeated, zero_unless
 from jaxmarl_envs.contract import View
-
-# (params, timestep, the network's outputs, constants) -> (loss, statistics), for one timestep
-Loss = Callable[[PyTree, Timestep, PyTree, PyTree], tuple[Array, PyTree]]
-Body = Callable[[PyTree, Array], tuple[PyTree, PyTree]]  # as for `lax.scan`, with an index as its input
-
-
-class Tape(NamedTuple):
-    """What a forward pass keeps for `Batch.gradient`."""
-
-    passes: TwoPasses
-    params: PyTree
-    hidden: PyTree  # the state that entered each block
-    activations: PyTree  # of each block
 
 
 class Batch:
-    """The episodes of one update.
+    """The episodes of one update, laid end to end in R lanes of S rows, so that no padding is computed.
+
+    Within a lane, the row after a step holds the same episode's next timestep, unless it has terminated.
 
     Attributes:
         mask: bool[S, R], true where a step was played.
@@ -50,6 +44,8 @@ class Batch:
         key: uint32[2], a random key for this update.
     """
 
+    _blocks_class, _pass_class = Blocks, ForwardPass
+
     def __init__(
         self,
         episodes: Episodes,
@@ -59,34 +55,26 @@ class Batch:
         importance: Array | None = None,
     ) -> None:
         """`importance` [B] weighs each episode's loss."""
-        self.episodes, self._observe, self._block = episodes, observe, layout.block
-        self._keeps_activations, self.key, self._importance = layout.keeps_activations, key, importance
-        self.layout = layout
+        self.episodes, self.layout, self.key = episodes, layout, key
+        self._observe, self._importance = observe, importance
         self.episode, self.t, filled = pack(episodes, layout)
-        self._most_blocks = len(filled) // layout.block
         length = episodes.length[self.episode]
         self.mask = filled & (self.t < length)
         self.reward = jnp.where(self.mask, episodes.reward[self.episode, self.t], 0)
         self.discount = self.mask & ~(episodes.terminated[self.episode] & (self.t == length - 1))
-        rows = filled.sum(0).max()
-        self._n_rows = most_of_any_seed(rows) if layout.all_seeds_at_once else rows
-        # Every pass uses this, and `jit` lets it be traced once.
-        self._timesteps = jax.jit(self._timesteps_of_block, inline=True)
+        self._steps = jnp.maximum(self.mask.sum(), 1)
 
-    def map_transitions(self, function: Callable[[Transition], PyTree]) -> PyTree:
-        """Applies a function to each transition. Its results, [S, R, ...], are zero where `mask` is false."""
+        def observed(b: Array) -> Timestep:
+            return each_timestep(self._timestep)(*blocks.cut((self.episode, self.t), b))
 
-        def transition(episode: Array, t: Array) -> Transition:
-            last = jnp.maximum(self.episodes.length[episode] - 1, 0)
-            t = jnp.minimum(t, last)
-            now, after = self._timestep(episode, t), self._timestep(episode, t + 1)
-            key = now.with_other_key(REWARD_DRAWS).key
-            return Transition(now.view, now.actions, self.episodes.reward[episode, t], after.view, key)
+        count = filled[:: layout.block].sum(0).max()
+        if layout.all_seeds_at_once:
+            count = most_of_any_seed(count)
+        # Every pass observes, and `jit` lets that be traced once.
+        blocks = self._blocks_class(len(filled) // layout.block, count, jax.jit(observed, inline=True))
+        self._blocks = blocks
 
-        def of_block(_: PyTree, b: Array) -> tuple[PyTree, PyTree]:
-            return (), self.each(function)(each_timestep(transition)(*self._cut((self.episode, self.t), b)))
-
-        return self._where_played(self._over_blocks(of_block, ())[1])
+    # Means, and copies with other values.
 
     def mean(self, values: Array) -> Array:
         """The mean of [S, R, ...] over the steps played."""
@@ -112,16 +100,157 @@ class Batch:
     def with_mask(self, mask: Array) -> Self:
         """The same batch, of whose steps only some (bool[S, R]) count in means and gradients."""
         other = copy.copy(self)
-        other.mask = mask
+        other.mask, other._steps = mask, jnp.maximum(mask.sum(), 1)
         return other
+
+    # Passes of recurrent networks.
+
+    def add_up(self, function: Callable[..., PyTree], *arrays: PyTree) -> PyTree:
+        """Calls a function on parts of the batch, each of whole episodes, and adds up its results.
+
+        On a CPU a part is a few episodes, which stay in the cache. On an accelerator it is the whole batch.
+        A part's means and gradients are its shares of the batch's, so their sums are the same either way.
+
+        Args:
+            function: it gets a part, and that part's rows of each of the `arrays`.
+            arrays: [S, R, ...].
+        """
+        if not self.layout.whole_episodes or isinstance(self._blocks, OneBlock):
+            return function(self, *arrays)
+
+        def of_part(b: Array) -> PyTree:
+            part = copy.copy(self)
+            places = self.episode, self.t, self.mask, self.reward, self.discount
+            part.episode, part.t, part.mask, part.reward, part.discount = self._blocks.cut(places, b)
+            part._blocks = OneBlock(self._blocks.timesteps(b))
+            return function(part, *self._blocks.cut(arrays, b))
+
+        return summed_over(self._blocks.count, of_part)
+
+    def run(
+        self,
+        network: Recurrent,
+        params: PyTree,
+        target: PyTree = None,
+        each_step: Callable[..., PyTree] = lambda *_: (),
+    ) -> tuple[ForwardPass, PyTree]:
+        """Runs recurrent networks along the episodes, and keeps what a gradient will need.
+
+        Args:
+            network: `self.teams(spec)` in a Q-learner, or `self.actors(spec)` in any learner.
+            params: the weights that the gradient will be taken with respect to.
+            target: other weights to run alongside, with random draws of their own.
+            each_step: a function of one timestep, of its outputs, and of its outputs under any `target`.
+
+        Returns:
+            The pass, and the results of `each_step`, [S, R, ...], which have no gradient.
+        """
+        blocks, layout = self._blocks, self.layout
+        passes = TwoPasses(
+            lambda weights, state, block: network.unroll(weights, state, block, layout),
+            layout.keeps_activations,
+        )
+
+        def body(carry: tuple[PyTree, PyTree], b: Array) -> tuple[PyTree, PyTree]:
+            entering, target_hidden = carry
+            timesteps = blocks.timesteps(b)
+            leaving, online, activations = passes.forward(params, entering, timesteps)
+            outputs = [online]
+            if target is not None:
+                own_draws = timesteps.with_other_key(TARGET_DRAWS)
+                target_hidden, of_target = network.unroll(target, target_hidden, own_draws, layout)
+                outputs.append(of_target)
+            results = blocks.each(each_step)(timesteps, *outputs)
+            return (leaving, target_hidden), ((entering, activations), results)
+
+        start = repeated(network.start, self.mask.shape[1])
+        kept, results = blocks.scan(body, (start, () if target is None else start), unread=(True, False))[1]
+        weights = self.mask / self._steps
+        if self._importance is not None:
+            weights *= self._importance[self.episode]
+        return self._pass_class(blocks, weights, passes, params, kept), results
+
+    def unroll(self, network: Recurrent, params: PyTree, each_step: Callable[..., PyTree]) -> PyTree:
+        """Like `run`, where no gradient is wanted: the results of `each_step(timestep, outputs)` alone."""
+
+        def body(hidden: PyTree, b: Array) -> tuple[PyTree, PyTree]:
+            timesteps = self._blocks.timesteps(b)
+            hidden, outputs = network.unroll(params, hidden, timesteps, self.layout)
+            return hidden, self._blocks.each(each_step)(timesteps, outputs)
+
+        return self._blocks.scan(body, repeated(network.start, self.mask.shape[1]))[1]
+
+    # Plain arrays.
+
+    def padded(self) -> PaddedBatch:
+        """The same episodes as arrays [B, T + 1, ...], for `jax.grad`. Computing their padding is slower."""
+        episodes = self.episodes
+        episode, t = jnp.indices(episodes.reward.shape)
+        length = episodes.length[:, None]
+        filled = (t <= length) & (length > 0)
+        timesteps = each_timestep(self._timestep)(episode, jnp.minimum(t, length))
+        view, actions = zero_unless(filled, (timesteps.view, timesteps.actions))
+
+        def unpacked(values: Array) -> Array:
+            place = jnp.where(self.mask, self.episode, len(t)), self.t
+            return jnp.zeros(t.shape, values.dtype).at[place].set(values, mode="drop")
+
+        return PaddedBatch(
+            obs=view.obs,
+            state=view.state,
+            avail_actions=view.avail_actions.at[..., 0].max(~filled[..., None]),
+            alive=view.alive,
+            is_first=view.is_first,
+            actions=actions,
+            reward=unpacked(self.reward),
+            mask=unpacked(self.mask),
+            filled=filled,
+            terminated=(t == length - 1) & episodes.terminated[:, None],
+            importance=jnp.ones(len(t)) if self._importance is None else self._importance,
+            key=nth_key(self.key, BATCH_DRAWS),
+            step_keys=timesteps.key,
+        )
+
+    def padded_gradient(
+        self,
+        loss: Callable[[PyTree, PaddedBatch, PyTree], tuple[Array, Stats]],
+        network: Recurrent,
+        params: PyTree,
+    ) -> tuple[PyTree, Stats]:
+        """The gradient of `loss(params, padded batch, the network's outputs)`, and its statistics."""
+        padded = self.padded()
+
+        def of_params(params: PyTree) -> tuple[Array, Stats]:
+            if not self.layout.kernel:
+                return loss(params, padded, padded.run(network, params))
+            start, timesteps = repeated(network.start, len(padded.mask)), padded.timesteps
+            outputs = network.unroll(params, start, time_and_episodes_swapped(timesteps), self.layout)[1]
+            return loss(params, padded, time_and_episodes_swapped(outputs))
+
+        return jax.grad(of_params, has_aux=True)(params)
+
+    # Single timesteps.
+
+    def map_transitions(self, function: Callable[[Transition], PyTree]) -> PyTree:
+        """Applies a function to each transition. Its results, [S, R, ...], are zero where `mask` is false."""
+
+        def transition(episode: Array, t: Array) -> Transition:
+            last = jnp.maximum(self.episodes.length[episode] - 1, 0)
+            t = jnp.minimum(t, last)
+            now, after = self._timestep(episode, t), self._timestep(episode, t + 1)
+            key = now.with_other_key(REWARD_DRAWS).key
+            return Transition(now.view, now.actions, self.episodes.reward[episode, t], after.view, key)
+
+        def of_block(_: PyTree, b: Array) -> tuple[PyTree, PyTree]:
+            transitions = each_timestep(transition)(*self._blocks.cut((self.episode, self.t), b))
+            return (), self._blocks.each(function)(transitions)
+
+        return zero_unless(self.mask, self._blocks.scan(of_block, ())[1])
 
     def map_all(self, function: Callable[[Timestep], PyTree]) -> PyTree:
         """Applies a function to each timestep, with those in which episodes were cut short: [S, R, ...]."""
-        return self._over_blocks(lambda _, b: ((), self.each(function)(self._timesteps(b))), ())[1]
-
-    def each(self, function: Callable[..., PyTree]) -> Callable[..., PyTree]:
-        """Makes a function of one timestep take and give blocks, [K, R, ...]."""
-        return each_timestep(function)
+        blocks = self._blocks
+        return blocks.scan(lambda _, b: ((), blocks.each(function)(blocks.timesteps(b))), ())[1]
 
     def row(self, s: Array) -> Timestep:
         """The timesteps of one row: [R, ...]."""
@@ -137,97 +266,12 @@ class Batch:
 
     def scan_rows(self, body: Body, carry: PyTree, reverse: bool = False) -> tuple[PyTree, PyTree]:
         """`lax.scan` of `body(carry, s)` over the rows of the blocks in use. Outputs are [S, ...]."""
+        size = self.layout.block
 
         def rows(carry: PyTree, b: Array) -> tuple[PyTree, PyTree]:
-            return jax.lax.scan(body, carry, b * self._block + jnp.arange(self._block), reverse=reverse)
+            return jax.lax.scan(body, carry, b * size + jnp.arange(size), reverse=reverse)
 
-        return self._over_blocks(rows, carry, reverse)
-
-    def unroll(self, network: Callable[[PyTree, Timestep], tuple[PyTree, PyTree]], hidden: PyTree) -> PyTree:
-        """The outputs [S, R, ...] of a recurrent network of blocks, from one lane's first `hidden` state."""
-        start = repeated(hidden, self.mask.shape[1])
-        return self._over_blocks(lambda hidden, b: network(hidden, self._timesteps(b)), start)[1]
-
-    def forward(
-        self,
-        network: Network,
-        params: PyTree,
-        hidden: PyTree,
-        alongside: Network | None = None,
-        state: PyTree = (),
-    ) -> tuple[Tape, PyTree]:
-        """Runs a recurrent network along the lanes, and keeps what its gradient will need.
-
-        Args:
-            network: `(params, hidden, timesteps) -> (hidden, outputs)`, for one block.
-            params: the weights that the gradient will be taken with respect to.
-            hidden: one lane's first hidden state.
-            alongside: `(outputs, state, timesteps) -> (state, results)`, for work on each block that has no
-                gradient, such as a target network's. By default the results are the outputs.
-            state: one lane's first state for `alongside`.
-
-        Returns:
-            The tape, and the results, [S, R, ...].
-        """
-        passes = TwoPasses(network, self._keeps_activations)
-
-        def body(carry: tuple[PyTree, PyTree], b: Array) -> tuple[PyTree, PyTree]:
-            (entering, state), timesteps = carry, self._timesteps(b)
-            leaving, outputs, activations = passes.forward(params, entering, timesteps)
-            state, results = alongside(outputs, state, timesteps) if alongside else (state, outputs)
-            return (leaving, state), ((entering, activations), results)
-
-        start = repeated((hidden, state), self.mask.shape[1])
-        kept, results = self._over_blocks(body, start, unread=(True, False))[1]
-        return Tape(passes, params, *kept), results
-
-    def gradient(self, loss: Loss, tape: Tape, constants: PyTree) -> tuple[PyTree, PyTree]:
-        """The gradient of the mean loss over all steps, through whole episodes.
-
-        JAX cannot differentiate a loop of traced length, so this walks back through the blocks itself.
-
-        Args:
-            loss: of one timestep.
-            tape: from `forward`. The gradient is with respect to its `params`.
-            constants: [S, R, ...], such as targets.
-
-        Returns:
-            The gradient, and the mean of each of the loss's statistics at each timestep, [S, R].
-        """
-        weights = self.mask / self._steps
-        if self._importance is not None:
-            weights *= self._importance[self.episode]
-
-        def back(carry: tuple[PyTree, PyTree], b: Array) -> tuple[PyTree, PyTree]:
-            (grads, hidden_grad), timesteps = carry, self._timesteps(b)
-            hidden, activations = self._cut((tape.hidden, tape.activations), b)
-            outputs, pull_back = tape.passes.resume(tape.params, hidden, timesteps, activations)
-            weight, own_constants = self._cut((weights, constants), b)
-
-            def of_block(params: PyTree, outputs: PyTree) -> tuple[Array, Stats]:
-                losses, stats = each_timestep(partial(loss, params))(timesteps, outputs, own_constants)
-                return losses, jax.tree.map(lambda x: x.reshape(*weight.shape, -1).mean(-1), stats)
-
-            _, pull_back_loss, stats = jax.vjp(of_block, tape.params, outputs, has_aux=True)
-            direct, output_grad = pull_back_loss(weight)
-            through_network, earlier = pull_back((jax.tree.map(_as_gradient, hidden_grad), output_grad))
-            hidden_grad = jax.tree.map(lambda old, new: new if _is_real(old) else old, hidden_grad, earlier)
-            grads = jax.tree.map(lambda *parts: sum(parts), grads, direct, through_network)
-            return (grads, hidden_grad), stats
-
-        zeros = jax.tree.map(jnp.zeros_like, (tape.params, self._cut(tape.hidden, jnp.int32(0))))
-        (grads, _), stats = self._over_blocks(back, zeros, reverse=True)
-        return grads, stats
-
-    @property
-    def _steps(self) -> Array:
-        return jnp.maximum(self.mask.sum(), 1)
-
-    def _where_played(self, values: PyTree) -> PyTree:
-        def masked(x: Array) -> Array:
-            return jnp.where(jnp.expand_dims(self.mask, range(2, x.ndim)), x, jnp.zeros_like(x))
-
-        return jax.tree.map(masked, values)
+        return self._blocks.scan(rows, carry, reverse)
 
     def _timestep(self, episode: Array, t: Array) -> Timestep:
         view = self._observe(entry(self.episodes.snapshot, (episode, t)))
@@ -235,53 +279,3 @@ class Batch:
         actions, previous = (self.episodes.actions[episode, u].astype(jnp.int32) for u in (t, t - 1))
         key = nth_key(self.key, episode * self.episodes.reward.shape[1] + t)
         return Timestep(view, jnp.where(t > 0, previous, -1), actions, key)
-
-    def _timesteps_of_block(self, b: Array) -> Timestep:
-        return each_timestep(self._timestep)(*self._cut((self.episode, self.t), b))
-
-    def _cut(self, stacked: PyTree, b: Array) -> PyTree:
-        """One block's part of arrays that hold all blocks end to end."""
-
-        def part(x: Array) -> Array:
-            size = len(x) // self._most_blocks
-            return jax.lax.dynamic_slice_in_dim(x, b * size, size, allow_negative_indices=False)
-
-        return jax.tree.map(part, stacked)
-
-    def _over_blocks(
-        self, body: Body, carry: PyTree, reverse: bool = False, unread: PyTree = False
-    ) -> tuple[PyTree, PyTree]:
-        """`lax.scan` over the blocks in use, whose count is traced. Their outputs are laid end to end.
-
-        The outputs have room for all blocks. It is zeroed, except in those that `unread` marks: of these,
-        only the blocks in use are ever read.
-        """
-        count = -(-self._n_rows // self._block)
-        traced = jax.jit(body, inline=True)  # so that it is traced once
-
-        def room(unread: bool, shapes: PyTree) -> PyTree:
-            allocate = jax.lax.empty if unread else jnp.zeros
-            return jax.tree.map(
-                lambda x: allocate((self._most_blocks * len(x), *x.shape[1:]), x.dtype), shapes
-            )
-
-        def advance(i: Array, state: tuple[PyTree, PyTree]) -> tuple[PyTree, PyTree]:
-            b = count - 1 - i if reverse else i
-            carry, output = traced(state[0], b)
-
-            def write(stacked: Array, new: Array) -> Array:
-                return write_slice(stacked, new, b * len(new), axis=0)
-
-            return carry, jax.tree.map(write, state[1], output)
-
-        outputs = jax.tree.map(room, unread, traced.eval_shape(carry, jnp.int32(0))[1])
-        return jax.lax.fori_loop(jnp.int32(0), count, advance, (carry, outputs))
-
-
-def _is_real(x: Array) -> bool:
-    return jnp.issubdtype(x.dtype, jnp.inexact)
-
-
-def _as_gradient(x: Array) -> Array | np.ndarray:
-    """A recurrent state may hold integers, whose gradient has an empty type that no loop can carry."""
-    return x if _is_real(x) else np.zeros(x.shape, jax.dtypes.float0)

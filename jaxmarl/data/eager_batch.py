@@ -1,47 +1,66 @@
-"""A batch whose passes are Python loops, so that the functions that it calls get numbers and not tracers."""
+"""A batch whose passes are Python loops, so that the functions that it calls get numbers and not tracers.
+
+It must be used under `jax.disable_jit`, and holds one episode in one lane, with one row to a block.
+The gradients that it gives are zero.
+"""
 
 from collections.abc import Callable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+from jax import Array
 
-from jaxmarl.data.batch import Batch, Body, Loss, Tape
-from jaxmarl.data.trees import PyTree, entry
+from jaxmarl.data.batch import Batch
+from jaxmarl.data.blocks import Blocks, Body
+from jaxmarl.data.padded import PaddedBatch
+from jaxmarl.data.passes import ForwardPass, Loss, Recurrent, step_means
+from jaxmarl.data.trees import PyTree, Stats, entry
 
 
-class EagerBatch(Batch):
-    """It must be used under `jax.disable_jit`, and holds one episode in one lane, with one row to a block.
-
-    Shapes: S rows.
-    """
-
+class _EagerBlocks(Blocks):
     def each(self, function: Callable[..., PyTree]) -> Callable[..., PyTree]:
         def of_block(*blocks: PyTree) -> PyTree:
             return jax.tree.map(lambda x: jnp.asarray(x)[None, None], function(*entry(blocks, (0, 0))))
 
         return of_block
 
-    def gradient(self, loss: Loss, tape: Tape, constants: PyTree) -> tuple[PyTree, PyTree]:
-        """Calls the loss at each step that was played, in order. The gradient that it gives is zero."""
-        stats = []
-        for s in map(jnp.int32, range(int(self.mask.sum()))):
-            timesteps = self._timesteps(s)
-            outputs = tape.passes.forward(tape.params, self._cut(tape.hidden, s), timesteps)[1]
-            own = self.each(partial(loss, tape.params))(timesteps, outputs, self._cut(constants, s))[1]
-            stats.append(jax.tree.map(lambda x: x.reshape(1, 1, -1).mean(-1), own))
-        return jax.tree.map(jnp.zeros_like, tape.params), self._joined(stats)
-
-    def _over_blocks(
+    def scan(
         self, body: Body, carry: PyTree, reverse: bool = False, unread: PyTree = False
     ) -> tuple[PyTree, PyTree]:
         order, outputs = slice(None, None, -1 if reverse else 1), []
-        for b in range(int(self._n_rows))[order]:
+        for b in range(int(self.count))[order]:
             carry, output = body(carry, jnp.int32(b))
             outputs.append(output)
-        return carry, self._joined(outputs[order])
+        return carry, _joined(outputs[order], self.room)
 
-    def _joined(self, rows: list[PyTree]) -> PyTree:
-        """[S, ...], from the first rows. The others are zero."""
-        rows = rows + [jax.tree.map(jnp.zeros_like, rows[0])] * (len(self.mask) - len(rows))
-        return jax.tree.map(lambda *parts: jnp.concatenate(parts), *rows)
+
+class _EagerPass(ForwardPass):
+    def gradient(self, loss: Loss, constants: PyTree = ()) -> tuple[PyTree, Stats]:
+        """Calls the loss at each step that was played, in order."""
+        blocks, params, stats = self._blocks, self._params, []
+        for s in map(jnp.int32, range(int((self._weights > 0).sum()))):
+            timesteps = blocks.timesteps(s)
+            outputs = self._passes.forward(params, blocks.cut(self._kept[0], s), timesteps)[1]
+            own = blocks.each(partial(loss, params))(timesteps, outputs, blocks.cut(constants, s))[1]
+            stats.append(step_means(own))
+        return jax.tree.map(jnp.zeros_like, params), _joined(stats, blocks.room)
+
+
+class EagerBatch(Batch):
+    _blocks_class, _pass_class = _EagerBlocks, _EagerPass
+
+    def padded_gradient(
+        self,
+        loss: Callable[[PyTree, PaddedBatch, PyTree], tuple[Array, Stats]],
+        network: Recurrent,
+        params: PyTree,
+    ) -> tuple[PyTree, Stats]:
+        padded = self.padded()
+        return jax.tree.map(jnp.zeros_like, params), loss(params, padded, padded.run(network, params))[1]
+
+
+def _joined(rows: list[PyTree], room: int) -> PyTree:
+    """[room, ...], from the first rows. The others are zero."""
+    rows = rows + [jax.tree.map(jnp.zeros_like, rows[0])] * (room - len(rows))
+    return jax.tree.map(lambda *parts: jnp.concatenate(parts), *rows)

@@ -18,7 +18,7 @@ Outcomes = dict[str, Array]  # each [B]: return, ep_length, battle_won, and the 
 
 # What is added to a timestep's key for each other use. The keys of a batch are consecutive (`nth_key`).
 TARGET_DRAWS, CENTRAL_DRAWS, MIXER_DRAWS, REWARD_DRAWS, DECISION_DRAWS = (2**bit for bit in range(26, 31))
-CRITIC_DRAWS, SHUFFLE_DRAWS = 2**25, 2**31 - 2**24
+CRITIC_DRAWS, SHUFFLE_DRAWS, BATCH_DRAWS = 2**25, 2**31 - 2**24, 2**31 - 1
 
 
 class Episodes(NamedTuple):

@@ -20,6 +20,13 @@ def select(condition: Array, new: T, old: T) -> T:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), new, old)
 
 
+def zero_unless(kept: Array, tree: T) -> T:
+    """Zeroes each leaf where `kept`, which has the leaves' leading axes, is false."""
+    return jax.tree.map(
+        lambda x: jnp.where(jnp.expand_dims(kept, range(kept.ndim, x.ndim)), x, jnp.zeros_like(x)), tree
+    )
+
+
 def entry(tree: T, index: Any) -> T:
     """Each leaf at that index."""
     return jax.tree.map(lambda x: x[index], tree)

@@ -4,6 +4,7 @@ Shapes: N agents, A actions, K steps, R lanes.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,11 +14,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.data.episodes import Timestep, each_timestep
+from jaxmarl.data.packing import Layout
 from jaxmarl.data.trees import Params, PyTree, described, entry, repeated
-from jaxmarl.networks.agents import RNNAgent, StagedAgent, initial_hidden_of
-from jaxmarl.networks.calling import NOTHING_SOWN, Sown, call, initialise, is_built_in
+from jaxmarl.networks.agents import StagedAgent, initial_hidden_of
+from jaxmarl.networks.calling import NOTHING_SOWN, Sown, call, initialise
 from jaxmarl.networks.entities import Entities, EntityAgent, entities_of
-from jaxmarl.networks.yu import YuNetwork
+from jaxmarl.networks.stacks import has_stack, unroll_in_jax, unroll_natively
 from jaxmarl_envs.contract import EnvSpec, View
 from jaxmarl_envs.errors import require
 
@@ -83,7 +85,7 @@ class AgentTeam:
         """One step of one episode."""
         inputs = self._inputs(view.obs, view.is_first, last_actions)
         hidden, n_actions = self._restarted(hidden, view.is_first), self.spec.n_actions
-        if is_built_in(self.network) or not self._is_staged:
+        if not self._is_staged:
             whole = self._for_each_agent("__call__", params, training, n_actions)
             (hidden, outputs), sown = whole(key, hidden, inputs)
             return Steps(hidden, outputs, sown)
@@ -93,28 +95,46 @@ class AgentTeam:
         outputs, third = self._for_each_agent("decode", params, training, n_actions)(key, hidden)
         return Steps(hidden, outputs, first.then(second).then(third))
 
-    def unroll(self, params: Params, hidden: PyTree, timesteps: Timestep, training: bool = True) -> Unrolled:
+    def unroll(
+        self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout, training: bool = True
+    ) -> Unrolled:
         """K steps in R lanes, from `hidden` [R, N, ...]. Gives the last hidden state, and steps [K, R]."""
-        is_first = timesteps.view.is_first
-        if len(is_first) == 1 or not self._is_staged:
-            return self._unroll_whole_steps(params, hidden, timesteps, training)
-        inputs = each_timestep(self._inputs)(timesteps.view.obs, is_first, timesteps.last_actions)
-        if not self._unrolls_rows:
-            return self._unroll_in_stages(params, hidden, inputs, timesteps, training)
+        has_many_steps = len(timesteps.actions) > 1
+        if (layout.kernel or has_many_steps) and has_stack(self.network):
+            return self._unroll_stack(params, hidden, timesteps, layout)
+        if has_many_steps and self._is_staged:
+            return self._unroll_in_stages(params, hidden, timesteps, training)
+        return self._unroll_whole_steps(params, hidden, timesteps, training)
 
-        def unroll(params: Params, *arrays: Array) -> PyTree:
-            return self.network.apply({"params": params}, *arrays, self.spec.n_actions, method="unroll")
+    def _unroll_stack(self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout) -> Unrolled:
+        view, steps = timesteps.view, len(timesteps.actions)
+        inputs: tuple[Array, ...]
+        unroll: Callable[..., tuple[Array, Array, Array]]
+        if layout.kernel:
+            inputs = view.obs, each_timestep(self._one_hots)(view.is_first, timesteps.last_actions)
+            unroll = functools.partial(unroll_natively, layout.kernel)
+        else:
+            inputs = (each_timestep(self._inputs)(view.obs, view.is_first, timesteps.last_actions),)
+            unroll = functools.partial(unroll_in_jax, on_cpu=not layout.all_seeds_at_once)
 
-        team = unroll if self.share_weights else jax.vmap(unroll, in_axes=(0, 1, 2, 2), out_axes=(1, 2, 2))
-        last, states, outputs = team(params, hidden, inputs, is_first)
-        return last, Steps(states, outputs, NOTHING_SOWN)
+        def of_agents(params: Params, start: Array, *arrays: Array) -> PyTree:
+            """All agents, or one. Their axis and that of the lanes become the axis of sequences."""
+            axes, count = start.shape[:-1], start.size // start.shape[-1]
+            flat = [x.reshape(steps, count, *x.shape[1 + len(axes) :]) for x in arrays]
+            last, states, outputs = unroll(self.network.as_stack(params), start.reshape(count, -1), *flat)
+            return (
+                last.reshape(start.shape),
+                states.reshape(steps, *axes, -1),
+                outputs.reshape(steps, *axes, -1),
+            )
 
-    @property
-    def _unrolls_rows(self) -> bool:
-        """Whether the network has its own `unroll`. A subclass may have changed a stage, so none counts."""
-        if type(self.network) is YuNetwork:
-            return self.network.use_rnn and self.network.frames == 1
-        return type(self.network) is RNNAgent
+        if not self.share_weights:
+            of_agents = jax.vmap(of_agents, (0, 1, *[2] * len(inputs), 2), out_axes=(1, 2, 2))
+        # The GRU's state is the first array of the recurrent state, and any others are empty.
+        (start, *empty), structure = jax.tree.flatten(hidden)
+        last, states, outputs = of_agents(params, start, *inputs, view.is_first)
+        every_step = jax.tree.unflatten(structure, [states, *repeated(empty, steps)])
+        return jax.tree.unflatten(structure, [last, *empty]), Steps(every_step, outputs, NOTHING_SOWN)
 
     @property
     def _is_staged(self) -> bool:
@@ -134,8 +154,11 @@ class AgentTeam:
         return hidden, entry(result, None)
 
     def _unroll_in_stages(
-        self, params: Params, hidden: PyTree, inputs: Array | Entities, timesteps: Timestep, training: bool
+        self, params: Params, hidden: PyTree, timesteps: Timestep, training: bool
     ) -> Unrolled:
+        inputs = each_timestep(self._inputs)(
+            timesteps.view.obs, timesteps.view.is_first, timesteps.last_actions
+        )
         encode, recur = (self._for_each_agent(name, params, training) for name in ("encode", "recur"))
         decode, keys = self._for_each_agent("decode", params, training, self.spec.n_actions), timesteps.key
 
@@ -156,9 +179,7 @@ class AgentTeam:
         """One of the network's methods, as a function of a key and of arrays [N, ...]."""
 
         def one(params: Params, key: Array, arrays: PyTree) -> tuple[PyTree, Sown]:
-            if not is_built_in(self.network):
-                index = jax.lax.axis_index(AGENTS)
-                key = jax.random.fold_in(key, len(_METHODS) * index + _METHODS.index(method))
+            key = jax.random.fold_in(key, len(_METHODS) * jax.lax.axis_index(AGENTS) + _METHODS.index(method))
             return call(self.network, params, key, training, *arrays, *static, method=method)
 
         def team(key: Array, *arrays: PyTree) -> tuple[PyTree, Sown]:
@@ -184,3 +205,13 @@ class AgentTeam:
         require(layout, "an EntityAgent needs an observation that is made of entities, and this map's is not")
         assert layout
         return entities_of(layout, obs, last * self.obs_last_action, ids * self.obs_agent_id)
+
+    def _one_hots(self, is_first: Array, last_actions: Array) -> Array:
+        """int[N, E]: where the `_inputs` that follow the observation are 1, or -1 for no last action."""
+        spec, first, columns = self.spec, self.spec.obs_size, []
+        if self.obs_last_action:
+            columns.append(jnp.where(is_first | (last_actions < 0), -1, first + last_actions))
+            first += spec.n_actions
+        if self.obs_agent_id:
+            columns.append(first + jnp.arange(spec.n_agents))
+        return jnp.array(columns, jnp.int32).reshape(len(columns), spec.n_agents).T

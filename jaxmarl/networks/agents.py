@@ -1,4 +1,4 @@
-"""The networks of single agents. Shapes: A actions, H hidden units, K steps."""
+"""The networks of single agents. Shapes: A actions, H hidden units."""
 
 import inspect
 
@@ -6,9 +6,10 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.data.trees import PyTree, as_arrays
-from jaxmarl.networks.gru import GRU, unroll_gru
-from jaxmarl.networks.layers import LayerNorm, dense, dense_relu
+from jaxmarl.data.trees import Params, PyTree, as_arrays
+from jaxmarl.kernels.recurrent import Dense, Norms, Stack
+from jaxmarl.networks.gru import GRU
+from jaxmarl.networks.layers import LayerNorm, after_norm, dense
 
 
 class StagedAgent(nn.Module):
@@ -56,17 +57,14 @@ class RNNAgent(StagedAgent):
             LayerNorm(name="layer_norm")(hidden) if self.use_layer_norm else hidden, n_actions, "fc2"
         )
 
-    def unroll(self, hidden: Array, inputs: Array, is_first: Array, n_actions: int) -> tuple[Array, ...]:
-        """Many steps of many sequences, from `hidden` [..., H]. The other arrays are [K, ..., ...].
-
-        Returns:
-            The last hidden state, and the hidden states and outputs of all steps.
-        """
-        params = self.variables["params"]
-        rows = dense_relu(params["fc1"], inputs.reshape(is_first.size, -1))
-        last, states = unroll_gru(params["rnn"], hidden.reshape(-1, self.hidden_dim), rows, is_first.ravel())
-        outputs = self.decode(states, n_actions).reshape(*is_first.shape, -1)
-        return last.reshape(hidden.shape), states.reshape(*is_first.shape, -1), outputs
+    @nn.nowrap
+    def as_stack(self, params: Params) -> Stack:
+        """The same network in the form that `stacks.py` runs for many steps at once."""
+        layers = [Dense(**layer) for layer in (params["fc1"], params["rnn"]["ih"], params["rnn"]["hh"])]
+        head = Dense(**params["fc2"])
+        if self.use_layer_norm:
+            head = after_norm(params["layer_norm"]["weight"], params["layer_norm"]["bias"], head)
+        return Stack([*layers, head], Norms(of_state=self.use_layer_norm))
 
 
 class FeedForwardAgent(RNNAgent):

@@ -41,11 +41,6 @@ class Sown(NamedTuple):
 NOTHING_SOWN = Sown({}, {})
 
 
-def is_built_in(module: object) -> bool:
-    """The built-in networks draw nothing and sow nothing, so they can be called with less ado."""
-    return type(module).__module__.partition(".")[0] == "jaxmarl"
-
-
 def is_training(module: nn.Module) -> bool:
     """Whether an agent or a mixer is being called for training, and not for a test.
 
@@ -66,8 +61,6 @@ def call(
     In a test, the module has neither stream, which is how Flax modules usually tell. If it draws
     nevertheless, Flax falls back on the stream "params".
     """
-    if is_built_in(module):
-        return module.apply({"params": params}, *inputs, method=method), NOTHING_SOWN
     streams = _streams(key) if training else {"params": key}
     with _dropout(training):
         result, sown = module.apply(
@@ -79,11 +72,8 @@ def call(
 
 def initialise(module: nn.Module, key: Array, *inputs: PyTree) -> tuple[PyTree, dict[str, Any]]:
     """The module's result and its variables, from a call as in training."""
-    if is_built_in(module):
-        result, variables = module.init_with_output(key, *inputs)
-    else:
-        with _dropout(training=True):
-            result, variables = module.init_with_output({"params": key, **_streams(key)}, *inputs)
+    with _dropout(training=True):
+        result, variables = module.init_with_output({"params": key, **_streams(key)}, *inputs)
     return result, dict(variables)
 
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.data.episodes import CRITIC_DRAWS, Timestep, each_timestep
+from jaxmarl.data.packing import Layout
 from jaxmarl.data.trees import Params, PyTree, described, select
 from jaxmarl.networks.agent_team import AgentTeam, Steps, Unrolled
 from jaxmarl.networks.agents import initial_hidden_of
@@ -93,7 +94,7 @@ class ModuleCritic:
             values, sown = call(self.module, params, key, True, view)
         return Steps(hidden, jnp.broadcast_to(values.reshape(-1, self.shape[1]), self.shape), sown)
 
-    def unroll(self, params: Params, hidden: PyTree, timesteps: Timestep) -> Unrolled:
+    def unroll(self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout) -> Unrolled:
         """As `AgentTeam.unroll`."""
         if not self.is_recurrent:
             return (), each_timestep(lambda timestep: self.step(params, (), timestep))(timesteps)
@@ -124,8 +125,8 @@ class AgentCritic:
         now = self._as_observed(timestep)
         return self.team.step(params, hidden, now.view, now.last_actions, now.key, training=True)
 
-    def unroll(self, params: Params, hidden: PyTree, timesteps: Timestep) -> Unrolled:
-        return self.team.unroll(params, hidden, each_timestep(self._as_observed)(timesteps))
+    def unroll(self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout) -> Unrolled:
+        return self.team.unroll(params, hidden, each_timestep(self._as_observed)(timesteps), layout)
 
     def _as_observed(self, timestep: Timestep) -> Timestep:
         return timestep._replace(view=timestep.view._replace(obs=self.inputs_of(timestep)))

@@ -1,6 +1,6 @@
 """PyTorch's GRU, for one step or many. Flax's lacks two of its six biases, which changes the gradient's norm.
 
-Both forms have a gradient written by hand, since JAX's own would store or move about twice as much.
+Its gradients are written by hand, since JAX's own would store or move about twice as much.
 Shapes: K steps, M sequences, H hidden units. Arrays of many steps are [K · M, ...], one step after another.
 """
 
@@ -11,15 +11,36 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl.kernels.recurrent import Dense
 from jaxmarl.networks.layers import dense
 
 
 class GRU(nn.Module):
+    """The GRU of the built-in agents, with PyTorch's biases and first weights. Its state gives its width."""
+
     @nn.compact
     def __call__(self, hidden: Array, x: Array) -> Array:
-        """The next hidden state, [H]."""
+        """The next hidden state [..., H], from `hidden` [..., H] and one step's `x` [..., features]."""
         width = 3 * hidden.shape[-1]
         return gru_cell(hidden, dense(x, width, "ih"), dense(hidden, width, "hh"))
+
+    def unroll(self, hidden: Array, xs: Array, is_first: Array | None = None) -> Array:
+        """The same for many steps, faster than a loop over single steps would be.
+
+        Args:
+            hidden: [..., H], the state before the first step.
+            xs: [steps, ..., features].
+            is_first: bool[steps, ...], true at the steps before which the state is set to zero.
+
+        Returns:
+            The state after each step, [steps, ..., H].
+        """
+        if self.is_initializing():
+            self(hidden, xs[0])
+        ih, hh = (Dense(**self.variables["params"][name]) for name in ("ih", "hh"))
+        start, rows = hidden.reshape(-1, hidden.shape[-1]), xs.reshape(-1, xs.shape[-1])
+        restarts = jnp.broadcast_to(False if is_first is None else is_first, xs.shape[:-1]).ravel()
+        return unroll_gru(ih, hh, start, rows, restarts, as_loop=True)[1].reshape(len(xs), *hidden.shape)
 
 
 def gru_cell(hidden: Array, from_input: Array, from_hidden: Array) -> Array:
@@ -27,9 +48,21 @@ def gru_cell(hidden: Array, from_input: Array, from_hidden: Array) -> Array:
     return _cell(hidden, from_input, from_hidden)
 
 
-def unroll_gru(weights: Any, hidden: Array, xs: Array, is_first: Array) -> tuple[Array, Array]:
-    """The last state, and all [K · M, H] that follow `hidden` [M, H]. `is_first` zeroes a state."""
-    return _unroll(weights, hidden, xs, is_first[:, None])
+def unroll_gru(
+    ih: Dense, hh: Dense, hidden: Array, xs: Array, is_first: Array, as_loop: bool
+) -> tuple[Array, Array]:
+    """The last state, and all [K · M, H] that follow `hidden` [M, H]. `is_first` zeroes a state.
+
+    Args:
+        as_loop: if so, it is a loop that stores its gates, which suits a CPU. If not, each step is written
+            out and the backward pass computes the gates again, which suits a few steps on an accelerator.
+    """
+    if not as_loop:
+        return _unroll({"ih": ih._asdict(), "hh": hh._asdict()}, hidden, xs, is_first[:, None])
+    count, width = hidden.shape
+    from_inputs = (xs @ ih.kernel + ih.bias).reshape(-1, count, 3 * width)
+    states = _loop(hh, hidden, from_inputs, is_first.reshape(-1, count, 1))
+    return states[-1], states.reshape(-1, width)
 
 
 class _Gates(NamedTuple):
@@ -78,6 +111,49 @@ def _cell_backward(kept: tuple[Array, _Gates], grad: Array) -> tuple[Array, ...]
 
 
 _cell.defvjp(_cell_forward, _cell_backward)
+
+
+@jax.custom_vjp
+def _loop(hh: Dense, hidden: Array, from_inputs: Array, is_first: Array) -> Array:
+    """Its arrays are [K, M, ...]."""
+    return _loop_forward(hh, hidden, from_inputs, is_first)[0]
+
+
+def _loop_forward(hh: Dense, hidden: Array, from_inputs: Array, is_first: Array) -> tuple[Array, Any]:
+    # Each step fetches the next one's inputs. XLA would not vectorise gates that index into all steps.
+    def step(carry: tuple[Array, Array], following: Array) -> tuple[tuple[Array, Array], Any]:
+        before, from_input = carry
+        gates = _gates(from_input, before @ hh.kernel + hh.bias)
+        after = gates.next_hidden(before)
+        return (jnp.where(is_first[following], 0, after), from_inputs[following]), (after, gates)
+
+    start = jnp.where(is_first[0], 0, hidden), from_inputs[0]
+    states, gates = jax.lax.scan(step, start, jnp.roll(jnp.arange(len(is_first)), -1))[1]
+    return states, (hh, hidden, is_first, states, gates)
+
+
+def _loop_backward(kept: Any, state_grads: Array) -> tuple[Any, ...]:
+    """The weights' gradient is left to one product, after the loop."""
+    hh, hidden, is_first, states, gates = kept
+    width, transposed = hidden.shape[-1], hh.kernel.T
+    before = jnp.where(is_first, 0, jnp.concatenate([hidden[None], states[:-1]]))
+
+    def step(carry: Array, now: tuple[_Gates, Array, Array, Array]) -> tuple[Array, Any]:
+        own_gates, previous, first, grad = now
+        *of_sums, of_candidate = own_gates.gradients(previous, grad + carry)
+        of_hidden = jnp.concatenate(of_sums, axis=-1)
+        earlier = (grad + carry) * own_gates.update + of_hidden @ transposed
+        return jnp.where(first, 0, earlier), (of_hidden, of_candidate)
+
+    hidden_grad, (of_hidden, of_candidate) = jax.lax.scan(
+        step, jnp.zeros_like(hidden), (gates, before, is_first, state_grads), reverse=True
+    )
+    rows = of_hidden.reshape(-1, 3 * width)
+    hh_grad = Dense(before.reshape(-1, width).T @ rows, jnp.ones(len(rows)) @ rows)
+    return hh_grad, hidden_grad, jnp.concatenate([of_hidden[..., : 2 * width], of_candidate], axis=-1), None
+
+
+_loop.defvjp(_loop_forward, _loop_backward)
 
 
 @jax.custom_vjp

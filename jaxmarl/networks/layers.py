@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl.kernels.recurrent import Dense
+
 
 def dense(x: Array, features: int, name: str) -> Array:
     """A layer whose weights and biases are drawn from U(±1/√fan_in). For use in a compact module."""
@@ -19,12 +21,12 @@ def dense(x: Array, features: int, name: str) -> Array:
     return nn.Dense(features, kernel_init=uniform, bias_init=uniform, name=name)(x)
 
 
-def dense_relu(weights: dict[str, Array], x: Array) -> Array:
+def dense_relu(layer: Dense, x: Array) -> Array:
     """`relu(dense(x))` for many rows, in the form that a GPU runs as one kernel.
 
     Each seed has its own bias, which cuBLAS cannot add. So the bias becomes the weight of a column of ones.
     """
-    kernel = jnp.concatenate([weights["kernel"], weights["bias"][None]])
+    kernel = jnp.concatenate([layer.kernel, layer.bias[None]])
     return _relu(jnp.concatenate([x, jnp.ones((len(x), 1))], axis=-1) @ kernel)
 
 
@@ -55,6 +57,11 @@ def _normalised_backward(kept: tuple[Array, Array], grad: Array) -> tuple[Array]
 
 
 normalised.defvjp(_normalised_forward, _normalised_backward)
+
+
+def after_norm(scale: Array, shift: Array, layer: Dense) -> Dense:
+    """Folds a layer norm's scale and shift into the next layer. That scales a kernel, and not each row."""
+    return Dense(scale[:, None] * layer.kernel, shift @ layer.kernel + layer.bias)
 
 
 class LayerNorm(nn.Module):

@@ -1,15 +1,17 @@
 """The network of Yu et al. (2022), which their actor and their critic each have one of."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl.data.trees import Params
+from jaxmarl.kernels.recurrent import Dense, Norms, Stack
 from jaxmarl.networks.agents import StagedAgent
 from jaxmarl.networks.gru import gru_cell
-from jaxmarl.networks.layers import LayerNorm, normalised
+from jaxmarl.networks.layers import LayerNorm, after_norm, normalised
 
 _RELU_GAIN = 2**0.5
 
@@ -53,24 +55,20 @@ class YuNetwork(StagedAgent):
             return self._dense(n_actions, self.gain, "out")(hidden.state)
         return self._normed_dense(hidden.state, "rnn_norm", n_actions, self.gain, "out")
 
-    def unroll(
-        self, hidden: Memory, inputs: Array, is_first: Array, n_actions: int
-    ) -> tuple[Memory, Memory, Array]:
-        """As `RNNAgent.unroll`, for a network with a GRU that reads one frame."""
-        hh, steps, rows = self.variables["params"]["hh"], len(inputs), is_first.size
+    @property
+    def fits_stack(self) -> bool:
+        return self.use_rnn and self.frames == 1
 
-        def step(state: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
-            state = jnp.where(now[1], 0, state)
-            state = gru_cell(state, now[0], state @ hh["kernel"] + hh["bias"])
-            return state, state
-
-        encoded = self.encode(inputs.reshape(rows, -1)).reshape(steps, -1, 3 * self.hidden_dim)
-        start = hidden.state.reshape(-1, self.hidden_dim)
-        last, states = jax.lax.scan(step, start, (encoded, is_first.reshape(steps, -1, 1)))
-        outputs = self.decode(hidden._replace(state=states.reshape(rows, -1)), n_actions)
-        memories = Memory(states.reshape(*is_first.shape, -1), jnp.zeros((steps, *hidden.frames.shape)))
-        last_memory = hidden._replace(state=last.reshape(hidden.state.shape))
-        return last_memory, memories, outputs.reshape(*is_first.shape, -1)
+    @nn.nowrap
+    def as_stack(self, params: Params) -> Stack:
+        """The same network in the form that `stacks.py` runs for many steps at once."""
+        fc1 = params["fc1"]
+        first = Dense(fc1["kernel"], fc1["bias"])
+        if self.use_feature_normalization:
+            first = after_norm(fc1["input_scale"], fc1["input_shift"], first)
+        second, gru_input = _after(params, "norm1", "fc2"), _after(params, "norm2", "ih")
+        layers = [first, second, gru_input, Dense(**params["hh"]), _after(params, "rnn_norm", "out")]
+        return Stack(layers, Norms(self.use_feature_normalization, of_layers=True, of_state=True))
 
     @nn.nowrap
     def _features(self, x: Array) -> Array:
@@ -89,8 +87,7 @@ class YuNetwork(StagedAgent):
         norm, layer = LayerNorm(name=norm_name), self._dense(features, gain, name)
         if self.is_initializing():
             return layer(norm(x))
-        affine, weights = (self.variables["params"][each] for each in (norm_name, name))
-        return _folded(x, affine["weight"], affine["bias"], weights["kernel"], weights["bias"])
+        return _normalised_into(_after(self.variables["params"], norm_name, name), x)
 
     @nn.nowrap
     def _dense(self, features: int, gain: float, name: str) -> nn.Dense:
@@ -118,9 +115,12 @@ class _InputLayer(nn.Module):
             return x @ kernel + bias
         scale = self.param("input_scale", nn.initializers.ones, x.shape[-1:])
         shift = self.param("input_shift", nn.initializers.zeros, x.shape[-1:])
-        return _folded(x, scale, shift, kernel, bias)
+        return _normalised_into(after_norm(scale, shift, Dense(kernel, bias)), x)
 
 
-def _folded(x: Array, scale: Array, shift: Array, kernel: Array, bias: Array) -> Array:
-    """A layer norm and a dense layer, from [..., I] to [..., O]. It scales the kernel, and not each row."""
-    return normalised(x) @ (scale[:, None] * kernel) + (shift @ kernel + bias)
+def _after(params: Mapping[str, Params], norm: str, layer: str) -> Dense:
+    return after_norm(params[norm]["weight"], params[norm]["bias"], Dense(**params[layer]))
+
+
+def _normalised_into(layer: Dense, x: Array) -> Array:
+    return normalised(x) @ layer.kernel + layer.bias

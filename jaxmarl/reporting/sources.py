@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import MODULE_KEYS
 from jaxmarl.config.members import Member
 from jaxmarl.config.run_config import resolve
@@ -153,7 +153,7 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
                 {key: value for key, value in settings.items() if value != usual.get(key)},
                 stored["test_interval"],
                 "unrecorded" if is_unknown else identity.get("map", ""),
-                is_baseline=not ALGORITHMS[algo].learns,
+                is_baseline=not PARENTS[algo].learns,
                 diverged=bool(own[-1].get("diverged")),
                 task=_of_the_task(stored),
                 code=digest(code) if code else "",

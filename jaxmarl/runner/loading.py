@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from jaxmarl.algorithms import ALGORITHMS, Algorithm
+from jaxmarl.algorithms import Algorithm
+from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import MODULE_KEYS, choose
 from jaxmarl.config.run_config import resolve
 from jaxmarl.runner.resume import merge_settings, named_code
@@ -34,7 +35,7 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
     absent = {key: description for key, description in code.items() if key not in named_code(given)}
     if learner and "algo" not in given:  # the built-in algorithm that it extends takes its place
         absent["algo"], fields = stored["algo"], folder.stored()["algo"]
-        own = fields.keys() - ALGORITHMS[learner["extends"]].__dataclass_fields__.keys() - {"name"}
+        own = fields.keys() - PARENTS[learner["extends"]].__dataclass_fields__.keys() - {"name"}
         stored = {key: value for key, value in stored.items() if key not in own} | {
             "algo": learner["extends"]
         }

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.algorithms.own_classes import built_in_parent, own_fields
+from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import choose
 from jaxmarl.config.members import Member
 from jaxmarl.config.run_config import Config, resolve
@@ -55,7 +55,7 @@ def merge_settings(
         code: the algorithm's settings that were code.
         optional: those of them that may be left at their defaults.
     """
-    needed = ["algo"] * (stored["algo"] not in ALGORITHMS) + [key for key in code if key not in optional]
+    needed = ["algo"] * (stored["algo"] not in PARENTS) + [key for key in code if key not in optional]
     needed += ["map"] * (stored["map"].startswith("<") or stored["backend"] == "host")
     named = named_code(given)
     for key in needed:

@@ -73,7 +73,10 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
             require_same_engine(folder, config, env)
         # This comes before the user's code is traced, which may change its global variables.
         identity = identity_of(config, env)
-        loop = reused(Loop(env, config.algo, config.test_nepisode, swept=tuple(groups[0][0].settings)))
+        swept = tuple(groups[0][0].settings)
+        loop = reused(
+            Loop(env, config.algo, config.test_nepisode, swept=swept, cpu_kernels=config.cpu_kernels)
+        )
         with without_gc():
             loop.check()
             memory.require_room(loop, len(groups[0]))
@@ -83,11 +86,13 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
             if config.checkpoint_path and not begun
             else None
         )
+        kernels = {"cpu_kernels": loop.kernel.instruction_set}
         if folder:
             points = resume_points(folder, config, loop.shapes)
+            resumes[-1] |= kernels
             resumed = {"identity": identity, "resumes": resumes} | engine_change(folder, config, env, points)
         elif config.out or results_dir:
-            folder = stack.enter_context(RunFolder.create(config, env, identity, results_dir))
+            folder = stack.enter_context(RunFolder.create(config, env, identity, results_dir, kernels))
         if progress:
             print(_headline(config, loop, len(groups[0])), flush=True)
         stop = stack.enter_context(stop_requests())
@@ -162,4 +167,5 @@ def _headline(config: Config, loop: Loop, members: int) -> str:
         f"map {loop.env.name} | algo {config.label} ({config.preset}) | {seeds}{variants}"
         f" | backend {config.backend} | device {len(devices)} x {devices[0].device_kind}"
         f" | replay {memory.pretty(replay * members)} ({memory.pretty(replay)} a seed)"
+        + (f" | {loop.kernel}" if config.algo.learns and not loop.for_accelerator else "")
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS, Algorithm
+from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import code_settings
 from jaxmarl.config.presets import YU_FLAGS
 from jaxmarl.config.run_config import Config
@@ -40,7 +41,7 @@ def identity_of(config: Config, env: AnyEnvironment) -> Identity:
 
 def code_identity(algo: Algorithm) -> Identity:
     """The digests of a learner's own class, and of each setting that is code."""
-    own = {} if type(algo) in ALGORITHMS.values() else {"algo": type(algo)}
+    own = {} if type(algo) in PARENTS.values() else {"algo": type(algo)}
     return {key: code_digest(code) for key, code in (own | code_settings(algo)).items()}
 
 

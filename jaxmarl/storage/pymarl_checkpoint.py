@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmarl.algorithms.actor_critic import ActorCritic
 from jaxmarl.algorithms.base import BUILT_IN_NETWORKS, Algorithm
+from jaxmarl.algorithms.optimisers import DEFAULT_EPS
 from jaxmarl.data.trees import Params
 from jaxmarl.networks.mixers import Independent
 from jaxmarl.networks.torch_layout import from_forks, shapes_of, to_state_dict
@@ -82,10 +82,11 @@ def write(folder: Path, algo: Algorithm, params: dict[str, Params]) -> None:
     groups = {f"{name}_opt": [name] for name in states} if algo.on_policy else {"opt": list(states)}
     for file, names in groups.items():
         tensors = [tensor for name in names for tensor in states[name].values()]
-        lr = algo.learning_rate(names[0]) if isinstance(algo, ActorCritic) else algo.lr
+        lr = algo.learning_rate(names[0])
         lr = float(lr(jax.numpy.int32(0)) if callable(lr) else lr)
         if algo.optimizer == "adam":
-            optimiser = torch.optim.Adam(tensors, lr, eps=algo.optimiser_eps)
+            optimiser = torch.optim.Adam(tensors, lr, eps=algo.optim_eps or DEFAULT_EPS["adam"])
         else:
-            optimiser = torch.optim.RMSprop(tensors, lr, alpha=algo.optim_alpha, eps=algo.optimiser_eps)
+            eps = algo.optim_eps or DEFAULT_EPS["rmsprop"]
+            optimiser = torch.optim.RMSprop(tensors, lr, alpha=algo.optim_alpha, eps=eps)
         torch.save(optimiser.state_dict(), folder / f"{file}.th")

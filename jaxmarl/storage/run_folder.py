@@ -57,7 +57,12 @@ class RunFolder:
     @classmethod
     @contextlib.contextmanager
     def create(
-        cls, config: Config, env: AnyEnvironment, identity: Identity, parent: str | None
+        cls,
+        config: Config,
+        env: AnyEnvironment,
+        identity: Identity,
+        parent: str | None,
+        kernels: dict[str, Any],
     ) -> Iterator["RunFolder"]:
         """Makes and locks `config.out`, or else a folder with a new name in `parent`."""
         plain(config)  # which refuses what cannot be stored, before anything is made
@@ -76,7 +81,7 @@ class RunFolder:
                     copy.write(Path(config.map).expanduser().read_bytes())
             head = {"first_format_version": FORMAT_VERSION, "id": run_id}
             folder.write_provenance(
-                config, head | origin_of(config, env) | {"identity": identity} | machine()
+                config, head | origin_of(config, env) | {"identity": identity} | machine() | kernels
             )
             yield folder
 

@@ -12,6 +12,7 @@ import flax.linen as nn
 
 from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.algorithms.optimisers import is_transformation
+from jaxmarl.algorithms.own_classes import built_in_parent
 from jaxmarl.config.algorithm_settings import is_code, parent_name, settings_of
 from jaxmarl.config.run_config import Config
 from jaxmarl_envs.errors import require
@@ -20,6 +21,7 @@ from jaxmarl_envs.registry import is_map_file
 # These change no row of metrics, so a resumed run may change them, and a report ignores them.
 INCIDENTAL = {
     *("t_max", "out", "resume", "checkpoint_interval_s", "save_model", "save_replay", "tensorboard", "wandb"),
+    "cpu_kernels",  # it changes rounding, as another processor does
     *(f"pool.{key}" for key in ("games", "workers", "timeout_s", "launch_timeout_s", "max_restarts")),
     *("pool.ray_address", "env_args.attach", "env_args.replay_dir", "env_args.replay_prefix"),
 }
@@ -47,8 +49,9 @@ def plain(config: Config) -> dict[str, Any]:
     elif is_map_file(config.map):
         settings["map"] = Path(config.map).name  # the folder has a copy
     if config.algo_name not in ALGORITHMS:  # enough to open the run without the user's class
-        extends, own_test_policy = parent_name(type(config.algo)), config.algo.overrides(*_TEST_POLICY)
-        settings["learner"] = {"extends": extends, "own_test_policy": own_test_policy}
+        cls, parent = type(config.algo), built_in_parent(type(config.algo))
+        own_test_policy = any(getattr(cls, x, None) is not getattr(parent, x, None) for x in _TEST_POLICY)
+        settings["learner"] = {"extends": parent_name(cls), "own_test_policy": own_test_policy}
     return {key: value for key, value in settings.items() if key not in _NOT_STORED}
 
 

@@ -30,7 +30,7 @@ from jaxmarl_envs.sim.env import SimEnv, simulator_code
 
 _MOST_KEPT = 32
 _kept = collections.OrderedDict[Hashable, concurrent.futures.Future[Compiled]]()
-_THE_LOOP = ("jaxmarl.data", "jaxmarl.networks", "jaxmarl.acting", "jaxmarl.training.loop")
+_THE_LOOP = ("jaxmarl.data", "jaxmarl.kernels", "jaxmarl.networks", "jaxmarl.acting", "jaxmarl.training.loop")
 _lock = threading.Lock()
 _NOT_IN_THE_TEXT = re.compile(r"custom_call @\w*callback|jax\.const")  # Python callbacks, hoisted constants
 
@@ -83,11 +83,20 @@ def _is_plain_simulator(env: AnyEnvironment) -> TypeGuard[SimEnv]:
 
 def reused(loop: Loop) -> Loop:
     """An earlier, equal loop, if it has no code of the user's. Its small traces are made already."""
-    holds_code = any(callable(value) or is_transformation(value) for value in vars(loop.algo).values())
+    holds_code = any(
+        callable(x) or is_transformation(x) or isinstance(x, dict) for x in vars(loop.algo).values()
+    )
     if holds_code or not (type(loop.algo) in ALGORITHMS.values() and _is_plain_simulator(loop.env)):
         return loop
     code = repr(jax.config.values), loaded_code("jaxmarl.algorithms", *_THE_LOOP)
-    settings = loop.algo, loop.test_nepisode, loop.for_accelerator, loop.swept, loop.env.name
+    settings = (
+        loop.algo,
+        loop.test_nepisode,
+        loop.for_accelerator,
+        loop.swept,
+        loop.cpu_kernels,
+        loop.env.name,
+    )
     earlier = _loops((env := env_fingerprint(loop.env), code, settings))
     # The earlier loop's environment may have been changed since.
     if not (earlier and _is_plain_simulator(earlier[0].env) and env_fingerprint(earlier[0].env) == env):

@@ -7,16 +7,15 @@ from jaxmarl.acting.actor import ActingState
 from jaxmarl.acting.evaluation import Evaluator
 from jaxmarl.acting.pool_launch import learn_sizes
 from jaxmarl.algorithms.base import Algorithm
+from jaxmarl.algorithms.own_classes import require_a_loss
 from jaxmarl.algorithms.state import Clock
 from jaxmarl.data.eager_batch import EagerBatch
-from jaxmarl.data.packing import Layout
+from jaxmarl.data.packing import PLAIN
 from jaxmarl.data.seeds import INIT, UPDATE
 from jaxmarl.data.trees import Params, entry, stacked
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.errors import require
 from jaxmarl_envs.pool.settings import PoolSettings
-
-_ONE_STEP_AT_A_TIME = Layout(lanes=1, block=1, keeps_activations=False, all_seeds_at_once=False)
 
 
 def eager_update(
@@ -29,6 +28,7 @@ def eager_update(
 ) -> dict[str, float]:
     """The statistics of the update, which takes no gradient. Without `params`, it uses the seed's first."""
     require(algo.learns, f"{algo.class_name} has no update to debug")
+    require_a_loss(algo)
     learn_sizes(env, pool)
     key, clock = jax.random.PRNGKey(seed), Clock(jnp.int32(t_env), jnp.int32(0))
     with algo.precision():
@@ -39,6 +39,6 @@ def eager_update(
         played = entry(Evaluator(env, algo, acting, pool).episodes(1, seed, explore=True)[0], 0)
         episodes = jax.tree.map(jnp.asarray, played)
         with jax.disable_jit():
-            batch = EagerBatch(episodes, env.observe, _ONE_STEP_AT_A_TIME, jax.random.fold_in(key, UPDATE))
+            batch = EagerBatch(episodes, env.observe, PLAIN, jax.random.fold_in(key, UPDATE))
             stats = algo.update(env.spec, state, batch, clock).stats
     return {name: float(value) for name, value in stats.items() if not name.endswith("grad_norm")}

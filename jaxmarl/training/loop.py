@@ -16,15 +16,16 @@ from jaxmarl.acting.actor import ActingState, Actor, Chance
 from jaxmarl.acting.rollout import play, play_for_steps
 from jaxmarl.acting.source import Players
 from jaxmarl.algorithms.base import Algorithm
-from jaxmarl.algorithms.own_classes import own_classes, own_fields
+from jaxmarl.algorithms.own_classes import own_classes, own_fields, require_a_loss
 from jaxmarl.algorithms.state import Clock, LearnerState, Update
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Episodes, Outcomes, outcomes_of, summed
-from jaxmarl.data.packing import Layout
+from jaxmarl.data.packing import PLAIN, Layout
 from jaxmarl.data.replay import Replay, draw_by_priority, with_errors
 from jaxmarl.data.seeds import COLLECT, INIT, SAMPLE, TEST, UPDATE, most_of_any_seed, stream_key
-from jaxmarl.data.trees import PyTree, Stats, entry, select, with_axes
-from jaxmarl.training.layout import for_accelerator, for_cpu
+from jaxmarl.data.trees import PyTree, Stats, entry, repeated, select, with_axes
+from jaxmarl.kernels.choice import Choice
+from jaxmarl.training.layout import for_accelerator, for_cpu, kernel_for
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, Step, View
 from jaxmarl_envs.errors import InputError
 
@@ -57,14 +58,23 @@ class Loop:
     # The two forms of the loop differ only in rounding.
     for_accelerator: bool = dataclasses.field(default_factory=lambda: jax.default_backend() != "cpu")
     swept: tuple[str, ...] = ()  # a module's field, such as mixer.reg, is traced only if it is named here
+    cpu_kernels: bool = True
 
     @property
     def actor(self) -> Actor:
         return Actor(self.algo, self.env.spec)
 
     @functools.cached_property
+    def kernel(self) -> Choice:
+        if self.for_accelerator:
+            return Choice(None, "on an accelerator")
+        return kernel_for(self.algo, self.env.spec) if self.cpu_kernels else Choice(None, "cpu_kernels=false")
+
+    @functools.cached_property
     def layout(self) -> Layout:
-        return (for_accelerator if self.for_accelerator else for_cpu)(self.algo, self.env.spec)
+        if self.for_accelerator:
+            return for_accelerator(self.algo, self.env.spec)
+        return for_cpu(self.algo, self.env.spec, self.kernel.instruction_set)
 
     def settings(self, swept: Mapping[str, float]) -> dict[str, np.number]:
         """The traced settings of a member that has those `swept` values."""
@@ -79,7 +89,7 @@ class Loop:
         """For a row of metrics, from a member's state on the host."""
         row: dict[str, float] = {"updates": int(state.updates)} if self.algo.learns else {}
         if "epsilon_start" in state.settings:
-            row["epsilon"] = float(self.algo.with_settings(state.settings).epsilon(state.t_env))
+            row["epsilon"] = float(self._of_member(type(self.algo).epsilon)(state.settings, state.t_env))
         return row
 
     # The four programs.
@@ -92,12 +102,11 @@ class Loop:
         of them wait, the run hangs for good. A single decomposition is computed on the spot.
         """
 
-        @jax.custom_batching.sequential_vmap
-        def new_learner(key: Array, settings: Settings) -> LearnerState:
-            return self.algo.with_settings(settings).init(self.env.spec, jax.random.fold_in(key, INIT))
+        def new_learner(algo: Algorithm, key: Array) -> LearnerState:
+            return algo.init(self.env.spec, jax.random.fold_in(key, INIT))
 
         key = jax.random.PRNGKey(seed)
-        learner = new_learner(key, settings)
+        learner = jax.custom_batching.sequential_vmap(self._of_member(new_learner))(settings, key)
         zeros = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self.shapes)
         return zeros._replace(key=key, settings=settings, learner=learner)
 
@@ -147,30 +156,35 @@ class Loop:
 
     def check(self) -> None:
         """Traces the user's code once, so that a mistake in it is raised before anything is written."""
+        require_a_loss(self.algo)
         _ = self.learning_sketch, self.acting_sketch
-        if self.algo.overrides("explore", "exploit"):
+        if self.algo.overrides("explore") or self.algo.overrides("exploit"):
             self.actor.check_probabilities()
 
     @functools.cached_property
     def learning_sketch(self) -> jax.stages.Traced:
-        """A new learner's update on one blank episode. It traces quickly, and calls all of the learner."""
-        spec = self.env.spec
+        """A new learner's update on blank episodes. It traces quickly, and calls all of the learner."""
+        spec, size = self.env.spec, self.algo.batch_size
+
+        def first_update(algo: Algorithm, key: Array, episodes: Episodes, count: Array) -> Update:
+            learner = algo.init(spec, key)
+            if not algo.learns:
+                return Update(learner, {})
+            return algo.update(
+                spec, learner, Batch(episodes, self.env.observe, PLAIN, key), Clock(count, count)
+            )
 
         def sketch(settings: Settings, key: Array, step: Step, count: Array) -> TrainState:
-            algo, timesteps = self.algo.with_settings(settings), (1, spec.episode_limit + 1)
-            snapshots = jax.tree.map(lambda x: jnp.broadcast_to(x, (*timesteps, *x.shape)), step.snapshot)
-            actions = jnp.full((*timesteps, spec.n_agents), count, jnp.int16)
-            rewards = jnp.full(timesteps, step.reward, jnp.float32)
-            episodes = Episodes(snapshots, actions, rewards, count[None], step.terminated[None])
-            update = Update(algo.init(spec, key), {})
-            if algo.learns:
-                layout = Layout(lanes=1, block=1, keeps_activations=False, all_seeds_at_once=False)
-                batch = Batch(episodes, self.env.observe, layout, key)
-                update = algo.update(spec, update.learner, batch, Clock(count, count))
-            replay, sums = (
-                Replay(episodes, count, update.errors),
-                summed(outcomes_of(step, step.reward, count)),
+            timestep = (
+                step.snapshot,
+                jnp.full(spec.n_agents, count, jnp.int16),
+                step.reward.astype(jnp.float32),
             )
+            timesteps = repeated(timestep, spec.episode_limit + 1)
+            episodes = repeated(Episodes(*timesteps, count, step.terminated), size)
+            update = self._of_member(first_update)(settings, key, episodes, count)
+            replay = Replay(episodes, count, update.errors)
+            sums = summed(outcomes_of(step, step.reward, count))
             return TrainState(
                 key, settings, update.learner, replay, count, count, count, count > 0, sums, update.stats
             )
@@ -235,6 +249,10 @@ class Loop:
 
     # The parts of the programs.
 
+    def _of_member(self, function: Callable[..., PyTree]) -> Callable[..., PyTree]:
+        """Makes a function of the algorithm into one of a member's traced settings, which it then has."""
+        return lambda settings, *arguments: function(self.algo.with_settings(settings), *arguments)
+
     def _play(self, acting: ActingState, key: Array, count: int, training: bool) -> tuple[Episodes, Outcomes]:
         assert not isinstance(self.env, HostEnvironment)
         return play(self.env, self.actor, acting, key, count, training, fuse=self.for_accelerator)
@@ -245,7 +263,7 @@ class Loop:
         if replay.priorities is None:
             episodes = replay.sample(key, count, unroll=self.layout.block)
         else:
-            exponents = self.algo.with_settings(state.settings).priority_exponents(clock.t_env)
+            exponents = self._of_member(type(self.algo).priority_exponents)(state.settings, clock.t_env)
             index, importance = draw_by_priority(key, replay.priorities, count, *exponents)
             episodes = entry(stored, index)
         key = stream_key(state.key, UPDATE, state.updates)
@@ -263,8 +281,9 @@ class Loop:
         """One update. JAX batches a loop's body several times, and `jit` lets it reuse the trace."""
 
         @jax.jit
+        @self._of_member
         def learn(
-            settings: Settings,
+            algo: Algorithm,
             learner: LearnerState,
             episodes: Episodes,
             key: Array,
@@ -272,7 +291,7 @@ class Loop:
             clock: Clock,
         ) -> Update:
             batch = Batch(episodes, self.env.observe, self.layout, key, importance)
-            return self.algo.with_settings(settings).update(self.env.spec, learner, batch, clock)
+            return algo.update(self.env.spec, learner, batch, clock)
 
         return learn if self.layout.all_seeds_at_once else jax.jit(jax.custom_batching.sequential_vmap(learn))
 

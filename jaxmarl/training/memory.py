@@ -3,10 +3,11 @@
 import jax
 import psutil
 
+from jaxmarl.algorithms.own_classes import built_in_parent
 from jaxmarl.data.packing import most_rows
 from jaxmarl.data.trees import Params, size_in_bytes
 from jaxmarl.training import cgroups
-from jaxmarl.training.layout import tape_bytes
+from jaxmarl.training.layout import tape_bytes, view_bytes
 from jaxmarl.training.loop import Loop
 from jaxmarl_envs.errors import InputError
 
@@ -21,7 +22,7 @@ def bytes_per_seed(loop: Loop) -> int:
     """The state of one seed, and an estimate of the working space of an update or a rollout, erring high."""
     algo, spec, state, layout = loop.algo, loop.env.spec, loop.shapes, loop.layout
     rollout, learner = size_in_bytes(loop.rollout_shapes), size_in_bytes(state.learner)
-    view = 4 * (spec.n_agents * (spec.obs_size + spec.n_actions) + spec.state_size)
+    view = view_bytes(spec)
     widths = {name: _layer_widths(network) for name, network in state.learner.params.items()}
     # Mixers run once for a team, and all other networks once for each agent.
     activations = 4 * sum(width * (1 if "mixer" in name else spec.n_agents) for name, width in widths.items())
@@ -35,6 +36,9 @@ def bytes_per_seed(loop: Loop) -> int:
     )
     at_once = layout.chunk_steps if getattr(algo, "data_chunk_length", None) else layout.block * layout.lanes
     block = at_once * (2 * view + 2 * activations)
+    kept += layout.keeps_views * timesteps * view
+    if algo.overrides("batch_loss") or type(algo).learn is not built_in_parent(type(algo)).learn:
+        kept += algo.batch_size * (spec.episode_limit + 1) * (2 * view + 2 * activations)  # `batch.padded()`
     return size_in_bytes(state) + max(playing, (rollout + batch + kept + block + learner) * algo.learns)
 
 

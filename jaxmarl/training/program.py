@@ -6,7 +6,7 @@ again only if something that it depends on has changed.
 
 import concurrent.futures
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Literal
 
@@ -15,7 +15,7 @@ import numpy as np
 from jax.stages import Compiled, Lowered, Traced
 
 from jaxmarl.data.seeds import SEEDS, SeedMesh
-from jaxmarl.data.trees import PyTree, stacked, with_axes
+from jaxmarl.data.trees import PyTree, entry, stacked, with_axes
 from jaxmarl.training.compilation import compiled, env_fingerprint, fingerprint, without_gc
 from jaxmarl.training.loop import Loop, TrainState
 
@@ -24,8 +24,10 @@ COMPILER_OPTIONS: dict[str, object] = {"xla_cpu_prefer_vector_width": 512}  # AV
 _RUNS_ONCE = {"xla_backend_optimization_level": 0, "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
 # jaxlib 0.10 has XLA's older code generator too. It compiles sooner, and is no slower for a few games.
 _OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if version("jaxlib").startswith("0.10.") else {}
+# In the same versions, YNNPACK's fused sums over a few agents are several times slower than XLA's own loops.
+_WITHOUT_YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": ""} if _OLDER_GENERATOR else {}
 _LIGHTLY_OPTIMISED = {"xla_backend_optimization_level": 1}
-_FEW_GAMES = 4
+_FEW_GAMES, _MANY_AGENTS = 4, 8
 
 
 class Program:
@@ -72,8 +74,9 @@ class Program:
         return self.trace(part).lower()
 
     def trace(self, part: Part) -> Traced:
+        each_seed = jax.vmap(getattr(self.loop, part), axis_name=SEEDS)
         each_device = jax.shard_map(
-            jax.vmap(getattr(self.loop, part), axis_name=SEEDS),
+            _in_turn(each_seed) if part == "collect" and self._plays_in_turn else each_seed,
             mesh=self.mesh.sharding.mesh,
             in_specs=self.mesh.sharding.spec,
             out_specs=self.mesh.sharding.spec,
@@ -89,15 +92,20 @@ class Program:
         with self.loop.algo.precision():
             return program.trace(*self._arguments(part))
 
+    @property
+    def _plays_in_turn(self) -> bool:
+        """On a CPU, one large battle is vectorised over its units, and many over the games. A few are not."""
+        loop = self.loop
+        is_few = loop.algo.batch_size_run == 1 and 1 < self.mesh.per_device <= _FEW_GAMES
+        return is_few and not loop.for_accelerator and loop.env.spec.n_agents >= _MANY_AGENTS
+
     def _options_for(self, part: Part) -> dict[str, object]:
-        older = _OLDER_GENERATOR if self.mesh.devices[0].platform == "cpu" else {}
+        is_cpu = self.mesh.devices[0].platform == "cpu"
         if part == "init":
-            return _RUNS_ONCE | older
-        if self.mesh.devices[0].platform != "cpu" or jax.config.values["jax_disable_most_optimizations"]:
+            return _RUNS_ONCE | (_OLDER_GENERATOR if is_cpu else {})
+        if not is_cpu or jax.config.values["jax_disable_most_optimizations"]:
             return self._options
-        if part == "collect" and self.mesh.per_device * self.loop.algo.batch_size_run <= _FEW_GAMES:
-            return self._options | older | _LIGHTLY_OPTIMISED  # there is little to vectorise
-        return self._options | (_LIGHTLY_OPTIMISED if part == "test" else {})  # tests are rare
+        return self._options | cpu_options(part, self.mesh.per_device * self.loop.algo.batch_size_run)
 
     def _arguments(self, part: Part) -> tuple[PyTree, ...]:
         state = self.loop.shapes
@@ -140,3 +148,17 @@ class Program:
     @functools.cached_property
     def _learning(self) -> Hashable:
         return fingerprint(self.loop.learning_sketch.lower())
+
+
+def cpu_options(part: Part, games: int) -> dict[str, object]:
+    """The compiler's options for a core that plays that many games at once."""
+    if part == "collect" and games <= _FEW_GAMES:
+        return COMPILER_OPTIONS | _OLDER_GENERATOR | _LIGHTLY_OPTIMISED  # there is little to vectorise
+    if part == "absorb":
+        return COMPILER_OPTIONS | _WITHOUT_YNNPACK
+    return COMPILER_OPTIONS | (_LIGHTLY_OPTIMISED if part == "test" else {})  # tests are rare
+
+
+def _in_turn(each_seed: Callable[..., PyTree]) -> Callable[..., PyTree]:
+    """The same function of all seeds, which goes through them one after another."""
+    return lambda *arguments: jax.lax.map(lambda one: entry(each_seed(*entry(one, None)), 0), arguments)

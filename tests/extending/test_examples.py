@@ -14,9 +14,10 @@ from examples.commnet import CommNet
 from examples.goal_game import GoalGame
 from examples.qatten import Qatten
 from examples.rnd import RND
+from examples.role_contrast import RoleQMIX
 from examples.softmax_bootstrap import SoftmaxQMIX
 from examples.updet import UPDeT
-from jaxmarl.algorithms import QMIX, Learner
+from jaxmarl.algorithms import QMIX, Learner, PaddedBatch
 from jaxmarl.cli import evaluate
 from jaxmarl.storage.metrics import WIN_RATE
 from tests.learning.probes import Recall
@@ -130,3 +131,27 @@ def test_the_bonus_of_rnd_is_learnt_from_fades_and_never_reaches_a_return():
     assert all(row["training_reward"] == 0 for row in plain)
     assert all(row["training_reward"] > 0 for row in curious)
     assert curious[-1]["novelty"] < curious[0]["novelty"] / 100
+
+
+def test_the_role_loss_is_that_of_finding_an_agents_future_among_the_living_agents_of_all_episodes():
+    algo = RoleQMIX(rnn_hidden_dim=4, contrast=0.5, temperature=1e-3)
+    params = algo.init_networks(None, jax.random.key(0))
+    alive = np.ones((2, 3, 3), bool)
+    alive[:, :, 2] = alive[1, 2] = False  # four agents have a first future, and two a second
+
+    def losses(hidden):
+        batch = PaddedBatch(*[None] * 13, hidden=np.broadcast_to(hidden, (2, 3, 3, 4)))._replace(alive=alive)
+        total, stats = algo.batch_loss(Learner(None, params, {}, (), 0), batch)
+        return total, stats["role_loss"]
+
+    chance = (4 * np.log(4) + 2 * np.log(2)) / 6
+    assert losses(np.ones(4)) == pytest.approx((0.5 * chance, chance), rel=1e-3)
+    assert losses(np.random.default_rng(0).normal(size=(2, 1, 3, 4)))[1] < 0.01  # each keeps its own role
+
+
+@pytest.mark.slow
+def test_the_role_encoder_learns_to_tell_the_agents_apart():
+    settings = {"t_max": 3000, "rnn_hidden_dim": 16, "test_nepisode": 1, **QUICK, "batch_size": 4}
+    result = jaxmarl.train("3m", RoleQMIX, sweep={"contrast": [0, 1]}, **settings)
+    untrained, trained = (result.variant(contrast=x).final("role_loss")[0] for x in (0, 1))
+    assert trained < 0.5 * untrained

@@ -87,9 +87,13 @@ def test_fusing_changes_no_bit():
 SMALL = {"batch_size": 4, "batch_size_run": 2, "rnn_hidden_dim": 8, "env_args.step_mul": 2}
 
 
+CASES = [("qmix", "MMM2"), ("coma", "3m"), ("mappo", "so_many_baneling")]
+
+
 @pytest.mark.slow
-def test_a_gpus_compiler_accepts_the_programs():
-    words = [f"{key}={value}" for key, value in (SMALL | {"algo": "qmix", "map": "MMM2", "seeds": 2}).items()]
+@pytest.mark.parametrize(("algo", "map_name"), CASES)
+def test_a_gpus_compiler_accepts_the_programs(algo, map_name):
+    words = [f"{key}={value}" for key, value in (SMALL | {"algo": algo, "map": map_name, "seeds": 2}).items()]
     command = [sys.executable, ROOT / "benchmarks" / "gpu.py", "--compile-for", "h100", "--longest", "20"]
     results = json.loads(subprocess.run([*command, *words], check=True, stdout=subprocess.PIPE).stdout)[
         "results"
@@ -100,10 +104,11 @@ def test_a_gpus_compiler_accepts_the_programs():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("algo", "map_name"), [("coma", "3m"), ("mappo", "so_many_baneling")])
+@pytest.mark.parametrize(("algo", "map_name"), CASES)
 def test_the_programs_lower_for_a_tpu(algo, map_name):
     config = resolve(SMALL | {"algo": algo, "map": map_name})
     program = Program(Loop(config.make_env(), config.algo, 2, for_accelerator=True), range(4))
     for part in ("init", "collect", "absorb", "test"):
         text = program.trace(part).lower(lowering_platforms=("tpu",)).as_text()
         assert "func.func public @main" in text and "callback" not in text and "xf64>" not in text
+        assert "jaxmarl_agent" not in text  # the CPU's kernel

@@ -12,13 +12,15 @@ from jaxmarl.algorithms.state import Clock
 from jaxmarl.config.run_config import resolve
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
-from jaxmarl.data.packing import Layout
+from jaxmarl.data.packing import PLAIN
 from jaxmarl.data.seeds import SEEDS
+from jaxmarl.data.trees import entry
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl.training.trainer import advanced
 from jaxmarl_envs import View
 from tests.compilations import compilations
+from tests.forms import layout_of
 from tests.learning.probes import Recall, Treadmill, played
 from tests.marks import slow_except
 from tests.trainers import sums_of_a_test
@@ -48,10 +50,9 @@ def start_value(algo, env, params):
         actions = jnp.where(view.avail_actions, logits, -jnp.inf).argmax(-1)
         values = algo.criticise(env.spec, params, timestep._replace(actions=actions))
         return values[0, actions[0] if values.shape[1] > 1 else 0]
-    hidden, block = jax.tree.map(
-        lambda x: x[None], (algo.initial_hidden(env.spec), jax.tree.map(lambda x: x[None], timestep))
-    )
-    team = jax.tree.map(lambda x: x[0, 0], algo.unroll_teams(env.spec, params, hidden, block)[1])
+    teams = algo.teams(env.spec)
+    hidden, block = entry((teams.start, entry(timestep, None)), None)
+    team = entry(teams.unroll(params, hidden, block, PLAIN)[1], (0, 0))
     return algo.bootstrap(Learner(env.spec, params, params, (), 0), team, team).ravel()[0]
 
 
@@ -90,8 +91,15 @@ def test_contract(name):
     assert (np.array(state.replay.episodes.actions) <= [1, 1, 0]).all()
 
 
-@pytest.mark.parametrize("name", slow_except(["qmix"], ["qmix", "coma", "ippo"]))
-def test_garbage_in_the_padding_changes_nothing(name):
+GARBAGE_CASES = [
+    (name, form) for name in ("qmix", "coma", "ippo") for form in ("accelerator", "kernel-lanes")
+]
+GARBAGE_CASES += [(name, form) for name in ("qmix", "ippo") for form in ("kernel-parts", "jax-parts")]
+
+
+@pytest.mark.parametrize("case", slow_except([("qmix", "kernel-parts")], GARBAGE_CASES), ids="-".join)
+def test_garbage_in_the_padding_changes_nothing(case):
+    name, form = case
     algo, env = small(name), Recall()
 
     def update(key, garbage):
@@ -106,12 +114,9 @@ def test_garbage_in_the_padding_changes_nothing(name):
             actions=jnp.where(beyond[..., None] > 0, 77 * garbage, episodes.actions),
             reward=jnp.where(beyond >= 0, junk, episodes.reward + 1),
         )
-        return algo.update(
-            env.spec,
-            learner,
-            Batch(episodes, lambda view: view, Layout(6 if algo.on_policy else 4, 2, True, True), key),
-            Clock(0, 0),
-        )
+        layout = layout_of(form, 6 if algo.on_policy else 4, 3)
+        layout = layout._replace(block=2) if not layout.whole_episodes else layout
+        return algo.update(env.spec, learner, Batch(episodes, lambda view: view, layout, key), Clock(0, 0))
 
     both = jax.jit(jax.vmap(update, (None, 0), axis_name=SEEDS))(jax.random.key(0), jnp.array([False, True]))
     for clean, dirty in jax.device_get(jax.tree.leaves(both)):

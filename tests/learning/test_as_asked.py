@@ -49,8 +49,8 @@ class Pulled(jaxmarl.StagedAgent):
 @pytest.mark.parametrize("name", slow_except(["vdn", "ippo"], ["vdn", "qtran", "ow_qmix", "coma", "ippo"]))
 def test_what_an_agent_sows_is_part_of_the_loss(name, block):
     class Spy(ALGORITHMS[name]):
-        def descend(self, params, optimiser, grads, lr, loss):
-            return grads, optimiser, 0.0
+        def apply(self, learner, grads, loss=None):
+            return learner._replace(params=learner.params | grads), {}
 
     env, algo = Recall(), Spy(agent=Pulled(), **{"epochs": 1} if name == "ippo" else {})
 
@@ -108,10 +108,7 @@ def test_an_episode_starts_afresh_whatever_is_first_says():
         params = algo.init(env.spec, key).params
         episodes = played(env, algo, params, key, 4, training=False)
         batch = Batch(episodes, env.observe, Layout(1, 1, False, True), key)
-        teams = batch.forward(
-            lambda *x: algo.unroll_teams(env.spec, *x), params, algo.initial_hidden(env.spec)
-        )[1]
-        return teams.hidden, episodes.actions
+        return batch.unroll(algo.teams(env.spec), params, lambda _, team: team.hidden), episodes.actions
 
     def of(env):
         return jax.jit(jax.vmap(lambda key: states(env, key), axis_name=SEEDS))(jax.random.key(0)[None])

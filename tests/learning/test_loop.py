@@ -78,11 +78,10 @@ def test_the_hidden_state_when_learning_is_the_one_when_acting():
             episodes, env.observe, Layout(2, 4, keeps_activations=False, all_seeds_at_once=True), key
         )
 
-        def greedy_again(params, hidden, timesteps):
-            hidden, teams = algo.unroll_teams(env.spec, params, hidden, timesteps)
-            return hidden, (algo.best_actions(teams, teams), teams.actions)
+        def greedy_again(_, team):
+            return algo.best_actions(team, team), team.actions
 
-        return *batch.forward(greedy_again, learner.params, algo.initial_hidden(env.spec))[1], batch.mask
+        return *batch.unroll(algo.teams(env.spec), learner.params, greedy_again), batch.mask
 
     learnt, acted, mask = jax.jit(jax.vmap(replayed, axis_name=SEEDS))(jax.random.key(0)[None])
     np.testing.assert_array_equal(learnt[mask], acted[mask])

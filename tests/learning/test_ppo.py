@@ -21,6 +21,7 @@ from jaxmarl.data.seeds import SEEDS
 from jaxmarl.data.trees import repeated
 from jaxmarl.networks.yu import YuNetwork
 from jaxmarl_envs import InputError
+from tests.forms import layout_of
 from tests.learning.probes import Recall
 from tests.runs.small import assert_same_run
 
@@ -180,8 +181,8 @@ class YusInStages(YuNetwork):
     """A subclass is unrolled one stage at a time, by the code that acts."""
 
 
-@pytest.mark.parametrize("share_weights", [True, False])
-def test_yus_network_unrolls_to_the_same_values_and_gradients_as_its_stages(share_weights):
+@pytest.mark.parametrize(("form", "share_weights"), [("accelerator", True), ("jax-parts", False)])
+def test_yus_network_unrolls_to_the_same_values_and_gradients_as_its_stages(form, share_weights):
     env, rng = Recall(), np.random.default_rng(0)
     algo = resolve({**YU, **SMALL, "map": "3m", "share_weights": share_weights}).algo
     team = algo.agents(env.spec)
@@ -196,7 +197,7 @@ def test_yus_network_unrolls_to_the_same_values_and_gradients_as_its_stages(shar
 
     def result(team):
         def total(params):
-            last, steps = team.unroll(params, hidden, timesteps._replace(view=view))
+            last, steps = team.unroll(params, hidden, timesteps._replace(view=view), layout_of(form, 2, 5))
             return jnp.sin(steps.outputs).sum(), (last, steps.hidden, steps.outputs)
 
         return jax.jit(jax.grad(total, has_aux=True))(params)

@@ -1,15 +1,23 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
+from jax.flatten_util import ravel_pytree
 
 import jaxmarl_envs
 from jaxmarl.algorithms import QMIX
+from jaxmarl.algorithms.state import Clock
+from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Episodes
 from jaxmarl.data.packing import Layout, pack
-from jaxmarl.data.replay import Replay
-from jaxmarl.data.trees import size_in_bytes
+from jaxmarl.data.replay import Replay, draw_by_priority, with_errors
+from jaxmarl.data.seeds import SEEDS
+from jaxmarl.data.trees import entry, size_in_bytes
 from jaxmarl.training.loop import Loop
+from tests.forms import layout_of
+from tests.learning.probes import Recall, played
+from tests.marks import slow_except
 
 
 def numbered(numbers):
@@ -29,6 +37,56 @@ def test_samples_are_whole_distinct_uniform_and_from_filled_timesteps():
     drawn = jax.vmap(lambda key: replay.sample(key, 4))(jax.random.split(jax.random.key(0), 4000))
     assert (drawn.snapshot == drawn.length[..., None]).all() and (np.diff(np.sort(drawn.length)) > 0).all()
     np.testing.assert_allclose(np.bincount(drawn.length.ravel()) / 4000, [0] + [0.5] * 8, atol=0.03)
+
+
+def test_a_prioritised_replay_draws_by_priority_and_weighs_each_episode_against_that():
+    priorities = jnp.array([1.0, 4, 16, 0, 0])  # with α = ½, the chances are 1, 2 and 4 in 7
+    index, importance = draw_by_priority(jax.random.key(0), priorities, 7000, alpha=0.5, beta=1.0)
+    np.testing.assert_allclose(np.bincount(index) / 1000, [1, 2, 4], atol=0.15)
+    np.testing.assert_allclose(importance, np.array([1, 0.5, 0.25])[index], rtol=1e-6)
+    index, importance = draw_by_priority(jax.random.key(0), priorities, 20, alpha=1.0, beta=0.5)
+    np.testing.assert_allclose(importance, np.array([1, 0.5, 0.25])[index], rtol=1e-6)
+
+    updated = with_errors(priorities, jnp.array([2, 1, 1]), jnp.array([0.0, 3, 2]))
+    assert updated.tolist() == pytest.approx([1, 3, 1e-6, 0, 0], rel=1e-5)
+
+
+@pytest.mark.parametrize("form", slow_except(["kernel-parts"], ["kernel-parts", "jax-rows", "accelerator"]))
+def test_an_importance_weight_of_two_counts_an_episode_twice(form):
+    env = Recall()
+
+    def update(key, index, importance):
+        algo = QMIX(use_per=True, batch_size=len(index), optimizer=optax.sgd(1.0), grad_norm_clip=1e9)
+        state = algo.init(env.spec, key)
+        episodes = entry(played(env, algo, state.params, key, 8), jnp.array(index))
+        batch = Batch(episodes, env.observe, layout_of(form, 2, 3), key, jnp.array(importance))
+        after, _, errors = algo.update(env.spec, state, batch, Clock(0, 0))
+        return ravel_pytree(optax.tree.sub(state.params, after.params))[0], errors
+
+    def both(key):
+        return update(key, [0, 1, 2, 3], [2.0, 1, 0, 1]), update(key, [0, 0, 1, 3], [1.0, 1, 1, 1])
+
+    results = jax.jit(jax.vmap(both, axis_name=SEEDS))(jax.random.PRNGKey(0)[None])
+    (weighted, errors), (repeated, repeated_errors) = jax.device_get(entry(results, 0))
+    assert abs(weighted).max() > 0.01 and np.ptp(errors) > 0.01
+    np.testing.assert_allclose(weighted, repeated, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(errors[[0, 0, 1, 3]], repeated_errors, rtol=1e-5)  # they are not weighted
+
+
+def test_whole_episodes_are_packed_once_and_in_order_and_cross_no_block():
+    cases = np.vstack([np.random.default_rng(0).integers(2, 10, (50, 7)), np.full(7, 9)])
+
+    def packed(timesteps):
+        episodes = Episodes(None, None, jnp.zeros((7, 9)), timesteps - 1, np.zeros(7, bool))
+        return pack(episodes, Layout(2, 13, True, False, whole_episodes=True))
+
+    for sizes, episode, t, filled in zip(
+        cases, *jax.device_get(jax.jit(jax.vmap(packed))(cases)), strict=True
+    ):
+        for index, size in enumerate(sizes):
+            rows, lane = np.nonzero(filled & (episode == index))
+            assert t[rows, lane].tolist() == list(range(size))
+            assert (np.ptp(lane), np.ptp(rows), np.ptp(rows // 13)) == (0, size - 1, 0)
 
 
 @pytest.mark.parametrize("lanes", [1, 3, 7])

@@ -17,25 +17,24 @@ VALUES = jnp.array([[0.0, 8, 16, 32], [0, 8, 16, 99]])
 
 @pytest.mark.parametrize("lanes", [1, 2])
 @pytest.mark.parametrize(
-    ("returns", "expected"),
+    ("returns", "reach", "expected"),
     [
-        (lambda batch, v: lambda_returns(batch, v, 0.5, 0.0), [[5, 10, 4], [5, 10]]),
-        (lambda batch, v: lambda_returns(batch, v, 0.5, 0.5), [[4.75, 7, 4], [5.5, 10]]),
-        (
-            lambda batch, v: n_step_returns(batch, batch.reward, v[..., None], 0.5, 2)[..., 0],
-            [[6, 4, 4], [6, 10]],
-        ),
-        (
-            lambda batch, v: n_step_returns(batch, batch.reward, v[..., None], 0.5, 5)[..., 0],
-            [[3, 4, 4], [6, 10]],
-        ),
+        (lambda_returns, 0.0, [[5, 10, 4], [5, 10]]),
+        (lambda_returns, 0.5, [[4.75, 7, 4], [5.5, 10]]),
+        (n_step_returns, 2, [[6, 4, 4], [6, 10]]),
+        (n_step_returns, 5, [[3, 4, 4], [6, 10]]),
     ],
 )
-def test_targets(returns, expected, lanes):
+def test_targets(returns, reach, expected, lanes):
     def compute():
         episodes = Episodes(None, None, REWARDS, jnp.array([3, 2]), jnp.array([True, False]))
         batch = Batch(episodes, None, Layout(lanes, 1, False, True), jax.random.key(0))
-        return returns(batch, VALUES[batch.episode, batch.t]), batch.episode, batch.mask
+        values = VALUES[batch.episode, batch.t]
+        return (
+            returns(batch.reward, 0.5 * batch.discount, values, reach, batch.mask),
+            batch.episode,
+            batch.mask,
+        )
 
     values, episode, mask = jax.device_get(jax.jit(jax.vmap(compute, axis_name=SEEDS, axis_size=1))())
     for index in (0, 1):

@@ -5,7 +5,9 @@ for snapshots.
 """
 
 import dataclasses
+import functools
 import json
+import os
 from pathlib import Path
 
 import jax
@@ -13,18 +15,21 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl.algorithms import ALGORITHMS, COMA, IPPO, QTRAN, Decision
-from jaxmarl.algorithms.q_learning import ValueBased
+from jaxmarl.algorithms import ALGORITHMS, COMA, QTRAN, Decision, ValueBased, lambda_returns
+from jaxmarl.algorithms.ppo import PPO
 from jaxmarl.algorithms.state import Clock
 from jaxmarl.config.algorithm_settings import settings_of
 from jaxmarl.data.batch import Batch
-from jaxmarl.data.episodes import Episodes, each_timestep
-from jaxmarl.data.packing import Layout
+from jaxmarl.data.episodes import Episodes
 from jaxmarl.data.seeds import SEEDS
+from jaxmarl.data.trees import select
 from jaxmarl.networks.torch_layout import from_state_dict
+from jaxmarl.training.program import cpu_options
 from jaxmarl_envs import EnvSpec, View
+from tests.forms import layout_of
 
-FILES = sorted((Path(__file__).parents[1] / "data" / "learners").glob("*.npz"))
+DATA = Path(__file__).parents[1] / "data" / "learners"
+FILES = sorted(DATA.glob("*.npz"))
 assert FILES
 RENAMED = {"hidden_dim": "rnn_hidden_dim", "target_update_interval_or_tau": "target_tau"}
 
@@ -80,54 +85,48 @@ def assert_close(ours, theirs, atol, rtol=1e-4):
 
 
 def with_gradient_spy(algo):
-    """The same algorithm, with an optimiser state that also keeps the first gradient it is given."""
+    """The same algorithm, with a state that keeps the first gradient of each network."""
 
     class Spy(type(algo)):
-        def init_optimiser(self, params, lr):
-            return super().init_optimiser(params, lr), jax.tree.map(jnp.zeros_like, params), jnp.bool_(False)
+        def init_state(self, spec, key):
+            zeros = jax.tree.map(jnp.zeros_like, self.init_params(spec, key))
+            return zeros, dict.fromkeys(zeros, False)
 
-        def descend(self, params, optimiser, grads, lr, loss):
-            inner, first, seen = optimiser
-            params, inner, norm = super().descend(params, inner, grads, lr, loss)
-            first = jax.tree.map(lambda old, new: jnp.where(seen, old, new), first, grads)
-            return params, (inner, first, jnp.bool_(True)), norm
+        def apply(self, learner, grads, loss=None):
+            first, seen = learner.state
+            first = first | {name: select(seen[name], first[name], own) for name, own in grads.items()}
+            seen = seen | dict.fromkeys(grads, jnp.bool_(True))
+            return super().apply(learner._replace(state=(first, seen)), grads, loss)
 
     return Spy(**settings_of(algo))
 
 
 def forward_values(algo, spec, state, batch):
     """What the recordings call `out/`, each [S, R, ...]."""
-    agents, learner = algo.agents(spec), state.as_learner(spec, 0)
+    learner, batch = algo.prepare(state.as_learner(spec, Clock(0, 0)), batch)
 
-    def of_team(team):
-        taken = algo.joint_value(learner.params, team)
-        return {"agent_hidden": team.hidden, "agent_out": team.all_q, "q_taken": taken}
+    def of_teams(_, team, target_team):
+        taken, value = algo.joint_value(learner.params, team), algo.bootstrap(learner, team, target_team)
+        return {"agent_hidden": team.hidden, "agent_out": team.all_q, "q_taken": taken}, value
 
-    def of_actor(timestep, hidden, logits):
-        out = {"agent_hidden": hidden, "agent_out": logits}
+    def of_actors(timestep, steps):
+        out = {"agent_hidden": steps.hidden, "agent_out": steps.outputs}
         out["critic_out"] = algo.criticise(spec, learner.params, timestep)
         if isinstance(algo, COMA):
-            out["pi"] = algo.explore(learner, Decision(logits, timestep.view, timestep.key))
+            out["pi"] = algo.explore(learner, Decision(steps.outputs, timestep.view, timestep.key))
         return out
 
-    def step(_, hidden, timesteps):
-        if isinstance(algo, ValueBased):
-            hidden, teams = algo.unroll_teams(spec, learner.params, hidden, timesteps)
-            return hidden, each_timestep(of_team)(teams)
-        last, (hidden, logits, _) = agents.unroll(learner.params["agent"], hidden, timesteps)
-        return last, each_timestep(of_actor)(timesteps, hidden, logits)
-
     if isinstance(algo, ValueBased):
-        targets = algo.targets(learner, batch)[1]
-        out = batch.forward(step, (), algo.initial_hidden(spec))[1]
-        return out | {"targets": targets.returns, "next_value": jnp.roll(targets.value, -1, axis=0)}
+        out, values = batch.run(algo.teams(spec), learner.params, learner.target, of_teams)[1]
+        returns = lambda_returns(
+            batch.reward, algo.gamma * batch.discount, values, algo.td_lambda, batch.mask
+        )
+        return out | {"targets": returns, "next_value": jnp.roll(values, -1, axis=0)}
     if isinstance(algo, COMA):
         targets = algo.returns(learner, batch)
     else:
-        targets = algo.targets(learner, batch, algo.replayed(learner, batch), state.extra.merge(batch), None)[
-            0
-        ].returns
-    return batch.forward(step, (), agents.initial_hidden())[1] | {"targets": targets}
+        targets = algo.targets(learner, batch, algo.replayed(learner, batch))[0].returns
+    return batch.unroll(algo.actors(spec), learner.params, of_actors) | {"targets": targets}
 
 
 def expected_stats(recording, config, algo):
@@ -147,30 +146,46 @@ def expected_stats(recording, config, algo):
 
 
 def case(path, form):
-    quick = ("qmix", "coma", "mappo") if form == "accelerator" else ALGORITHMS.keys() - {"cw_qmix", "ow_qmix"}
-    return pytest.param(
-        path, form, marks=[pytest.mark.slow] * (path.stem not in quick), id=f"{form}-{path.stem}"
-    )
+    """`make test` has each algorithm's plain recording as a CPU runs it by default, and a few other cases."""
+    if form == ("kernel-lanes" if path.stem == "coma" else "kernel-parts"):
+        is_quick = path.stem in ALGORITHMS.keys() - {"cw_qmix", "ow_qmix"}
+    else:
+        is_quick = form in ("jax-rows", "accelerator") and path.stem in ("qmix", "coma", "mappo")
+    return pytest.param(path, form, marks=[pytest.mark.slow] * (not is_quick), id=f"{form}-{path.stem}")
 
 
-# Every recording is checked in the CPU's form, and each algorithm's plain one in the accelerator's too.
-CASES = [case(path, "cpu") for path in FILES]
-CASES += [case(path, "accelerator") for path in FILES if path.stem in ALGORITHMS]
+def forms_of(path):
+    """COMA's critic learns from one time step after another, so its batch is never cut into parts."""
+    in_lanes = ["jax-rows", "kernel-lanes", "accelerator"]
+    return in_lanes if path.stem.startswith("coma") else [*in_lanes, "jax-parts", "kernel-parts"]
 
 
-@pytest.mark.parametrize(("path", "form"), CASES)
+@pytest.mark.parametrize(("path", "form"), [case(path, form) for path in FILES for form in forms_of(path)])
 def test_recording(path, form):
+    check_recording(path, form)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["jax-rows", "kernel-lanes"])
+@pytest.mark.parametrize("name", ["qmix", "qtran", "coma", "mappo"])
+@pytest.mark.usefixtures("optimised")
+def test_a_recording_under_the_compiler_options_that_ship(name, form):
+    """To compile sooner, the other tests switch most optimisations off and use an older code generator."""
+    options = cpu_options("absorb", games=1)
+    if "xla_cpu_use_fusion_emitters=false" in os.environ.get("XLA_FLAGS", ""):
+        options["xla_cpu_use_fusion_emitters"] = True
+    check_recording(DATA / f"{name}.npz", form, options)
+
+
+def check_recording(path, form, compiler_options=None):
     recording = dict(np.load(path))
     config, episodes = json.loads(str(recording["config"])), episodes_of(recording)
     sizes = (config[key] for key in ("n_agents", "n_actions", "obs_shape", "state_shape"))
-    spec, algo = EnvSpec(*sizes, episodes.reward.shape[1] - 1), with_gradient_spy(algorithm_of(config))
-    # Single rows that are computed twice, or blocks that end in the middle of episodes and are kept.
-    lanes, accelerated = len(episodes.length) if algo.on_policy else 2, form == "accelerator"
-    layout = Layout(
-        lanes, 3 if accelerated else 1, keeps_activations=accelerated, all_seeds_at_once=accelerated
-    )
+    count, timesteps = episodes.reward.shape
+    spec, algo = EnvSpec(*sizes, timesteps - 1), with_gradient_spy(algorithm_of(config))
+    layout = layout_of(form, count if algo.on_policy else 2, timesteps)
 
-    @jax.jit
+    @functools.partial(jax.jit, compiler_options=compiler_options)
     def three_updates(episodes):
         def one_seed(_):
             learner = algo.init(spec, jax.random.key(0))
@@ -207,9 +222,7 @@ def test_recording(path, form):
         theirs = recording[f"out/{name}"][episode[used], t[used]]
         np.testing.assert_allclose(ours[used].ravel(), theirs.ravel(), rtol=1e-4, atol=2e-6, err_msg=name)
 
-    spied = (
-        {name: state[1] for name, state in first.optimiser.items()} if algo.on_policy else first.optimiser[1]
-    )
+    spied = first.own_state[0]
     gradients = weights(recording, "grad", first.params)
     assert_close(spied, gradients, atol=2e-6 * max(abs(g).max() for g in jax.tree.leaves(gradients)))
 
@@ -218,5 +231,5 @@ def test_recording(path, form):
     assert_close(first.params, weights(recording, "after1", first.params), atol=2e-5)
     assert_close(last.params, weights(recording, "after3", last.params), atol=2e-5)
     assert (np.diff(learners.last_sync, prepend=0) > 0).tolist() == recording["target_synced"].tolist()
-    if isinstance(algo, IPPO):
+    if isinstance(algo, PPO):
         assert_close(last.target, weights(recording, "after3_target", last.target), atol=2e-5)

@@ -17,13 +17,13 @@ from jaxmarl.config.algorithm_settings import settings_of
 from jaxmarl.config.run_config import resolve
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Episodes
-from jaxmarl.data.packing import Layout
 from jaxmarl.data.seeds import SEEDS
 from jaxmarl_envs import EnvSpec, View
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.mappo_features import MappoFeatures
 from jaxmarl_envs.smac.scenario_file import load_scenario
 from jaxmarl_envs.smac.terrain import Terrain
+from tests.forms import layout_of
 from tests.marks import slow_except
 from tests.parity.smac_recordings import tables_of
 from tests.parity.test_learners import assert_close, with_gradient_spy
@@ -86,26 +86,31 @@ def episodes_of(recording):
     return jax.tree.map(jnp.asarray, episodes)
 
 
-CASES = [(path, form) for form in ("cpu", "accelerator") for path in UPDATES]
+CASES = [(path, form) for form in ("kernel-lanes", "jax-rows", "accelerator") for path in UPDATES]
 
 
 @pytest.mark.parametrize(
-    "case", slow_except([(UPDATES[-1], "cpu")], CASES), ids=lambda x: f"{x[1]}-{x[0].stem}"
+    "case", slow_except([(UPDATES[-1], "kernel-lanes")], CASES), ids=lambda x: f"{x[1]}-{x[0].stem}"
 )
 def test_updates(case):
-    recording, accelerated = dict(FILES[case[0]]), case[1] == "accelerator"
+    recording, form = dict(FILES[case[0]]), case[1]
     config, episodes = json.loads(str(recording["config"])), episodes_of(recording)
     (n, n_actions, obs, critic), algo = (config[key] for key in SIZES), algorithm_of(config)
     spec = EnvSpec(n, n_actions, obs, n * critic, episodes.reward.shape[1] - 1, state_is_by_agent=True)
-    layout = Layout(2, 3 if accelerated else 1, True, accelerated, int(episodes.length.sum()), chunk_steps=50)
+    layout = layout_of(form, 2, spec.episode_limit + 1)._replace(
+        keeps_activations=True,
+        most_steps=int(episodes.length.sum()),
+        chunk_steps=50,
+        keeps_views=form == "kernel-lanes",
+    )
 
     def three_updates(episodes):
         batch = Batch(episodes, lambda view: view, layout, jax.random.PRNGKey(0))
 
         def update(state, _):
-            learner = state.as_learner(spec, 0)
+            learner = state.as_learner(spec, Clock(0, 0))
             played = algo.replayed(learner, batch)
-            targets, advantages = algo.targets(learner, batch, played, *state.extra)
+            targets, advantages = algo.targets(learner, batch, played)
             out = {"values": played.value, "returns": targets.returns, "advantages": advantages}
             state, stats, _ = algo.update(spec, state, batch, Clock(0, 0))
             return state, (state, stats, out, played.logits)
@@ -122,7 +127,7 @@ def test_updates(case):
         assert_close(
             {name: ours[:, mask]}, {name: recording[f"out/{name}"][:, episode[mask], t[mask]]}, atol=5e-5
         )
-    gradients = {name: jax.tree.map(lambda x: x[0], state[1]) for name, state in states.optimiser.items()}
+    gradients = jax.tree.map(lambda x: x[0], states.own_state[0])
     assert_close(gradients, weights(recording, "grad"), atol=5e-5)
 
     stats["policy_loss"] = stats["pg_loss"] + config["entropy_coef"] * stats["dist_entropy"]

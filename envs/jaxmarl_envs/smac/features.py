@@ -54,9 +54,8 @@ class Features:
 
     def observe(self, table: UnitTable) -> View:
         avail = available_actions(self.scenario, self.flags, table)
-        blocks = self._obs_blocks(table, avail).values()
-        parts = [matrix(block).reshape(self.n, -1) for block in blocks]
-        obs = jnp.concatenate(parts, axis=1) if parts else jnp.zeros((self.n, 0))
+        blocks = self._obs_blocks(table, avail)
+        obs = by_agent(blocks) if blocks else jnp.zeros((self.n, 0))
         if self.flags.obs_instead_of_state:
             state = obs.ravel()
         else:
@@ -95,7 +94,7 @@ class Features:
         return blocks
 
     def _obs_blocks(self, table: UnitTable, avail: Array) -> Blocks:
-        """The observations' columns, each [N, rows]."""
+        """The observations' columns, each [N, rows]. Each agent is still among its own allies."""
         n, flags, alive = self.n, self.flags, table.health[: self.n, None] > 0
         blocks = {}
         if flags.obs_starcraft:
@@ -103,7 +102,7 @@ class Features:
             blocks = {
                 "move": masked(self._surroundings(table, avail), alive),
                 "enemy": enemies,
-                "ally": {name: without_self(column) for name, column in allies.items()},
+                "ally": allies,
                 "own": masked({name: column[:, None] for name, column in self._own(table).items()}, alive),
             }
         if flags.obs_timestep_number:
@@ -217,7 +216,8 @@ class Features:
         for block, columns in blocks.items():
             names = [name for name in columns if name != "last_action"]
             names += [f"last_action_{a}" for a in range(self.n_actions) if "last_action" in columns]
-            layout[block] = (matrix(columns).shape[axis], names)
+            is_among_them = axis == 1 and block == "ally"
+            layout[block] = (matrix(columns).shape[axis] - is_among_them, names)
         return layout
 
 
@@ -251,8 +251,15 @@ def _entities(layout: Layout) -> EntityLayout | None:
     return EntityLayout(blocks["ally"], blocks["enemy"]) if "enemy" in blocks else None
 
 
-def without_self(column: Array) -> Array:
-    """[N, N, ...] to [N, N - 1, ...], by dropping the diagonal."""
-    n = len(column)
-    before = np.arange(n - 1) < np.arange(n)[:, None]
-    return jnp.where(before.reshape(before.shape + (1,) * (column.ndim - 2)), column[:, :-1], column[:, 1:])
+def by_agent(blocks: Blocks) -> Array:
+    """[N, features]: each agent's rows of all blocks, without its own row among the allies."""
+    parts = []
+    for name, columns in blocks.items():
+        values = matrix(columns)
+        n, rows, width = values.shape
+        flat = values.reshape(n, rows * width)
+        if name == "ally":  # on whole rows, this takes a CPU half as long as it would column by column
+            is_before_self = np.arange((n - 1) * width) < width * np.arange(n)[:, None]
+            flat = jnp.where(is_before_self, flat[:, :-width], flat[:, width:])
+        parts.append(flat)
+    return jnp.concatenate(parts, axis=1)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_envs.contract import View
-from jaxmarl_envs.smac.features import Blocks, Columns, Features, masked, matrix, names_of, without_self
+from jaxmarl_envs.smac.features import Blocks, Columns, Features, by_agent, masked, names_of
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.ranges import sight_ranges
 from jaxmarl_envs.smac.scenario import Scenario
@@ -33,10 +33,7 @@ class MappoFeatures(Features):
         view = super().observe(table)
         if not self.flags.use_state_agent:
             return view
-        blocks = self._agent_state_blocks(table, view.avail_actions).values()
-        return view._replace(
-            state=jnp.concatenate([matrix(b).reshape(self.n, -1) for b in blocks], 1).ravel()
-        )
+        return view._replace(state=by_agent(self._agent_state_blocks(table, view.avail_actions)).ravel())
 
     def _obs_blocks(self, table: UnitTable, avail: Array) -> Blocks:
         """SMAC's blocks in another order, with last actions, and with the agent described like an ally."""
@@ -44,7 +41,7 @@ class MappoFeatures(Features):
         if not self.flags.obs_mappo:
             return blocks
         allies = self._other_units(table, last_actions=True)[1]
-        own = {"ally": _of_the_others(allies), "enemy": blocks["enemy"], "move": blocks["move"]}
+        own = {"ally": allies, "enemy": blocks["enemy"], "move": blocks["move"]}
         own["own"] = self._as_an_ally(table, {})
         return {
             name: columns
@@ -74,7 +71,7 @@ class MappoFeatures(Features):
         enemies |= relative(slice(n, None)) | {"visible": seen[:, n:]}
         enemies |= self._vitals(table, "enemy") | self._types(table, "enemy") | centred("enemy")
         return {
-            "ally": _of_the_others(masked(allies | self._last_actions(table), living[:, :n])),
+            "ally": masked(allies | self._last_actions(table), living[:, :n]),
             "enemy": masked(enemies, living[:, n:]),
             "move": masked(self._surroundings(table, avail), table.health[:n, None] > 0),
             "own": self._as_an_ally(table, centred("ally")),
@@ -95,7 +92,3 @@ class MappoFeatures(Features):
         blocks = self._agent_state_blocks(self._blank_table(), jnp.zeros((self.n, self.n_actions), bool))
         names = names_of(self._layout_of(blocks, axis=1))
         self.state_names = [f"agent_{i}_{name}" for i in range(self.n) for name in names]
-
-
-def _of_the_others(allies: Columns) -> Columns:
-    return {name: without_self(column) for name, column in allies.items()}

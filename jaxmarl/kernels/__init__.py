@@ -1,0 +1,1 @@
+"""The native kernel that runs the built-in recurrent networks on a CPU."""
