@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal --maxprocesses 4
+INSTALLED := pyproject.toml constraints.txt setup.py $(wildcard jaxmarl/kernels/native/*)
 JAVA := envs/jaxmarl_envs/microrts/java
 JAVAC = javac --release 8 -cp "$$(echo .venv/lib/*/site-packages/gym_microrts/microrts/microrts.jar)"
 
@@ -20,6 +21,7 @@ test-slow: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror jaxmarl/kernels/native/* tests/kernels/*.cc
 	$(BIN)/mypy
 	PYTHONPATH=.:envs $(BIN)/lint-imports --no-cache
 
@@ -34,11 +36,11 @@ install: .venv/dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/core: pyproject.toml constraints.txt | $(BIN)/python
+.venv/core: $(INSTALLED) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	touch $@
 
-.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/dev: $(INSTALLED) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@ .venv/core
 

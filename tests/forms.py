@@ -1,6 +1,10 @@
 """The forms that an update takes on different machines. All of them must compute the same."""
 
+import jax
+
 from jaxmarl.data.packing import Layout
+from jaxmarl.data.seeds import SEEDS
+from jaxmarl.data.trees import entry
 from jaxmarl.kernels import choice
 
 
@@ -23,3 +27,10 @@ def layout_of(form, lanes, timesteps):
         return Layout(lanes, 3, True, False, kernel=kernel())
     assert form == "kernel-parts"
     return Layout(1, 2 * timesteps + 1, True, False, whole_episodes=True, kernel=kernel())
+
+
+def as_one_seed(function, *arguments):
+    """Compiles and calls a function that needs the seeds' axis, and gives NumPy arrays without that axis."""
+    return entry(
+        jax.device_get(jax.jit(jax.vmap(function, None, axis_name=SEEDS, axis_size=1))(*arguments)), 0
+    )

@@ -86,10 +86,10 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
             if config.checkpoint_path and not begun
             else None
         )
-        kernels = {"cpu_kernels": loop.kernel.instruction_set}
+        kernels = loop.kernel.instruction_set
         if folder:
             points = resume_points(folder, config, loop.shapes)
-            resumes[-1] |= kernels
+            resumes[-1]["cpu_kernels"] = kernels
             resumed = {"identity": identity, "resumes": resumes} | engine_change(folder, config, env, points)
         elif config.out or results_dir:
             folder = stack.enter_context(RunFolder.create(config, env, identity, results_dir, kernels))

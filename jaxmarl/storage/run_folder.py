@@ -62,7 +62,7 @@ class RunFolder:
         env: AnyEnvironment,
         identity: Identity,
         parent: str | None,
-        kernels: dict[str, Any],
+        cpu_kernels: str | None = None,
     ) -> Iterator["RunFolder"]:
         """Makes and locks `config.out`, or else a folder with a new name in `parent`."""
         plain(config)  # which refuses what cannot be stored, before anything is made
@@ -80,9 +80,8 @@ class RunFolder:
                 with replacing(folder.path / "map" / Path(config.map).name) as copy:
                     copy.write(Path(config.map).expanduser().read_bytes())
             head = {"first_format_version": FORMAT_VERSION, "id": run_id}
-            folder.write_provenance(
-                config, head | origin_of(config, env) | {"identity": identity} | machine() | kernels
-            )
+            origin = origin_of(config, env) | {"identity": identity}
+            folder.write_provenance(config, head | origin | machine() | {"cpu_kernels": cpu_kernels})
             yield folder
 
     @classmethod

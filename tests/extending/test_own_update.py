@@ -16,10 +16,8 @@ from jaxmarl.algorithms.state import Clock
 from jaxmarl.cli import run
 from jaxmarl.config.run_config import resolve
 from jaxmarl.data.batch import Batch
-from jaxmarl.data.seeds import SEEDS
-from jaxmarl.data.trees import entry
 from tests.extending.test_own_modules import Noisy, NoisyInStages
-from tests.forms import layout_of
+from tests.forms import as_one_seed, layout_of
 from tests.learning.probes import Recall, Treadmill, played
 from tests.marks import slow_except
 from tests.runs.small import TINY, arguments, assert_same_run
@@ -39,7 +37,7 @@ def on_a_batch(env, algo, form, function, count=5):
         layout = layout_of(form, count if algo.on_policy else 2, env.spec.episode_limit + 1)
         return function(state, Batch(episodes, env.observe, layout, key))
 
-    return jax.device_get(entry(jax.jit(jax.vmap(of_seed, axis_name=SEEDS))(jax.random.PRNGKey(0)[None]), 0))
+    return as_one_seed(of_seed, jax.random.PRNGKey(0))
 
 
 def steps_of(env, algos, form):
@@ -202,7 +200,10 @@ def test_optimisers_by_network_are_stored_resumed_and_given_on_the_command_line(
     words = arguments(**TINY | {"map": "two_step", "algo": "qmix", "t_max": 20, "out": tmp_path / "named"})
     assert run.main([*words, "optimizer.mixer=adam"]) == 0
     assert run.main([f"resume={tmp_path / 'named'}", "t_max=40"]) == 0
-    assert jaxmarl.load(tmp_path / "named").config.algo.optimizer == {"default": "rmsprop", "mixer": "adam"}
+    assert jaxmarl.load(tmp_path / "named")._trained.config.algo.optimizer == {
+        "default": "rmsprop",
+        "mixer": "adam",
+    }
 
 
 @settings_class

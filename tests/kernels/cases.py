@@ -70,33 +70,33 @@ def drawn_case(seed):
 
 def by_the_kernel(case, instruction_set):
     layout = PLAIN._replace(kernel=instruction_set)
-    return _results(case, lambda params, hidden: case.team.unroll(params, hidden, case.timesteps, layout)[1])
+    return _results(case, lambda *arguments: case.team.unroll(*arguments, layout)[1])
 
 
 def by_the_definition(case):
     """One step after another, as the agents act."""
 
-    def unroll(params, hidden):
+    def unroll(params, hidden, timesteps):
         def step(hidden, row):
             hidden, steps = case.team.unroll(params, hidden, entry(row, None), PLAIN)
             return hidden, entry(steps, 0)
 
-        return jax.lax.scan(step, hidden, case.timesteps)[1]
+        return jax.lax.scan(step, hidden, timesteps)[1]
 
     return _results(case, unroll)
 
 
 def _results(case, unroll):
-    def loss(params, hidden):
-        steps = unroll(params, hidden)
+    def loss(*arguments):
+        steps = unroll(*arguments)
         results = jax.tree.leaves(steps.hidden)[0], steps.outputs
         return sum(jnp.vdot(*pair) for pair in zip(results, case.weights, strict=True)), results
 
-    def with_and_without_a_tape(params, hidden):
-        grads, results = jax.grad(loss, (0, 1), has_aux=True)(params, hidden)
-        return {"grads": grads, "results": results, "without a gradient": loss(params, hidden)[1]}
+    def with_and_without_a_tape(*arguments):
+        grads, results = jax.grad(loss, (0, 1), has_aux=True)(*arguments)
+        return {"grads": grads, "results": results, "without a gradient": loss(*arguments)[1]}
 
-    return jax.device_get(jax.jit(with_and_without_a_tape)(case.params, case.hidden))
+    return jax.device_get(jax.jit(with_and_without_a_tape)(case.params, case.hidden, case.timesteps))
 
 
 def assert_same(ours, theirs):

@@ -1,5 +1,7 @@
 """One contract for every algorithm, and what sets them apart on the matrix game."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,14 +15,13 @@ from jaxmarl.config.run_config import resolve
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.packing import PLAIN
-from jaxmarl.data.seeds import SEEDS
 from jaxmarl.data.trees import entry
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl.training.trainer import advanced
 from jaxmarl_envs import View
 from tests.compilations import compilations
-from tests.forms import layout_of
+from tests.forms import as_one_seed, layout_of
 from tests.learning.probes import Recall, Treadmill, played
 from tests.marks import slow_except
 from tests.trainers import sums_of_a_test
@@ -118,8 +119,10 @@ def test_garbage_in_the_padding_changes_nothing(case):
         layout = layout._replace(block=2) if not layout.whole_episodes else layout
         return algo.update(env.spec, learner, Batch(episodes, lambda view: view, layout, key), Clock(0, 0))
 
-    both = jax.jit(jax.vmap(update, (None, 0), axis_name=SEEDS))(jax.random.key(0), jnp.array([False, True]))
-    for clean, dirty in jax.device_get(jax.tree.leaves(both)):
+    both = as_one_seed(
+        lambda key: jax.lax.map(partial(update, key), jnp.array([False, True])), jax.random.key(0)
+    )
+    for clean, dirty in jax.tree.leaves(both):
         np.testing.assert_allclose(clean, dirty, rtol=1e-6, atol=1e-7, equal_nan=False)
 
 

@@ -12,10 +12,9 @@ from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Episodes
 from jaxmarl.data.packing import Layout, pack
 from jaxmarl.data.replay import Replay, draw_by_priority, with_errors
-from jaxmarl.data.seeds import SEEDS
 from jaxmarl.data.trees import entry, size_in_bytes
 from jaxmarl.training.loop import Loop
-from tests.forms import layout_of
+from tests.forms import as_one_seed, layout_of
 from tests.learning.probes import Recall, played
 from tests.marks import slow_except
 
@@ -66,8 +65,7 @@ def test_an_importance_weight_of_two_counts_an_episode_twice(form):
     def both(key):
         return update(key, [0, 1, 2, 3], [2.0, 1, 0, 1]), update(key, [0, 0, 1, 3], [1.0, 1, 1, 1])
 
-    results = jax.jit(jax.vmap(both, axis_name=SEEDS))(jax.random.PRNGKey(0)[None])
-    (weighted, errors), (repeated, repeated_errors) = jax.device_get(entry(results, 0))
+    (weighted, errors), (repeated, repeated_errors) = as_one_seed(both, jax.random.PRNGKey(0))
     assert abs(weighted).max() > 0.01 and np.ptp(errors) > 0.01
     np.testing.assert_allclose(weighted, repeated, rtol=1e-4, atol=1e-6)
     np.testing.assert_allclose(errors[[0, 0, 1, 3]], repeated_errors, rtol=1e-5)  # they are not weighted
