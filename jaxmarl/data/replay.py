@@ -1,5 +1,6 @@
 """A ring of whole episodes on the device, for one seed. Shapes: C episodes of capacity, B sampled ones."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -7,7 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.data.episodes import Episodes
-from jaxmarl.data.trees import entry
+from jaxmarl.data.seeds import SEEDS
+from jaxmarl.data.trees import PyTree, entry
+from jaxmarl_envs.contract import View
 
 _LEAST_PRIORITY = 1e-6  # so that an episode without error can still be drawn
 
@@ -34,12 +37,31 @@ class Replay(NamedTuple):
             priorities = priorities.at[index].set(jnp.where(self.added, priorities.max(), 1), mode="drop")
         return Replay(stored, self.added + keep.sum(), priorities)
 
-    def sample(self, key: Array, count: int, unroll: int = 1) -> Episodes:
-        """Draws uniformly and without replacement, once at least `count` episodes are stored."""
+    def draw(self, key: Array, count: int, unroll: int = 1) -> Array:
+        """Indices int[B], uniformly and without replacement, once at least `count` episodes are stored."""
         if count == self.capacity:
-            return self.episodes
-        index = _distinct(key, count, jnp.clip(self.added, count, self.capacity), unroll)
-        return entry(self.episodes, index)
+            return jnp.arange(count)
+        return _distinct(key, count, jnp.clip(self.added, count, self.capacity), unroll)
+
+
+class Drawn(NamedTuple):
+    """Episodes whose snapshots stay in the replay. Copying them out would fill a CPU's cache with padding."""
+
+    episodes: Episodes  # [B, ...]. In place of each snapshot, they have its seed, its episode and its time
+    snapshots: PyTree  # [seeds, C, T + 1, ...]
+
+    @classmethod
+    def of(cls, stored: Episodes, index: Array) -> "Drawn":
+        """It must run under the seeds' `vmap`, which makes the gathering of all seeds' snapshots free."""
+        episodes = entry(stored._replace(snapshot=None), index)
+        places = jnp.broadcast_arrays(
+            jax.lax.axis_index(SEEDS), index[:, None], jnp.arange(stored.reward.shape[1])
+        )
+        return cls(episodes._replace(snapshot=tuple(places)), jax.lax.all_gather(stored.snapshot, SEEDS))
+
+    def observer(self, observe: Callable[[PyTree], View]) -> Callable[[PyTree], View]:
+        """Makes a function of a snapshot into one of its place."""
+        return lambda place: observe(entry(self.snapshots, place))
 
 
 def draw_by_priority(

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.kernels.recurrent import Dense
-from jaxmarl.networks.layers import dense
+from jaxmarl.networks.layers import biased, dense
 
 
 class GRU(nn.Module):
@@ -60,7 +60,7 @@ def unroll_gru(
     if not as_loop:
         return _unroll({"ih": ih._asdict(), "hh": hh._asdict()}, hidden, xs, is_first[:, None])
     count, width = hidden.shape
-    from_inputs = (xs @ ih.kernel + ih.bias).reshape(-1, count, 3 * width)
+    from_inputs = biased(xs @ ih.kernel, ih.bias).reshape(-1, count, 3 * width)
     states = _loop(hh, hidden, from_inputs, is_first.reshape(-1, count, 1))
     return states[-1], states.reshape(-1, width)
 

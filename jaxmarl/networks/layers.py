@@ -21,6 +21,15 @@ def dense(x: Array, features: int, name: str) -> Array:
     return nn.Dense(features, kernel_init=uniform, bias_init=uniform, name=name)(x)
 
 
+@jax.custom_vjp
+def biased(x: Array, bias: Array) -> Array:
+    """`x + bias` for many rows. A CPU sums the bias's gradient faster as a product than as a reduction."""
+    return x + bias
+
+
+biased.defvjp(lambda x, bias: (x + bias, None), lambda _, grad: (grad, jnp.ones(len(grad)) @ grad))
+
+
 def dense_relu(layer: Dense, x: Array) -> Array:
     """`relu(dense(x))` for many rows, in the form that a GPU runs as one kernel.
 

@@ -21,9 +21,9 @@ from jaxmarl.algorithms.state import Clock, LearnerState, Update
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Episodes, Outcomes, outcomes_of, summed
 from jaxmarl.data.packing import PLAIN, Layout
-from jaxmarl.data.replay import Replay, draw_by_priority, with_errors
+from jaxmarl.data.replay import Drawn, Replay, draw_by_priority, with_errors
 from jaxmarl.data.seeds import COLLECT, INIT, SAMPLE, TEST, UPDATE, most_of_any_seed, stream_key
-from jaxmarl.data.trees import PyTree, Stats, entry, repeated, select, with_axes
+from jaxmarl.data.trees import PyTree, Stats, repeated, select, with_axes
 from jaxmarl.kernels.choice import Choice
 from jaxmarl.training.layout import for_accelerator, for_cpu, kernel_for
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, Step, View
@@ -261,13 +261,13 @@ class Loop:
         key, count = stream_key(state.key, SAMPLE, state.updates), self.algo.batch_size
         replay, importance = state.replay._replace(episodes=stored), None
         if replay.priorities is None:
-            episodes = replay.sample(key, count, unroll=self.layout.block)
+            index = replay.draw(key, count, unroll=self.layout.block)
         else:
             exponents = self._of_member(type(self.algo).priority_exponents)(state.settings, clock.t_env)
             index, importance = draw_by_priority(key, replay.priorities, count, *exponents)
-            episodes = entry(stored, index)
         key = stream_key(state.key, UPDATE, state.updates)
-        learner, stats, errors = self._learn(state.settings, state.learner, episodes, key, importance, clock)
+        drawn = Drawn.of(stored, index)
+        learner, stats, errors = self._learn(state.settings, state.learner, drawn, key, importance, clock)
         updated = state._replace(learner=learner, stats=stats, updates=state.updates + 1)
         if replay.priorities is not None and errors is not None:
             priorities = with_errors(replay.priorities, index, errors)
@@ -285,12 +285,12 @@ class Loop:
         def learn(
             algo: Algorithm,
             learner: LearnerState,
-            episodes: Episodes,
+            drawn: Drawn,
             key: Array,
             importance: Array | None,
             clock: Clock,
         ) -> Update:
-            batch = Batch(episodes, self.env.observe, self.layout, key, importance)
+            batch = Batch(drawn.episodes, drawn.observer(self.env.observe), self.layout, key, importance)
             return algo.update(self.env.spec, learner, batch, clock)
 
         return learn if self.layout.all_seeds_at_once else jax.jit(jax.custom_batching.sequential_vmap(learn))

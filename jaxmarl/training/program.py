@@ -25,7 +25,11 @@ _RUNS_ONCE = {"xla_backend_optimization_level": 0, "xla_cpu_opt_preset": "CPU_OP
 # jaxlib 0.10 has XLA's older code generator too. It compiles sooner, and is no slower for a few games.
 _OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if version("jaxlib").startswith("0.10.") else {}
 # In the same versions, YNNPACK's fused sums over a few agents are several times slower than XLA's own loops.
-_WITHOUT_YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": ""} if _OLDER_GENERATOR else {}
+# The other schedule needs less memory. The C library maps a block of over 32 MB afresh for each call.
+_FOR_UPDATES = {
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
 _LIGHTLY_OPTIMISED = {"xla_backend_optimization_level": 1}
 _FEW_GAMES, _MANY_AGENTS = 4, 8
 
@@ -155,7 +159,7 @@ def cpu_options(part: Part, games: int) -> dict[str, object]:
     if part == "collect" and games <= _FEW_GAMES:
         return COMPILER_OPTIONS | _OLDER_GENERATOR | _LIGHTLY_OPTIMISED  # there is little to vectorise
     if part == "absorb":
-        return COMPILER_OPTIONS | _WITHOUT_YNNPACK
+        return COMPILER_OPTIONS | (_FOR_UPDATES if _OLDER_GENERATOR else {})
     return COMPILER_OPTIONS | (_LIGHTLY_OPTIMISED if part == "test" else {})  # tests are rare
 
 

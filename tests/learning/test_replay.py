@@ -33,7 +33,9 @@ def test_the_ring_overwrites_the_oldest_and_skips_what_is_not_kept():
 
 def test_samples_are_whole_distinct_uniform_and_from_filled_timesteps():
     replay = Replay(numbered([0] * 20), jnp.int32(0)).add(numbered(range(1, 9)), jnp.ones(8, bool))
-    drawn = jax.vmap(lambda key: replay.sample(key, 4))(jax.random.split(jax.random.key(0), 4000))
+    drawn = jax.vmap(lambda key: entry(replay.episodes, replay.draw(key, 4)))(
+        jax.random.split(jax.random.key(0), 4000)
+    )
     assert (drawn.snapshot == drawn.length[..., None]).all() and (np.diff(np.sort(drawn.length)) > 0).all()
     np.testing.assert_allclose(np.bincount(drawn.length.ravel()) / 4000, [0] + [0.5] * 8, atol=0.03)
 
