@@ -23,7 +23,7 @@ import yaml
 from jaxmarl.cli.errors import guarded
 from jaxmarl.storage.files import replacing
 from jaxmarl.storage.pymarl_checkpoint import import_torch
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl_common.errors import InputError, require
 
 SOURCES = Path(__file__).with_name("policy_sources.yaml")
 GITHUB = "https://raw.githubusercontent.com"

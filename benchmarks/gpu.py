@@ -24,7 +24,7 @@ from workloads import Training, random_play
 
 from jaxmarl.config.run_config import resolve
 from jaxmarl.data.trees import size_in_bytes
-from jaxmarl_envs.errors import InputError
+from jaxmarl_common.errors import InputError
 
 ROUNDS, ITERATIONS = 3, 5
 

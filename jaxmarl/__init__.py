@@ -1,8 +1,6 @@
 """Cooperative multi-agent RL in JAX: PyMARL's algorithms, compiled and vmapped over seeds."""
 
-from jaxmarl import _imported_at  # noqa: F401 (first, since importing JAX takes seconds)
-
-from jaxmarl import algorithms  # isort: skip
+from jaxmarl import algorithms
 from jaxmarl.algorithms.settings import setting
 from jaxmarl.api.debugging import debug
 from jaxmarl.api.mixer_check import check_mixer

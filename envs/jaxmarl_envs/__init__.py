@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxmarl_envs.errors import InputError, PoolError
+from jaxmarl_common.errors import InputError, PoolError
 
 if TYPE_CHECKING:
     from jaxmarl_envs.adapters.pettingzoo_env import parallel_env as parallel_env

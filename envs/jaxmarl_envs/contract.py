@@ -1,12 +1,13 @@
 """What every environment provides. Shapes: N agents, A actions."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from jax import Array, ShapeDtypeStruct
+from jax import Array, ShapeDtypeStruct, eval_shape
 from jax.tree_util import register_pytree_node
 
+from jaxmarl_common.errors import InputError
 from jaxmarl_envs.pool.games import Description, Launcher
 
 
@@ -124,5 +125,16 @@ class HostEnvironment:
     def observe(self, snapshot: Any) -> View:
         raise NotImplementedError
 
+    def animation(self, snapshots: Sequence[Any]) -> Any:
+        """An `Animation` of an episode."""
+        raise InputError(f"{self.name} cannot be drawn")
+
 
 AnyEnvironment = Environment | HostEnvironment
+
+
+def first_step_shapes(env: AnyEnvironment) -> Step:
+    """Of a host environment, they are known once its games have started."""
+    if isinstance(env, HostEnvironment):
+        return eval_shape(env.begin, env.record_shapes)[1]
+    return eval_shape(env.reset, ShapeDtypeStruct((2,), "uint32"))[1]

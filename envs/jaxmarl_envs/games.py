@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import EnvSpec, Step, View
-from jaxmarl_envs.errors import InputError, require
 
 
 class Position(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EntityLayout, EnvSpec, HostEnvironment, Rows, Step, View
-from jaxmarl_envs.errors import require
 from jaxmarl_envs.pool.games import Description
 from jaxmarl_envs.pool.imported import ImportLauncher
 
@@ -29,7 +29,7 @@ class ImportedEnv(HostEnvironment):
         self.spec = dataclasses.replace(
             EnvSpec(*description.facts["spec"]), entities=EntityLayout(*rows) if rows else None
         )
-        self.code_digest: str = description.facts["code_digest"]
+        self.code_digests: dict[str, str] = description.facts["code_digests"]
 
     def begin(self, record: dict[str, Array]) -> tuple[_State, Step]:
         return self.follow((jnp.int32(-1), jnp.zeros(self.spec.n_agents, bool)), record)

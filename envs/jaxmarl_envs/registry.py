@@ -6,8 +6,9 @@ import typing
 from collections.abc import Mapping
 from typing import Any
 
+from jaxmarl_common.conversion import from_mapping
+from jaxmarl_common.errors import require, unknown_name
 from jaxmarl_envs.contract import AnyEnvironment, Environment
-from jaxmarl_envs.errors import from_mapping, require, unknown_name
 from jaxmarl_envs.games import GAMES
 from jaxmarl_envs.imported_env import ImportedEnv
 from jaxmarl_envs.pool.imported import is_gymnasium_id
@@ -16,6 +17,7 @@ from jaxmarl_envs.sc2.options import GAME_LOOPS, RESET_LOOPS, GameOptions
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.sim.options import SimOptions, data_version
 from jaxmarl_envs.smac.flags import Flags
+from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.scenario_file import is_built_in, is_scenario_path, unknown_map
 from jaxmarl_envs.smac.task import is_task_key, load_task
 
@@ -30,6 +32,17 @@ def is_smac(name: str) -> bool:
 
 def is_map_file(name: str) -> bool:
     return is_scenario_path(name) or name.lower().endswith(".xml")
+
+
+def smac_task(map: object, arguments: Mapping[str, Any]) -> tuple[Scenario, Flags] | None:
+    """The scenario and the flags of a SMAC map, which is given by its name or as an environment."""
+    if isinstance(map, SimEnv):
+        return map.scenario, map.flags
+    if isinstance(map, str) and is_smac(map):
+        return load_task(
+            map, {key: value for key, value in arguments.items() if is_task_key(key)}, "env_args."
+        )
+    return None
 
 
 def choose_backend(name: str, backend: str | None) -> str:
@@ -73,9 +86,8 @@ def build(
         if key not in (*GAME_OPTIONS, *SIM_OPTIONS):
             known = (*Flags.__dataclass_fields__, "capability_config", *GAME_OPTIONS, *SIM_OPTIONS)
             raise unknown_name("key", f"env_args.{key}", [f"env_args.{each}" for each in known])
-    task = load_task(
-        name, {key: value for key, value in arguments.items() if key not in options}, "env_args."
-    )
+    task = smac_task(name, arguments)
+    assert task
     if backend == "sc2":
         require(options.pop("opponent", "default") == "default", "only backend=sim has env_args.opponent")
         loops = task[0].episode_limit * task[1].step_mul

@@ -10,8 +10,8 @@ import jax
 import numpy as np
 from PIL import Image
 
+from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import Environment
-from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.sim.env import SimEnv, SimState
 
 _STEP_MS, _PAUSE_MS = 180, 1200

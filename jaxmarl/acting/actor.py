@@ -13,13 +13,14 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl.algorithms.base import BUILT_IN_NETWORKS, Algorithm
+from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.exploration import sample
 from jaxmarl.algorithms.state import Clock, Decision, Learner
 from jaxmarl.data.episodes import DECISION_DRAWS
+from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.trees import Params, PyTree
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec, View
-from jaxmarl_envs.errors import require
 
 
 class ActingState(NamedTuple):
@@ -41,7 +42,9 @@ class ActingState(NamedTuple):
     ) -> "ActingState":
         explores = algo.overrides("explore")
         own = {
-            name: weights for name, weights in params.items() if explores and name not in BUILT_IN_NETWORKS
+            name: weights
+            for name, weights in params.items()
+            if explores and name not in algo.built_in_networks
         }
         settings = {
             name: value for name, value in settings.items() if not name.startswith(("mixer.", "critic."))
@@ -70,18 +73,16 @@ class Actor:
         algo, spec, everyone = self.algo, self.spec, jnp.ones(self.spec.n_agents, bool)
 
         @jax.jit
-        def probabilities(key: Array) -> dict[str, Array]:
+        @without_batched_linalg
+        def probabilities(key: Array) -> tuple[Array, Array]:
             outputs = jax.random.normal(key, (spec.n_agents, spec.n_actions))
             obs, state = jnp.ones((spec.n_agents, spec.obs_size)), jnp.ones(spec.state_size)
             decision = Decision(outputs, View(obs, state, jnp.isfinite(outputs), everyone, everyone), key)
             learner = algo.init(spec, key).as_learner(spec, Clock(jnp.int32(0), jnp.int32(0)))
-            return {"explore": algo.explore(learner, decision), "exploit": algo.exploit(decision)}
+            return algo.explore(learner, decision), algo.exploit(decision)
 
-        for method, values in jax.device_get(probabilities(jax.random.PRNGKey(0))).items():
-            require(
-                (values >= 0).all(),
-                f"{algo.class_name}.{method} must give probabilities, and gave negative values or NaN",
-            )
+        for training, values in zip((True, False), probabilities(jax.random.PRNGKey(0)), strict=True):
+            self.require_valid(~(values >= 0), training)
 
     def act(
         self,
@@ -91,11 +92,12 @@ class Actor:
         last_actions: Array,
         chance: Chance,
         training: bool,
-    ) -> tuple[PyTree, Array]:
+    ) -> tuple[PyTree, Array, Array]:
         """One step of one episode. `last_actions` are -1 in its first step, and `hidden` is then not read.
 
         Returns:
-            The new recurrent state, and the actions, int[N].
+            The new recurrent state, the actions, int[N], and whether any of them was drawn from NaN, or from
+            infinite or negative probabilities.
         """
         algo, params = self.algo.with_settings(state.settings), state.params
         view = view._replace(is_first=view.is_first | (last_actions < 0))
@@ -109,4 +111,12 @@ class Actor:
         got, wanted = jnp.shape(probabilities), view.avail_actions.shape
         method = f"{algo.class_name}.{'explore' if training else 'exploit'}"
         require(got == wanted, f"{method} must give each action's probability, of shape {wanted}, not {got}")
-        return step.hidden, sample(probabilities, view.avail_actions, chance.draws)
+        available = view.avail_actions
+        matters = available & (available.sum(-1, keepdims=True) > 1)
+        is_invalid = (matters & ~(jnp.isfinite(probabilities) & (probabilities >= 0))).any()
+        return step.hidden, sample(probabilities, available, chance.draws), is_invalid
+
+    def require_valid(self, is_invalid: ArrayLike, training: bool = False) -> None:
+        """Refuses what `act` has marked, where there is no seed that could diverge."""
+        method = f"{self.algo.class_name}.{'explore' if training else 'exploit'}"
+        require(not np.any(is_invalid), f"{method} must give probabilities, and gave negative values or NaN")

@@ -13,14 +13,15 @@ from jaxmarl.acting.pool_collector import Collector, Job
 from jaxmarl.acting.pool_launch import open_pool
 from jaxmarl.acting.rollout import play
 from jaxmarl.algorithms.base import Algorithm
-from jaxmarl.data.episodes import Episodes, Outcomes, summed
+from jaxmarl.data.episodes import INVALID, Episodes, Outcomes, summed
+from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.seeds import SEEDS
 from jaxmarl.data.trees import PyTree, entry, stacked
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment, EnvSpec, HostEnvironment, Step
-from jaxmarl_envs.errors import require, typed
 from jaxmarl_envs.pool.pool import Pool
 from jaxmarl_envs.pool.settings import PoolSettings
-from jaxmarl_envs.smac.interface import SmacInterface
 
 if TYPE_CHECKING:
     from jaxmarl_envs.rendering import Animation
@@ -47,31 +48,23 @@ class Evaluator:
         """One episode of the first member."""
         env = self._env
         if isinstance(env, HostEnvironment):
-            from jaxmarl_envs.rendering import Animation  # which imports Pillow
-
-            draw = getattr(env, "draw", None)
-            require(draw, f"{env.name} cannot be drawn")
-            assert draw
             episode = entry(self.episodes(1, seed)[0], (0, 0))
-            snapshots = [entry(episode.snapshot, t) for t in range(episode.length + 1)]
-            if isinstance(env, SmacInterface):
-                return Animation(env.frames(snapshots, [None] * len(snapshots)), int(episode.length))
-            return Animation(map(draw, snapshots), int(episode.length))
+            return env.animation([entry(episode.snapshot, t) for t in range(episode.length + 1)])
         actor, acting = self.fitting_actor(), entry(self._acting, 0)
 
         @jax.jit
+        @without_batched_linalg
         def advance(state: PyTree, step: Step, hidden: PyTree, actions: Array, chance: Chance) -> PyTree:
-            hidden, actions = actor.act(acting, hidden, env.observe(step.snapshot), actions, chance, False)
+            hidden, actions, _ = actor.act(acting, hidden, env.observe(step.snapshot), actions, chance, False)
             return *env.step(state, actions), hidden, actions
 
-        random, states = np.random.default_rng(seed), []
+        random, states = np.random.default_rng(seed), list[PyTree]()
         state, step = jax.jit(env.reset)(jax.random.PRNGKey(seed))
         hidden, actions = actor.initial_hidden(), np.full(env.spec.n_agents, -1, np.int32)
-        while not (step.terminated or step.truncated):
+        while not (step.terminated or step.truncated or len(states) == env.spec.episode_limit):
             states.append(state)
-            state, step, hidden, actions = advance(
-                state, step, hidden, actions, draw_chance(random, env.spec)
-            )
+            chance = draw_chance(random, env.spec)
+            state, step, hidden, actions = advance(state, step, hidden, actions, chance)
         return jaxmarl_envs.render(env, [*states, state])
 
     def _play(
@@ -80,14 +73,29 @@ class Evaluator:
         env, count, seed = self._env, typed("episodes", count, int), typed("the seed", seed, int)
         require(count >= 1, f"episodes must be at least 1, not {count}")
         require(0 <= seed < 2**31, f"the seed must be from 0 to 2^31, not {seed}")
-        if not isinstance(env, HostEnvironment):
+        if isinstance(env, HostEnvironment):
+            episodes, outcomes = self._play_in_pool(env, count, seed, explore, record, afterwards)
+        else:
             actor = self.fitting_actor()
 
             def one_member(acting: ActingState) -> tuple[Episodes | None, Outcomes]:
                 episodes, outcomes = play(env, actor, acting, jax.random.PRNGKey(seed), count, explore)
                 return episodes if record else None, outcomes
 
-            return jax.device_get(jax.jit(jax.vmap(one_member, axis_name=SEEDS))(self._acting))
+            everyone = without_batched_linalg(jax.vmap(one_member, axis_name=SEEDS), jax.default_backend())
+            episodes, outcomes = jax.device_get(jax.jit(everyone)(self._acting))
+        Actor(self._algo, env.spec).require_valid(outcomes[INVALID], explore)
+        return episodes, outcomes
+
+    def _play_in_pool(
+        self,
+        env: HostEnvironment,
+        count: int,
+        seed: int,
+        explore: bool,
+        record: bool,
+        afterwards: Afterwards | None,
+    ) -> tuple[PyTree, Outcomes]:
         members = range(len(np.asarray(self._acting.t_env)))
         with open_pool(env, self._pool, min(count * len(members), 32), [seed]) as pool:
             actor = self.fitting_actor()  # only now, since some games report their sizes when they start

@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxmarl.acting.actor import ActingState, Actor, Chance
 from jaxmarl.data.episodes import Episodes, Outcomes, outcomes_of
+from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.seeds import nth_key
 from jaxmarl.data.trees import PyTree, entry, select
 from jaxmarl_envs.contract import HostEnvironment, Step
@@ -32,6 +33,7 @@ class _Recorder(NamedTuple):
     state: PyTree
     step: Step
     hidden: PyTree  # [N, ...]
+    is_invalid: Array  # bool[]: as `Actor.act` says, at any step so far
     snapshots: PyTree  # [T + 1, ...]
     actions: Array  # int16[T + 1, N]
     rewards: Array  # [T + 1], each in the timestep that it led to
@@ -45,7 +47,8 @@ class PoolActor:
         self._env, self._actor, self._explores, self._device = env, actor, explores, host_device()
         blank = jax.tree.map(lambda x: np.zeros((*shape, *x.shape), x.dtype), jax.eval_shape(self._blank))
         self._recorders = jax.device_put(blank, self._device, may_alias=False)
-        self._tick = jax.jit(jax.vmap(jax.vmap(self._advance, (None, 0, 0, 0))), donate_argnums=1)
+        advance = without_batched_linalg(jax.vmap(jax.vmap(self._advance, (None, 0, 0, 0))))
+        self._tick = jax.jit(advance, donate_argnums=1)
         self._take = jax.jit(self._episode)
 
     def use(self, acting: ActingState) -> None:
@@ -67,7 +70,8 @@ class PoolActor:
         state, step = env.begin(jax.tree.map(jnp.zeros_like, env.record_shapes))
         snapshots = jax.tree.map(lambda x: jnp.zeros((timesteps, *x.shape), x.dtype), step.snapshot)
         actions = jnp.zeros((timesteps, spec.n_agents), jnp.int16)
-        return _Recorder(state, step, self._actor.initial_hidden(), snapshots, actions, jnp.zeros(timesteps))
+        hidden = self._actor.initial_hidden()
+        return _Recorder(state, step, hidden, jnp.bool_(False), snapshots, actions, jnp.zeros(timesteps))
 
     def _advance(
         self, acting: ActingState, recorder: _Recorder, record: dict[str, Array], signal: Signal
@@ -80,7 +84,8 @@ class PoolActor:
         choice = self._actor.act(*inputs, training=False)
         if self._explores:
             choice = select(signal.is_test, choice, self._actor.act(*inputs, training=True))
-        hidden, actions = choice
+        (hidden, actions, is_invalid), is_over = choice, step.terminated | step.truncated
+        is_invalid = (recorder.is_invalid & ~is_first) | (is_invalid & ~is_over)
         state, command = env.command(state, actions)
 
         t = jnp.where(signal.is_fresh, signal.t, len(recorder.rewards))
@@ -89,13 +94,12 @@ class PoolActor:
             (recorder.snapshots, recorder.actions, recorder.rewards),
             (step.snapshot, actions.astype(jnp.int16), step.reward),
         )
-        small = select(
-            signal.is_fresh, (state, step, hidden), (recorder.state, recorder.step, recorder.hidden)
-        )
-        return _Recorder(*small, *written), command, step.terminated | step.truncated
+        before = recorder.state, recorder.step, recorder.hidden, recorder.is_invalid
+        small = select(signal.is_fresh, (state, step, hidden, is_invalid), before)
+        return _Recorder(*small, *written), command, is_over
 
     def _episode(self, all: _Recorder, seed: Array, index: Array, length: Array) -> tuple[Episodes, Outcomes]:
         recorder = entry(all, (seed, index))
         rewards = jnp.where(jnp.arange(len(recorder.rewards)) < length, jnp.roll(recorder.rewards, -1), 0)
         episode = Episodes(recorder.snapshots, recorder.actions, rewards, length, recorder.step.terminated)
-        return episode, outcomes_of(recorder.step, rewards.sum(), length)
+        return episode, outcomes_of(recorder.step, rewards.sum(), length, recorder.is_invalid)

@@ -28,6 +28,7 @@ class Job:
     is_test: bool
     entropy: tuple[int, ...]  # decides the agents' draws, and the game's too if it can be seeded again
     number: int  # among the seed's jobs that were submitted together
+    failures: int = 0  # each gives the game another seed, since it may crash on one every time
 
 
 class Finished(NamedTuple):
@@ -110,7 +111,7 @@ class Collector:
             if self._recorder_of[game] != _FREE:
                 job = self._release(game)
                 self.dropped[job.seed] += 1
-                self._pending.appendleft(job)
+                self._pending.appendleft(dataclasses.replace(job, failures=job.failures + 1))
 
     def _release(self, game: int) -> Job:
         job = self._jobs.pop(int(self._recorder_of[game]))
@@ -157,7 +158,7 @@ class Collector:
     def _start(self, job: Job, recorder: int, game: int) -> None:
         random = np.random.default_rng(job.entropy)
         self._jobs[recorder], self._recorder_of[game], self._due[game] = job, recorder, True
-        self._requests["seed"][game] = random.integers(2**31)
+        self._requests["seed"][game] = random.integers(2**31, size=job.failures + 1)[-1]
         self._t[recorder], self._is_test[recorder] = 0, job.is_test
         self._draws[recorder] = random.random(self._draws.shape[1:], np.float32)
         self._keys[recorder] = random.integers(2**32, size=2, dtype=np.uint32)

@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Iterator
 
 from jaxmarl.devices import core_count
+from jaxmarl_common.errors import require, require_extra
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
-from jaxmarl_envs.errors import require, require_extra
 from jaxmarl_envs.imported_env import ImportedEnv
 from jaxmarl_envs.pool.pool import Pool
 from jaxmarl_envs.pool.settings import PoolSettings

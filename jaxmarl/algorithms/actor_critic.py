@@ -26,8 +26,8 @@ from jaxmarl.networks.critics import (
     check_critic,
     is_recurrent,
 )
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec, View
-from jaxmarl_envs.errors import require
 
 
 class PolicyStep(NamedTuple):
@@ -133,6 +133,12 @@ class ActorCritic(Algorithm):
         got, wanted = values.shape[2:], (learner.spec.n_agents,)
         require(got == wanted, f"{self.class_name}.bootstrap must give {wanted}, not {got}")
         return values
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = super().idle_settings()
+        if self.critic is None and not self.values_actions:
+            idle.pop("rnn_hidden_dim", None)  # it is the critic's width too
+        return idle
 
     def check(self) -> None:
         super().check()

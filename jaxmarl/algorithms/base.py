@@ -27,10 +27,10 @@ from jaxmarl.data.passes import Recurrent
 from jaxmarl.data.trees import Params, PyTree, Stats, as_arrays, described
 from jaxmarl.networks.agent_team import AgentTeam, Steps
 from jaxmarl.networks.agents import FeedForwardAgent, RNNAgent
+from jaxmarl.networks.calling import names_of_sown_losses
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec
-from jaxmarl_envs.errors import require
 
-BUILT_IN_NETWORKS = ("agent", "mixer", "critic", "central_agent", "central_mixer")
 _OWN_NETWORKS, _OWN_STATE = 100, 101  # folded into a key, far from the numbers that `split` folds in
 Method = TypeVar("Method", bound=Callable)
 _DEFAULTS = set[Callable]()
@@ -50,6 +50,7 @@ class Algorithm(CommonSettings):
     its `batch_loss`.
     """
 
+    built_in_networks: ClassVar[tuple[str, ...]] = ("agent", "mixer", "critic")  # no subclass may add these
     one_optimiser: ClassVar[bool] = False  # for all networks together, with one norm to clip
     has_a_lane_for_each_episode: ClassVar[bool] = False  # so that a row of its batch is one time step
 
@@ -234,6 +235,10 @@ class Algorithm(CommonSettings):
         """The most episodes of a rollout."""
         return self.batch_size if self.steps_per_update else self.batch_size_run
 
+    def chunk_length(self, spec: EnvSpec) -> int | None:
+        """If it is set, an update cuts the episodes into chunks of that many steps."""
+        return None
+
     def epsilon(self, t_env: Array) -> Array:
         """The chance of a random action after that many training steps."""
         return jnp.zeros(())
@@ -255,7 +260,9 @@ class Algorithm(CommonSettings):
             f"{self.class_name}.init_networks must return a dict from each network's name to its weights",
         )
         for name, weights in networks.items():
-            require(name not in BUILT_IN_NETWORKS, f"{self.class_name} cannot call its own network {name!r}")
+            require(
+                name not in self.built_in_networks, f"{self.class_name} cannot call its own network {name!r}"
+            )
             require(
                 _is_weights({name: weights}),
                 f"the weights of {name!r} must be floating-point arrays, or dicts of them by name;"
@@ -272,7 +279,9 @@ class Algorithm(CommonSettings):
             batch = batch.with_reward(batch.map_transitions(partial(self._reward, learner)))
             stats["training_reward"] = batch.mean(batch.reward)
 
-        learner, learnt = self._checked_update(self.learn(*self.prepare(learner, batch)))
+        with names_of_sown_losses() as sown:
+            result = self.learn(*self.prepare(learner, batch))
+        learner, learnt = self._checked_update(result, sown)
         stats |= {name: jnp.mean(values) for name, values in learnt.items() if name != PRIORITIES}
         learner = self.update_target(learner)
 
@@ -303,7 +312,7 @@ class Algorithm(CommonSettings):
         require(reward.shape == (), f"{self.class_name}.reward must return a scalar, not {reward.shape}")
         return reward
 
-    def _checked_update(self, result: tuple[Learner, Stats]) -> tuple[Learner, Stats]:
+    def _checked_update(self, result: tuple[Learner, Stats], sown: set[str]) -> tuple[Learner, Stats]:
         is_pair = isinstance(result, tuple) and len(result) == 2
         require(
             is_pair and isinstance(result[0], Learner) and isinstance(result[1], dict),
@@ -317,6 +326,12 @@ class Algorithm(CommonSettings):
             not self.is_prioritised or jnp.shape(result[1].get(PRIORITIES, 0)) == (self.batch_size,),
             f"with use_per, {self.class_name}.learn must give each episode's error as {PRIORITIES!r}",
         )
+        for name in sorted(sown):
+            require(
+                any(key == name or key.endswith(f"_{name}") for key in result[1]),
+                f"a module sows the loss {name!r}, which {self.class_name}'s update leaves out: train it, and"
+                " return it among the statistics",
+            )
         return result
 
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.algorithms.base import Algorithm, default
+from jaxmarl.algorithms.settings import setting_fields
 from jaxmarl.algorithms.state import Decision, Learner, LearnerState
 from jaxmarl.data.trees import Params
 
@@ -23,6 +24,10 @@ class Random(Algorithm):
     @property
     def capacity(self) -> int:
         return 0
+
+    def idle_settings(self) -> dict[str, str]:
+        names = [field.name for field in setting_fields(Random) if field.name != "batch_size_run"]
+        return dict.fromkeys(names, "on a policy that does not learn")
 
     def init_learner(self, params: dict[str, Params]) -> LearnerState:
         return LearnerState(params, {}, (), jnp.int32(0))

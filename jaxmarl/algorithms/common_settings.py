@@ -12,10 +12,11 @@ import jax
 import numpy as np
 
 from jaxmarl.algorithms.optimisers import LearningRate, Optimizer, is_transformation
-from jaxmarl.algorithms.settings import coefficient, fraction, limits_of, setting, size
-from jaxmarl_envs.errors import require
+from jaxmarl.algorithms.settings import coefficient, fraction, limits_of, setting, setting_fields, size
+from jaxmarl_common.errors import require
 
 LEARNING_RATES = ("lr", "critic_lr")
+_SET_BY_NEW = property(lambda self: vars(self)["_given"], lambda self, _: None)  # and not by `__init__`
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,9 @@ class CommonSettings:
     learns: ClassVar[bool] = True
     env_defaults: ClassVar[dict[str, bool]] = {}
     default_t_max: ClassVar[int] = 2_050_000
+
+    # The names of the settings that were given. It is a field so that `dataclasses.replace` hands it on.
+    _given: Any = dataclasses.field(default=_SET_BY_NEW, repr=False, compare=False)
 
     gamma: float = fraction(0.99)
     lr: LearningRate = coefficient(5e-4)
@@ -47,11 +51,14 @@ class CommonSettings:
     # JAX's own default would be tensorfloat32 on a GPU and bfloat16 on a TPU. A CPU always uses float32.
     matmul_precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
 
-    def __new__(cls, *args: object, **fields: object) -> Self:
+    def __new__(cls, *args: object, **fields: Any) -> Self:
         """Remembers which settings were given, since those take precedence over a preset's."""
         self = super().__new__(cls)
-        positional = [field.name for field in dataclasses.fields(cls) if not field.kw_only][: len(args)]
-        vars(self)["_given"] = (*positional, *fields)
+        positional = [field.name for field in dataclasses.fields(cls) if not field.kw_only]
+        names = [*positional[: len(args)], *fields]
+        if "_given" in fields:  # `dataclasses.replace` passes its changes, and then the other fields in order
+            names = [*fields["_given"], *names[: names.index("_given")]]
+        vars(self)["_given"] = tuple(dict.fromkeys(names))
         return self
 
     @property
@@ -63,8 +70,15 @@ class CommonSettings:
         return jax.default_matmul_precision(self.matmul_precision)
 
     def given_settings(self) -> dict[str, object]:
-        """The settings that were passed to the constructor."""
-        return {name: getattr(self, name) for name in vars(self)["_given"]}
+        """The settings that were passed to the constructor, or to `dataclasses.replace`."""
+        defaults = {field.name: field.default for field in setting_fields(type(self))}
+        values = {name: getattr(self, name) for name in defaults}
+        return {
+            name: value
+            for name, value in values.items()
+            if name in self._given
+            or (value is not defaults[name] and defaults[name] is not dataclasses.MISSING)
+        }
 
     def traced_settings(self) -> dict[str, float]:
         """The settings that can be swept. They are arguments of the compiled programs, and not constants."""
@@ -77,7 +91,7 @@ class CommonSettings:
 
     def traced_values(self, swept: Mapping[str, float]) -> dict[str, np.number]:
         """The traced settings of a member with those `swept` values, each of its declared type."""
-        whole = [field.name for field in dataclasses.fields(self) if field.type in (int, "int")]
+        whole = [field.name for field in dataclasses.fields(self) if field.type in (int, "int", int | None)]
         values = self.traced_settings() | dict(swept)
         return {name: (np.int32 if name in whole else np.float32)(value) for name, value in values.items()}
 
@@ -100,23 +114,28 @@ class CommonSettings:
             value = getattr(self, name)
             if isinstance(value, numbers.Real) and not isinstance(value, bool):
                 limits.check(f"algo.{name}", value)  # type: ignore[arg-type]
-        unused: tuple[str, ...] = (
-            () if isinstance(self.optimizer, str | Mapping) else ("optim_alpha", "optim_eps")
-        )
-        for name in unused + LEARNING_RATES * is_transformation(self.optimizer):
-            require(
-                getattr(self, name, None) == getattr(type(self), name, None),
-                f"algo.{name} has no effect on an optimiser of your own; give it to Optax instead",
-            )
-        require(
-            self._uses_built_in_layers or (self.use_rnn and not self.use_layer_norm),
-            "algo.use_rnn and algo.use_layer_norm change the built-in agent, and not your own",
-        )
         require(
             self.agent is None or hasattr(self.agent, "hidden_dim") or hasattr(self.agent, "initial_hidden"),
             "the agent module needs a hidden_dim, or a method initial_hidden",
         )
 
-    @property
-    def _uses_built_in_layers(self) -> bool:
-        return self.agent is None
+    def idle_settings(self) -> dict[str, str]:
+        """The settings that have no effect beside the others, each with the words that say why."""
+        optimizers = self.optimizer.values() if isinstance(self.optimizer, Mapping) else [self.optimizer]
+        names = [each for each in optimizers if isinstance(each, str)]
+        of_optax = "on an optimiser of your own; give it to Optax instead"
+        return (
+            idle_if("rmsprop" not in names, "without RMSprop", "optim_alpha")
+            | idle_if(not names, of_optax, "optim_alpha", "optim_eps")
+            | idle_if(all(map(is_transformation, optimizers)), of_optax, *LEARNING_RATES)
+            | idle_with_own("agent", self.agent, "rnn_hidden_dim", "use_rnn", "use_layer_norm")
+        )
+
+
+def idle_if(condition: object, why: str, *names: str) -> dict[str, str]:
+    return dict.fromkeys(names, why) if condition else {}
+
+
+def idle_with_own(role: str, module: nn.Module | None, *names: str) -> dict[str, str]:
+    why = f"on your own {role}, since it sizes the built-in {role}; set a field of your module"
+    return idle_if(module is not None, why, *names)

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxmarl.data.trees import Stats
 from jaxmarl.networks.calling import Sown, logged
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 
 PRIORITIES = "priorities"  # of the batch's episodes. Among an update's statistics, it goes to the replay
 _NORMS = ("grad_norm", "agent_grad_norm", "critic_grad_norm")

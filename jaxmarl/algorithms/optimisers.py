@@ -10,7 +10,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from jaxmarl.data.trees import Params, PyTree, Stats, as_arrays
-from jaxmarl_envs.errors import require, unknown_name
+from jaxmarl_common.errors import require, unknown_name
 
 Schedule: TypeAlias = Callable[[Array], Array | float]  # from the count of optimiser steps
 LearningRate: TypeAlias = float | Schedule

@@ -8,7 +8,8 @@ import numbers
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.algorithms.settings import limits_of
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl_common.errors import InputError, require
+from jaxmarl_common.function_code import operands
 
 _METHODS = (
     "bootstrap",
@@ -40,6 +41,18 @@ def own_fields(cls: type[Algorithm]) -> list[str]:
     """The settings that those classes declare, whether anew or again."""
     declared = {name for each in own_classes(cls) for name in inspect.get_annotations(each)}
     return [field.name for field in dataclasses.fields(cls) if field.name in declared]
+
+
+def names_read_by(cls: type[Algorithm]) -> set[str]:
+    """The attributes that the methods of those classes read. A subclass may give any setting a use."""
+    members = [getattr(x, "fget", x) for each in own_classes(cls) for x in vars(each).values()]
+    return {
+        name
+        for x in members
+        if inspect.isfunction(x)
+        for name in operands(x.__code__, "LOAD_ATTR")
+        if x.__name__[:2] != "__"
+    }
 
 
 def check_class(cls: type[Algorithm]) -> None:

@@ -102,7 +102,7 @@ class PPO(PPOSettings):
             part = parts.part(*jnp.divmod(count, self.num_mini_batch))
             own = batch.with_mask(part.mask)
             learner, scaled = self._normalised(learner, own, targets)
-            alive_weight = played.alive / jnp.maximum(own.mean(played.alive), 1e-6)
+            alive_weight = played.alive / jnp.maximum(own.mean(played.alive.mean(-1)), 1e-6)
             constants = _Constants(scaled, played.logits, played.value, advantage, alive_weight)
             # The critic's gradient comes from its loss alone, and the actor's too, so one pass serves both.
             loss = partial(self._whole_loss, learner)
@@ -171,7 +171,7 @@ class PPO(PPOSettings):
         if not self.use_valuenorm:
             return learner, targets
         moments, norm = learner.extra
-        norm = norm.merge(batch.mean(targets.returns), batch.mean(targets.returns**2))
+        norm = norm.merge(*batch.mean((targets.returns.mean(-1), (targets.returns**2).mean(-1))))
         return learner._replace(extra=(moments, norm)), jax.tree.map(norm.normalised, targets)
 
     def _bootstraps(self, learner: Learner, batch: Batch, played: Rollout) -> Array:

@@ -10,14 +10,15 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.algorithms.actor_critic import ActorCritic, blank_timestep
+from jaxmarl.algorithms.common_settings import idle_if, idle_with_own
 from jaxmarl.algorithms.optimisers import LearningRate, Optimizer
 from jaxmarl.algorithms.settings import coefficient, fraction, setting, size
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.networks.agent_team import AgentTeam
 from jaxmarl.networks.critics import AgentCritic, AnyCritic, MLPCritic
 from jaxmarl.networks.yu import YuNetwork
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec
-from jaxmarl_envs.errors import require
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,7 @@ class PPOSettings(ActorCritic):
     gae_lambda: float | None = setting(None, sweep=True, low=0, high=1)  # in place of n-step returns
     use_target_critic: bool = True
     target_tau: float = fraction(0.01)
-    target_update_interval: int | None = setting(None, above=0)  # updates between copies, in place of that
+    target_update_interval: int | None = setting(None, sweep=True, above=0)  # in updates, in place of that
     use_valuenorm: bool = False  # the critic learns returns that are standardised by their running moments
     normalise_advantages: bool = False
 
@@ -117,17 +118,6 @@ class PPOSettings(ActorCritic):
 
     def check(self) -> None:
         super().check()
-        has_n_step_returns, is_yus = self.gae_lambda is None, self.network == "yu"
-        self._require_effect("with algo.network=yu", not is_yus, "use_layer_norm")
-        self._require_effect("without algo.network=yu", is_yus, *_OF_YUS_NETWORK)
-        self._require_effect("with algo.gae_lambda", has_n_step_returns, "q_nstep", "epymarl_returns")
-        self._require_effect("without algo.use_huber_loss", self.use_huber_loss, "huber_delta")
-        self._require_effect(
-            "without algo.use_target_critic", self.use_target_critic, "target_tau", "target_update_interval"
-        )
-        self._require_effect(
-            "with algo.target_update_interval", not self.target_update_interval, "target_tau"
-        )
         for name in ("epymarl_returns", "target_update_interval"):
             require(
                 not (getattr(self, name) and self.batch_steps),
@@ -142,14 +132,27 @@ class PPOSettings(ActorCritic):
             f"algo.num_mini_batch ({self.num_mini_batch}) exceeds algo.batch_size ({self.batch_size})",
         )
 
-    @property
-    def _uses_built_in_layers(self) -> bool:
-        return self.agent is None or self.network == "yu"
-
-    def _require_effect(self, condition: str, has_effect: bool, *names: str) -> None:
-        for name in names:
-            is_usual = getattr(self, name) == getattr(type(self), name)
-            require(has_effect or is_usual, f"algo.{name} has no effect {condition}")
+    def idle_settings(self) -> dict[str, str]:
+        idle, is_yus = super().idle_settings(), self.network == "yu"
+        if is_yus and self.critic is None:
+            idle.pop("use_rnn", None)  # the critic has a GRU too
+        has_own_networks = self.agent is not None and self.critic is not None
+        return (
+            idle
+            | idle_with_own("agent", self.agent, "gain")
+            | idle_if(has_own_networks, "on an agent and a critic of your own", "network", *_OF_YUS_NETWORK)
+            | idle_if(is_yus, "with algo.network=yu", "use_layer_norm")
+            | idle_if(not is_yus, "without algo.network=yu", *_OF_YUS_NETWORK)
+            | idle_if(self.gae_lambda is not None, "with algo.gae_lambda", "q_nstep", "epymarl_returns")
+            | idle_if(not self.use_huber_loss, "without algo.use_huber_loss", "huber_delta")
+            | idle_if(self.target_update_interval, "with algo.target_update_interval", "target_tau")
+            | idle_if(
+                not self.use_target_critic,
+                "without algo.use_target_critic",
+                "target_tau",
+                "target_update_interval",
+            )
+        )
 
     def _yus_network(self, inputs: int, gain: float) -> YuNetwork:
         options = self.stacked_frames, self.use_feature_normalization, self.use_orthogonal

@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 from jax import Array
 
+from jaxmarl.algorithms.common_settings import idle_if, idle_with_own
 from jaxmarl.algorithms.settings import setting, size
 from jaxmarl.algorithms.state import Learner, Targets
 from jaxmarl.algorithms.value_based import ValueBased
@@ -69,3 +70,10 @@ class QMIX(VDN):
 
     def built_in_mixer(self) -> nn.Module:
         return mixers.QMIX(self.mixing_embed_dim, self.hypernet_layers, self.hypernet_embed)
+
+    def idle_settings(self) -> dict[str, str]:
+        return (
+            super().idle_settings()
+            | idle_if(self.hypernet_layers == 1, "with algo.hypernet_layers=1", "hypernet_embed")
+            | idle_with_own("mixer", self.mixer, "mixing_embed_dim", "hypernet_layers", "hypernet_embed")
+        )

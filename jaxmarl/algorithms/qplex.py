@@ -5,6 +5,7 @@ import dataclasses
 import flax.linen as nn
 from jax import Array
 
+from jaxmarl.algorithms.common_settings import idle_with_own
 from jaxmarl.algorithms.exploration import greedy
 from jaxmarl.algorithms.optimisers import LearningRate, Optimizer
 from jaxmarl.algorithms.q_learning import VDN
@@ -33,3 +34,7 @@ class QPLEX(VDN):
     def loss(self, learner: Learner, team: Team, targets: Targets) -> tuple[Array, Stats]:
         loss, stats = super().loss(learner, team, targets)
         return loss, {**stats, "hit_prob": (team.actions == greedy(team.all_q, team.avail_actions)).mean()}
+
+    def idle_settings(self) -> dict[str, str]:
+        sizes = "hypernet_embed", "adv_hypernet_embed", "num_kernel"
+        return super().idle_settings() | idle_with_own("mixer", self.mixer, *sizes)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 
 T = TypeVar("T")
 _METADATA_KEY = "jaxmarl"
@@ -85,3 +85,8 @@ def limits_of(cls: type) -> Mapping[str, Limits]:
                 declared = field.metadata.get(_METADATA_KEY, {}) if field.name in own else {}
                 limits[field.name] = limits.get(field.name, Limits())._replace(**declared)
     return limits
+
+
+def setting_fields(cls: type) -> list[dataclasses.Field]:
+    """The fields of a learner's class that a user can set."""
+    return [field for field in dataclasses.fields(cls) if field.init and field.name != "_given"]

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.algorithms.base import Algorithm, default
+from jaxmarl.algorithms.common_settings import idle_if
 from jaxmarl.algorithms.exploration import annealed, epsilon_greedy, greedy
 from jaxmarl.algorithms.losses import PRIORITIES, checked_loss, with_sown
 from jaxmarl.algorithms.moments import Moments
@@ -21,8 +22,8 @@ from jaxmarl.data.passes import Recurrent
 from jaxmarl.data.trees import Params, PyTree, Stats
 from jaxmarl.networks.calling import Sown
 from jaxmarl.networks.mixing import Team
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec
-from jaxmarl_envs.errors import require
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -172,9 +173,15 @@ class ValueBased(Algorithm):
                 count <= self.buffer_size,
                 f"algo.{name} ({count}) exceeds algo.buffer_size ({self.buffer_size})",
             )
-        for name in ("per_alpha", "per_beta", "per_beta_anneal_time"):
-            is_used = self.use_per or getattr(self, name) == getattr(type(self), name)
-            require(is_used, f"algo.{name} has no effect without algo.use_per=true")
+
+    def idle_settings(self) -> dict[str, str]:
+        return (
+            super().idle_settings()
+            | idle_if(
+                not self.use_per, "without algo.use_per=true", "per_alpha", "per_beta", "per_beta_anneal_time"
+            )
+            | idle_if(self.target_tau is not None, "with algo.target_tau", "target_update_interval")
+        )
 
     def epsilon(self, t_env: Array) -> Array:
         return annealed(self.epsilon_start, self.epsilon_finish, self.epsilon_anneal_time, t_env)

@@ -1,6 +1,7 @@
 """Weighted QMIX (Rashid et al., 2020), as pymarl2 trains it."""
 
 import dataclasses
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ from jaxmarl.algorithms.q_learning import QMIX
 from jaxmarl.algorithms.settings import fraction, size
 from jaxmarl.algorithms.state import Learner, Targets
 from jaxmarl.algorithms.value_based import td_stats
-from jaxmarl.data.episodes import CENTRAL_DRAWS, Timestep
+from jaxmarl.data.episodes import SECOND_TEAM_DRAWS, Timestep
 from jaxmarl.data.packing import Layout
 from jaxmarl.data.passes import Recurrent
 from jaxmarl.data.trees import Params, PyTree, Stats
@@ -26,8 +27,10 @@ from jaxmarl_envs.contract import EnvSpec
 class OWQMIX(QMIX):
     """loss = ω (Qtot - G)² + ½ (Q* - G)², where G bootstraps from Q*, and ω is 1 if Qtot < G and `w` if not.
 
-    The unconstrained Q* has agents of its own, which each team holds as `team.central`.
+    The unconstrained Q* has agents of its own, which each team holds as `team.extra`.
     """
+
+    built_in_networks: ClassVar[tuple[str, ...]] = ("agent", "mixer", "central_agent", "central_mixer")
 
     optimizer: Optimizer = "adam"
     lr: LearningRate = 1e-3
@@ -38,8 +41,7 @@ class OWQMIX(QMIX):
 
     def central_value(self, params: dict[str, Params], team: Team) -> Array:
         """Q* of `team.actions`, a scalar."""
-        assert team.central
-        return mix(self._central_mixer, params["central_mixer"], team.central.with_actions(team.actions))[0]
+        return mix(self._central_mixer, params["central_mixer"], team.extra.with_actions(team.actions))[0]
 
     def weighs_fully(self, team: Team, total: Array, targets: Targets) -> Array:
         return total < targets.returns
@@ -69,15 +71,14 @@ class OWQMIX(QMIX):
 
         def both(params: PyTree, hidden: PyTree, timesteps: Timestep, layout: Layout) -> tuple[PyTree, Team]:
             last, team = unroll(params, hidden[0], timesteps, layout)
-            own_draws = timesteps.with_other_key(CENTRAL_DRAWS)
+            own_draws = timesteps.with_other_key(SECOND_TEAM_DRAWS)
             central_last, central = unroll({"agent": params["central_agent"]}, hidden[1], own_draws, layout)
-            return (last, central_last), team._replace(central=central)
+            return (last, central_last), team._replace(extra=central)
 
         return Recurrent((start, start), both)
 
     def sown(self, params: dict[str, Params], team: Team) -> dict[str, Sown]:
-        assert team.central
-        losses = {"central_agent_loss": jnp.asarray(team.central.sown.loss)} if team.sown.losses else {}
+        losses = {"central_agent_loss": jnp.asarray(team.extra.sown.loss)} if team.sown.losses else {}
         return super().sown(params, team) | {"central": Sown(losses, {})}
 
     @property

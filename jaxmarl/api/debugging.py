@@ -5,8 +5,8 @@ import os
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.config.run_config import resolve
 from jaxmarl.training.debugging import eager_update
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
-from jaxmarl_envs.errors import require
 
 
 def debug(

@@ -12,6 +12,7 @@ from jax import Array
 
 import jaxmarl_envs
 from jaxmarl.algorithms.exploration import greedy
+from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.trees import Params, repeated
 from jaxmarl.networks.agents import RNNAgent, initial_hidden_of
 from jaxmarl.networks.mixing import Team, blank_team, init_mixer, mix
@@ -68,9 +69,8 @@ def check_mixer(
         return _properties(mixer, weights, _random_team(blank, team_key, survival), _joint_actions(spec))
 
     with jax.default_matmul_precision("float32"):  # the faster forms round by more than the tolerance
-        holds = jax.jit(lambda keys: jax.lax.map(case, (keys, jnp.resize(jnp.array(_SURVIVAL), (_CASES,)))))(
-            jax.random.split(jax.random.key(0), _CASES)
-        )
+        cases = jax.random.split(jax.random.key(0), _CASES), jnp.resize(jnp.array(_SURVIVAL), (_CASES,))
+        holds = jax.jit(without_batched_linalg(lambda cases: jax.lax.map(case, cases)))(cases)
     return MixerReport(size, *holds.all(0).tolist())
 
 

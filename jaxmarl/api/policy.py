@@ -8,14 +8,16 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxmarl.acting.actor import Actor
 from jaxmarl.acting.evaluation import draw_chance
 from jaxmarl.acting.pool_launch import learn_sizes
 from jaxmarl.data.dataset import as_dataset
+from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.trees import PyTree, entry
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.storage.metrics import episode_stats
+from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import EnvSpec, View
-from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.host_device import host_device
 
 if TYPE_CHECKING:
@@ -115,7 +117,8 @@ class Policy:
                 np.isin(played, range(spec.n_actions)).all(), f"last_actions must be actions, not {played}"
             )
             actions = played.astype(np.int32)
-        hidden, actions = act(hidden, view, actions, draw_chance(self._random, spec))
+        hidden, actions, is_invalid = act(hidden, view, actions, draw_chance(self._random, spec))
+        Actor(self._run.config.algo, spec).require_valid(is_invalid)
         self._memory = hidden, np.asarray(actions)
         return np.array(actions)
 
@@ -136,7 +139,8 @@ class Policy:
         """It runs on the CPU, where a call this small is quickest."""
         actor = self._evaluator.fitting_actor()
         acting, hidden = jax.device_put((entry(self._run.acting(), 0), actor.initial_hidden()), host_device())
-        return functools.partial(jax.jit(functools.partial(actor.act, training=False)), acting), hidden
+        act = jax.jit(without_batched_linalg(functools.partial(actor.act, training=False)))
+        return functools.partial(act, acting), hidden
 
 
 def _array(name: str, value: ArrayLike | None, shape: tuple[int, ...], default: int | None = None) -> PyTree:

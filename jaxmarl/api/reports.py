@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from jaxmarl.api.result import Result
-from jaxmarl_envs.errors import require, typed
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import require
 
 Source: TypeAlias = Result | str | os.PathLike[str]
 

@@ -10,24 +10,25 @@ import numpy as np
 
 from jaxmarl.acting.evaluation import require_fit
 from jaxmarl.algorithms.value_based import ValueBased
-from jaxmarl.api.data_frame import aligned_rows
 from jaxmarl.api.game_table import GameTable, learnt_table
 from jaxmarl.api.policy import Policy
 from jaxmarl.config.fork_keys import our_name
 from jaxmarl.config.members import Member
+from jaxmarl.config.presets import METHOD_FLAGS
 from jaxmarl.data.trees import Params, entry
+from jaxmarl.reporting.smoothing import checked_smoothing
 from jaxmarl.runner.loading import load_run
 from jaxmarl.runner.trained_run import TrainedRun
-from jaxmarl.storage.identity import task_flags
-from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row, by_seed, checked_smoothing, metric_name
-from jaxmarl.storage.provenance import place_of
+from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row, metric_name
+from jaxmarl.storage.provenance import place_of, plays_smac
 from jaxmarl.storage.run_record import RunRecord
-from jaxmarl.storage.stored_settings import dotted
+from jaxmarl.storage.stored_settings import comparable
 from jaxmarl.training.debugging import eager_update
-from jaxmarl_envs.code_digest import digest
+from jaxmarl_common.code_digest import digest
+from jaxmarl_common.errors import InputError, require, unknown_name
 from jaxmarl_envs.contract import AnyEnvironment
-from jaxmarl_envs.errors import InputError, require, unknown_name
 from jaxmarl_envs.games import StagedGame
+from jaxmarl_envs.identity import smacs_task_arguments
 from jaxmarl_envs.smac.task import is_task_key
 
 if TYPE_CHECKING:
@@ -43,8 +44,8 @@ class Result:
         folder: the run folder, if there is one.
     """
 
-    def __init__(self, run: TrainedRun, headline: str | None = None) -> None:
-        self._trained, self._headline = run, headline or run.headline
+    def __init__(self, run: TrainedRun) -> None:
+        self._trained, self._headline = run, run.headline
         self.metrics: list[Row] = run.rows
         self.folder: Path | None = run.folder
 
@@ -77,12 +78,12 @@ class Result:
         """Each seed's last value of a metric.
 
         Args:
-            metric: by default the win rate, or the return if there is no notion of winning.
+            metric: by default the win rate, or in an environment of your own the return.
         """
         metric = metric or self._headline
         self._require_one_variant()
         self._require_metric(metric)
-        return {seed: float(curve[-1, 1]) for seed, curve in by_seed(self.metrics, metric).items()}
+        return {row["seed"]: float(row[metric]) for row in self.metrics if metric in row}
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The metrics, with a row for each seed and test, and a column for each swept setting.
@@ -92,8 +93,13 @@ class Result:
         """
         import pandas
 
-        config = self._trained.config
-        return pandas.DataFrame(aligned_rows(self.metrics, config.test_interval, config.last_point))
+        logged, rows = set().union(*self.metrics), []
+        for row in self._run.aligned_rows:
+            swept = Member.of(row).settings
+            first = {"seed": row["seed"]} | {f"algo.{x}" if x in logged else x: swept[x] for x in swept}
+            values = {key: value for key, value in row.items() if key not in ("variant", "not_finite")}
+            rows.append(first | {"step": row["step"]} | values | {"diverged": bool(row.get("diverged"))})
+        return pandas.DataFrame(rows)
 
     def params(self, seed: int | None = None) -> dict[str, Params]:
         """A seed's weights by network ("agent", "mixer" and so on), each as Flax's `params` collection."""
@@ -157,7 +163,7 @@ class Result:
         """
         from jaxmarl.reporting.labels import labels_of
         from jaxmarl.reporting.plotting import draw_runs
-        from jaxmarl.reporting.sources import of_the_method
+        from jaxmarl.reporting.sources import method_and_task
 
         smooth = checked_smoothing(smooth)
         metric = metric or (WIN_RATE if all(r._headline == WIN_RATE for r in (self, *others)) else RETURN)
@@ -169,14 +175,12 @@ class Result:
 
             ax = plt.subplots(figsize=(6, 4), layout="constrained")[1]
         places = list(dict.fromkeys(result._place for result in results))
-        entries = [
-            (
-                r._trained.config.label,
-                r._place,
-                of_the_method(dotted(r.record.stored)) | dict(r._trained.members[0].variant),
+        entries = []
+        for r in results:
+            method, task = method_and_task(comparable(r.record.stored), plays_smac(r._trained.origin))
+            entries.append(
+                (r._trained.config.label, r._place, method | task | dict(r._trained.members[0].variant))
             )
-            for r in results
-        ]
         distinct = [entry for i, entry in enumerate(entries) if entry not in entries[:i]]
         short = [label.without_engine for label in labels_of(distinct)]
         labels = [
@@ -188,7 +192,7 @@ class Result:
         for label, code, result in zip(labels, codes, results, strict=True):
             # An edited mixer or map keeps its name, so its digest has to tell the curves apart.
             is_ambiguous = any(x == label and y != code for x, y in zip(labels, codes, strict=True))
-            runs.append((label + f" [{code}]" * is_ambiguous, result.metrics))
+            runs.append((label + f" [{code}]" * is_ambiguous, result._run.aligned_rows))
         draw_runs(ax, runs, metric, title=places[0] if len(places) == 1 else "", smooth=smooth)
         return ax
 
@@ -196,7 +200,7 @@ class Result:
         return "\n".join(part._summary() for part in self._split())
 
     def _summary(self) -> str:
-        if not self.metrics:
+        if not any(RETURN in row for row in self.metrics):
             return f"{self._label} on {self._place}, not yet tested"
         scores, returns = self.final(), np.median(list(self.final(RETURN).values()))
         form = ".0%" if self._headline == WIN_RATE else ".2f"
@@ -225,8 +229,12 @@ class Result:
     @property
     def _place(self) -> str:
         """The map and the engine, and whatever makes the task another than the map's usual one."""
-        flags = self._trained.config.env_args | self._trained.identity.get("env_args", {})
-        task = ", ".join(f"{key}={value}" for key, value in task_flags(flags).items() if is_task_key(key))
+        run = self._trained
+        flags = run.config.env_args | run.identity.get("env_args", {}) if plays_smac(run.origin) else {}
+        changed = smacs_task_arguments(flags).items()
+        task = ", ".join(
+            f"{key}={value}" for key, value in changed if is_task_key(key) and key not in METHOD_FLAGS
+        )
         return place_of(self._trained.origin) + f" with {task}" * bool(task)
 
     @property
@@ -240,7 +248,7 @@ class Result:
         return f"{count} seed{'s' * (count > 1)}" + f", {len(self._diverged)} diverged" * bool(self._diverged)
 
     def _split(self) -> list["Result"]:
-        return [Result(part, self._headline) for part in self._run.by_variant()]
+        return [Result(part) for part in self._run.by_variant()]
 
     def _member(self, seed: int | None) -> Member:
         self._require_one_variant()

@@ -10,10 +10,10 @@ from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.optimisers import LearningRate, Optimizer
 from jaxmarl.api.result import Result
 from jaxmarl.config.run_config import Callback
-from jaxmarl.runner.resume import configure
 from jaxmarl.runner.run import run
+from jaxmarl.runner.stored_config import configure
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
-from jaxmarl_envs.errors import require
 
 
 def train(

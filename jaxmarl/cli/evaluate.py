@@ -15,7 +15,7 @@ from jaxmarl.runner.loading import load_run
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.storage.metrics import WIN_RATE, Row, episode_stats
 from jaxmarl.storage.provenance import origin_of, place_of
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 from jaxmarl_envs.sc2.replays import save_replays
 from jaxmarl_envs.sim.opponents import OPPONENTS
 

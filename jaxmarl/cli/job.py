@@ -8,7 +8,7 @@ from jaxmarl.storage.run_folder import RunFolder
 
 
 def has_ended(folder: RunFolder, config: Config) -> bool:
-    return folder.is_finished(config) or folder.was_stopped(config)
+    return folder.is_finished(config, or_stopped=True)
 
 
 def run_job(config: Config, started: float, results_dir: str) -> int:

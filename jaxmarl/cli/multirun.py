@@ -18,9 +18,9 @@ from jaxmarl.cli.job import has_ended, run_job
 from jaxmarl.cli.overrides import parse_choices
 from jaxmarl.config.members import file_name
 from jaxmarl.config.run_config import Config, resolve
-from jaxmarl.runner.run import require_resumable
+from jaxmarl.runner.resume import require_resumable
 from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl_envs.errors import require, require_extra, unknown_name
+from jaxmarl_common.errors import require, require_extra, unknown_name
 from jaxmarl_envs.smac.capability_config import with_changes
 
 _LAUNCHERS: dict[str, tuple[str, ...]] = {
@@ -72,7 +72,11 @@ def _expand(choices: dict[str, list[Any]], root: Path) -> Jobs:
     require(math.prod(map(len, choices.values())) <= 10**5, "a sweep has at most 100,000 runs")
     for values in itertools.product(*choices.values()):
         settings = {"map": Config.map, "algo": "qmix"} | dict(zip(choices, values, strict=True))
-        parts = [Path(settings["map"]).name, settings["algo"], *(f"{key}={settings[key]}" for key in varied)]
+        parts = [
+            Path(str(settings["map"])).name,
+            settings["algo"],
+            *(f"{key}={settings[key]}" for key in varied),
+        ]
         folder = root / file_name("_".join(map(str, parts)))
         require(folder not in jobs, f"the sweep has the run {folder.name} twice")
         jobs[folder] = settings

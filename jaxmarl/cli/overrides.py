@@ -1,6 +1,7 @@
 """`key=value` arguments, in Hydra's grammar."""
 
 import itertools
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -8,17 +9,19 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from jaxmarl.config.run_config import WORDS_FOR_NOTHING
-from jaxmarl_envs.errors import InputError, read_float, require
+from jaxmarl_common.conversion import read_float
+from jaxmarl_common.errors import InputError, require
 
 # These are taken as typed, since a path or a label may hold anything, and version 4.10 is not 4.1.
 TEXT_KEYS: tuple[str, ...] = ("map", "out", "name", "checkpoint_path", "resume", "wandb", "pool.ray_address")
 TEXT_KEYS += tuple(f"env_args.{key}" for key in ("game_version", "map_file", "replay_dir", "replay_prefix"))
+_GRID_KEYS = ("map", "checkpoint_path", "env_args.game_version", "env_args.map_file")
 _MOST_CHOICES, _DEEPEST = 10_000, 20
 
 
 def parse_overrides(arguments: Sequence[str]) -> dict[str, Any]:
     """A later value for a key replaces an earlier one."""
-    choices = parse_choices(arguments, grid_keys=())
+    choices = parse_choices(arguments, grid_keys=("env_args.game_version",))
     for key, values in choices.items():
         is_number = all(type(value) is int for value in values) and all(
             99 < value < 1000 for value in values[1:]
@@ -28,14 +31,16 @@ def parse_overrides(arguments: Sequence[str]) -> dict[str, Any]:
     return {key: values[0] for key, values in choices.items()}
 
 
-def parse_choices(arguments: Sequence[str], grid_keys: Sequence[str] = ("map",)) -> dict[str, list[Any]]:
+def parse_choices(arguments: Sequence[str], grid_keys: Sequence[str] = _GRID_KEYS) -> dict[str, list[Any]]:
     """The values of each key. Of the keys that hold text, commas part only the `grid_keys`."""
     parser, choices = OverridesParser.create(), dict[str, list[Any]]()
     for argument in arguments:
         key, _, text = argument.lstrip("+").partition("=")
         require(key and text, f"{argument!r} is not of the form key=value")
+        choices.pop(key, None)  # so that the keys are in the order of their last values
         if key in TEXT_KEYS:
-            choices[key] = list(text.split(",")) if key in grid_keys else [text_or_nothing(key, text)]
+            is_grid = key in grid_keys and not os.path.exists(text)
+            choices[key] = [text_or_nothing(key, each) for each in (text.split(",") if is_grid else [text])]
             continue
         require_readable(key, text)
         try:

@@ -11,7 +11,8 @@ from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.cli import forks
 from jaxmarl.cli.overrides import TEXT_KEYS, as_typed, require_readable, text_or_nothing
 from jaxmarl.config.fork_keys import with_named_mixer
-from jaxmarl_envs.errors import InputError, require, typed, unknown_name
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import InputError, require, unknown_name
 from jaxmarl_envs.registry import fits_simulator
 from jaxmarl_envs.smac.capability_config import KEY, is_capability_key, with_changes
 from jaxmarl_envs.smac.races import RACES
@@ -54,7 +55,8 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
     idle = _idle_keys(algo, given)
     if env_config == "sc2v2" and "env_args.time_limit" in given:
         idle["env_args.time_limit"] = "EPyMARL does not pass it on to SMACv2 either"
-    settings = base | {key: value for key, value in given.items() if key not in idle}
+    given = {key: value for key, value in given.items() if key not in idle}
+    settings = {key: value for key, value in base.items() if key not in given} | given  # the later counts
     notes += [f"{key} has no effect: {why}" for key, why in idle.items()] + _one_update_a_rollout(settings)
     settings["checkpoint_path"] = settings.get("checkpoint_path") or None
     # Seeds that are taken from a run folder must not be drawn.

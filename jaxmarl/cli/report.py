@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxmarl.api.reports import report
 from jaxmarl.cli.errors import guarded
 from jaxmarl.reporting.layout import PAGE_WIDTH
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -6,18 +6,18 @@ import sys
 import time
 from collections.abc import Sequence
 
-from jaxmarl._imported_at import IMPORTED_AT
 from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.cli.errors import guarded
 from jaxmarl.cli.job import run_job
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.pymarl import Translation, translate
 from jaxmarl.config.presets import PRESETS
-from jaxmarl.config.run_config import Config
-from jaxmarl.runner.resume import configure
+from jaxmarl.config.run_config import DERIVED, Config
+from jaxmarl.runner.stored_config import configure
 from jaxmarl.storage.stored_settings import plain
+from jaxmarl.storage.values import readable
+from jaxmarl_common.errors import require
 from jaxmarl_envs import map_names
-from jaxmarl_envs.errors import require
 from jaxmarl_envs.games import GAMES
 
 
@@ -50,7 +50,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_intermixed_args(arguments)
-    started = IMPORTED_AT if arguments is None else time.time()
+    # A command has spent seconds on imports. Its process may be older still, if a shell handed it over.
+    started = time.time() - (time.thread_time() if arguments is None else 0)
     return guarded(lambda: _run(options, started))
 
 
@@ -65,7 +66,7 @@ def _run(options: argparse.Namespace, started: float) -> int:
         command = translate(options.config, options.env_config, options.settings)
     else:
         command = Translation(parse_overrides(options.settings), [], "results")
-    config = configure(command.settings)
+    config = configure(command.settings, idle="note" if as_pymarl else "refuse")
     for note in command.notes:
         print(f"note: {note}", file=sys.stderr)
     if options.show:
@@ -77,8 +78,12 @@ def _run(options: argparse.Namespace, started: float) -> int:
 
 def _show(config: Config) -> None:
     settings = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
-    settings["algo"] = settings.pop("algo_name")
-    settings |= {f"algo.{key}": value for key, value in plain(config)["algo"].items() if key != "name"}
+    settings = {key: value for key, value in settings.items() if key not in DERIVED} | {
+        "algo": config.algo_name
+    }
+    settings |= {
+        f"algo.{key}": value for key, value in readable(plain(config)["algo"]).items() if key != "name"
+    }
     pool = settings.pop("pool")
     settings |= {f"pool.{key}": value for key, value in vars(pool).items() if config.backend != "sim"}
     for key, value in settings.items():

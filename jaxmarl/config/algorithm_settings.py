@@ -15,15 +15,12 @@ from jaxmarl.algorithms import ALGORITHMS, Algorithm
 from jaxmarl.algorithms.common_settings import LEARNING_RATES
 from jaxmarl.algorithms.optimisers import OTHER_NETWORKS, OneOptimizer, is_transformation, unwrapped
 from jaxmarl.algorithms.own_classes import built_in_parent, check_class, own_fields
-from jaxmarl.algorithms.ppo import PPO
 from jaxmarl.algorithms.registry import PARENTS
-from jaxmarl_envs.errors import InputError, imported, require, typed, unknown_name
+from jaxmarl.algorithms.settings import limits_of, setting_fields
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import InputError, imported, require, unknown_name
 
 MODULE_KEYS = ("agent", "mixer", "critic")
-_BUILT_IN_SIZES = {
-    "agent": ("rnn_hidden_dim",),  # PPO's critic uses it too
-    "mixer": ("mixing_embed_dim", "hypernet_layers", "hypernet_embed", "adv_hypernet_embed", "num_kernel"),
-}
 _IMPORT_PATH = re.compile(r"[^\W\d]\w*([.:][^\W\d]\w*)+")
 _BUILT_IN_NAMES = {cls: name for name, cls in PARENTS.items()}
 
@@ -72,7 +69,7 @@ def is_code(value: object) -> bool:
 
 
 def settings_of(algo: Algorithm) -> dict[str, object]:
-    return {field.name: getattr(algo, field.name) for field in dataclasses.fields(algo) if field.init}
+    return {field.name: getattr(algo, field.name) for field in setting_fields(type(algo))}
 
 
 def code_settings(algo: Algorithm) -> dict[str, object]:
@@ -102,39 +99,37 @@ def build_algorithm(
         )
         require(has_default or field.name in values or not field.init, f"algo.{field.name} must be given")
     algo = cls(**values)  # type: ignore[arg-type]
-    for module, sizes in _BUILT_IN_SIZES.items():
-        for name in sizes if getattr(algo, module, None) is not None and not issubclass(cls, PPO) else ():
-            is_unused = name in given and given[name] != getattr(cls, name)
-            require(
-                not is_unused, f"algo.{name} sizes the built-in {module}; set the size on your own module"
-            )
     of_modules = {name: value for name, value in given.items() if "." in name}
     if not of_modules:
         return algo
     return algo.with_settings({n: typed(n, x, _module_field_type(algo, n)) for n, x in of_modules.items()})
 
 
-def build_sweep(algo: Algorithm, given: Mapping[str, Any]) -> dict[str, list[float]]:
-    """The checked values, under keys such as `algo.lr`."""
+def build_sweep(algo: Algorithm, given: Mapping[str, Any]) -> tuple[Algorithm, dict[str, list[float]]]:
+    """The checked values, under keys such as `algo.lr`. Sweeping a setting that is off turns it on."""
     sweep, hints = {}, _hints(type(algo))
+    sweepable = [name for name, limits in limits_of(type(algo)).items() if limits.sweep and algo.learns]
+    sweepable = [name for name in sweepable if name in algo.traced_settings() or getattr(algo, name) is None]
     for key, values in given.items():
         name = str(key).removeprefix("algo.")
         kind = _module_field_type(algo, name) if "." in name else hints.get(name)
         require(
-            kind is float if "." in name else name in algo.traced_settings(),
+            kind is float if "." in name else name in sweepable,
             f"sweep.{key} cannot vary inside one program; use --multirun. These can: "
-            f"{', '.join(algo.traced_settings())}, and a module's float fields",
+            f"{', '.join(sweepable)}, and a module's float fields",
         )
         is_sequence = isinstance(values, Sequence) and not isinstance(values, str)
         is_list = is_sequence or getattr(values, "ndim", 0) == 1
         require(is_list and len(values), f"sweep.{key} must be a list, such as [0.1,0.2]")
         require(f"algo.{name}" not in sweep, f"sweep.{name} is given twice")
-        kind = int if kind is int else float
+        kind = int if kind in (int, int | None) else float
         checked = sweep[f"algo.{name}"] = [typed(f"sweep.{key}", value, kind) for value in values]
         require(len(set(checked)) == len(checked), f"sweep.{key} has a value twice")
         for value in checked:
             algo.with_settings({name: value}).check()
-    return sweep
+        if algo.value_of(name) is None:
+            algo = algo.with_settings({name: checked[0]})
+    return algo, sweep
 
 
 def _default_optimizer(cls: type[Algorithm]) -> object:

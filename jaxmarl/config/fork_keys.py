@@ -6,7 +6,8 @@ from typing import Any
 from jaxmarl.algorithms import Algorithm
 from jaxmarl.algorithms.ppo import PPO
 from jaxmarl.algorithms.value_based import ValueBased
-from jaxmarl_envs.errors import InputError, require, typed
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import InputError, require
 
 MIXER_ALGORITHMS = {"vdn": "vdn", "qmix": "qmix", "qtran_base": "qtran", "dmaq": "qplex"}
 _RENAMED = {"use_tensorboard": "tensorboard", "hidden_dim": "rnn_hidden_dim"}
@@ -43,19 +44,23 @@ def our_name(key: str, cls: type[Algorithm]) -> str:
 
 
 def under_our_names(settings: Mapping[str, Any], cls: type[Algorithm]) -> dict[str, Any]:
-    given, renamed = dict(settings), dict[str, Any]()
+    """Where a setting is given under two names, the later value counts."""
+    given = dict[str, Any]()
     for key, value in settings.items():
-        name = key.removeprefix("algo.")
-        if (ours := our_name(key, cls)) != key:
-            renamed[ours] = given.pop(key)
-        elif name == "agent" and _is_name(value):
+        named = {our_name(key, cls): value}
+        if key.removeprefix("algo.") == "agent" and _is_name(value):
             require(
                 value in _AGENTS,
                 f"there is no agent {value}. Choose from {', '.join(_AGENTS)}, add use_rnn=false for a"
                 " feed-forward one, or give the import path of your own",
             )
-            renamed |= _AGENTS[given.pop(key)]
-    return {key: value for key, value in given.items() if key.removeprefix("algo.") not in renamed} | renamed
+            named = _AGENTS[value]
+        for name, own_value in named.items():
+            earlier = name.removeprefix("algo.") if name.startswith("algo.") else f"algo.{name}"
+            if name != key or earlier not in settings:  # `lr` beside `algo.lr` is refused later
+                given.pop(earlier, None)
+            given[name] = own_value
+    return given
 
 
 def take_target_rule(settings: dict[str, Any]) -> float | None:

@@ -5,7 +5,7 @@ from typing import Any
 from jaxmarl.algorithms.ppo import PPO
 from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.algorithms.value_based import ValueBased
-from jaxmarl_envs.errors import require, unknown_name
+from jaxmarl_common.errors import require, unknown_name
 from jaxmarl_envs.smac.scenario_file import is_smacv2
 
 # The most wins for each minute on a CPU. With a higher lambda and a smaller buffer, close fights stall.
@@ -82,6 +82,8 @@ _YU_MAPS: dict[str, dict[str, Any]] = {
 }
 YU_FLAGS = {"ippo": {"obs_mappo": True}, "mappo": {"obs_mappo": True, "use_state_agent": True}}
 """What the preset sets on a map with SMAC's fixed armies. Elsewhere the environment's own features stay."""
+# SMAC's flags that an algorithm or a preset sets. They are a part of the method, and not of the task.
+METHOD_FLAGS = {key for algo in PARENTS.values() for key in algo.env_defaults} | YU_FLAGS["mappo"].keys()
 
 PRESETS: dict[str, dict[str, Any]] = {"paper": {}, "fast": _FAST, "pymarl2": _PYMARL2, "yu": _YU}
 

@@ -4,14 +4,17 @@ import dataclasses
 import itertools
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from jaxmarl.algorithms import ALGORITHMS, Algorithm
+from jaxmarl.algorithms.settings import setting_fields
+from jaxmarl.config import idle_settings
 from jaxmarl.config.algorithm_settings import (
     Choice,
     build_algorithm,
     build_sweep,
     choose,
+    is_code,
     parent_name,
 )
 from jaxmarl.config.fork_keys import (
@@ -23,15 +26,15 @@ from jaxmarl.config.fork_keys import (
 )
 from jaxmarl.config.members import Member
 from jaxmarl.config.presets import YU_FLAGS, preset_settings
+from jaxmarl_common.conversion import from_mapping, typed
+from jaxmarl_common.errors import InputError, imported, require, unknown_name
 from jaxmarl_envs.contract import AnyEnvironment
-from jaxmarl_envs.errors import InputError, from_mapping, imported, require, typed, unknown_name
 from jaxmarl_envs.pool.settings import PoolSettings
-from jaxmarl_envs.registry import build, choose_backend, is_smac
-from jaxmarl_envs.sim.env import SimEnv
-from jaxmarl_envs.smac.scenario_file import load_scenario
+from jaxmarl_envs.registry import build, choose_backend, is_smac, smac_task
 
 MAX_STEPS = 2_000_000_000  # counters are 32-bit
 WORDS_FOR_NOTHING = ("null", "none", "false", "no", "off", "disabled")
+DERIVED = ("algo_name", "chosen", "notes")  # the fields of `Config` that cannot be given
 Callback = Callable[[list[dict[str, Any]]], object]  # gets the rows of one test; True stops the run
 
 
@@ -54,7 +57,8 @@ class Config:
     name: str | None = None  # in plots and folder names; by default the algorithm's or the mixer's
     out: str | None = None
     resume: str | None = None
-    accept_new_engine: bool = False  # it holds for one resume, and is not stored
+    accept_new_engine: bool = False  # this and the next hold for one resume, and are not stored
+    accept_new_code: bool = False
     checkpoint_interval_s: float = 600
     tensorboard: bool = False
     wandb: str | None = None  # the project
@@ -66,6 +70,9 @@ class Config:
     save_model: bool = False
     save_replay: bool = False
     callback: Callback | None = None  # it is not stored
+    # These are no settings.
+    chosen: tuple[str, ...] = ()  # the algorithm's settings that the user changed or swept
+    notes: tuple[str, ...] = ()  # about what has no effect, and comes from another project's command or file
 
     def __post_init__(self) -> None:
         lowest = {"seeds": 1, "seed": 0, "t_max": 0, "test_interval": 1, "test_nepisode": 1, "load_step": 0}
@@ -162,8 +169,11 @@ def members_of(seed: int, seeds: int, sweep: Mapping[str, list[float]]) -> list[
     return [Member(seed + i, tuple(zip(names, values, strict=True))) for values in grid for i in range(seeds)]
 
 
-def resolve(settings: Mapping[str, Any]) -> Config:
-    """Builds a run's configuration. `algo.lr` may be written `lr`, and `env_args` whole or key by key."""
+def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"] = "refuse") -> Config:
+    """Builds a run's configuration. `algo.lr` may be written `lr`, and `env_args` whole or key by key.
+
+    `idle` says what becomes of a setting that has no effect. A run that is resumed may have any.
+    """
     given = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
     given = with_named_mixer(given)
     choice, map_name = choose(given.pop("algo", "qmix")), given.get("map", Config.map)
@@ -189,12 +199,29 @@ def resolve(settings: Mapping[str, Any]) -> Config:
         callback = run["callback"] = imported("callback", callback)
     require(callback is None or callable(callback), f"callback must be a function, not {callback!r}")
     run["env_args"] = _complete_env_args(map_name, env_args, choice.cls, preset_name)
-    run["algo"] = build_algorithm(choice.cls, preset_algo, choice.settings | algo)
+    algo = choice.settings | algo
+    run["algo"] = build_algorithm(choice.cls, preset_algo, algo)
     if target_rule is not None:
         run["algo"] = with_target_rule(run["algo"], target_rule)
-    run["sweep"] = build_sweep(run["algo"], {our_name(key, choice.cls): x for key, x in sweep.items()})
+    run["algo"], run["sweep"] = build_sweep(
+        run["algo"], {our_name(k, choice.cls): x for k, x in sweep.items()}
+    )
     defaults = {"t_max": choice.cls.default_t_max} | preset_run
-    return from_mapping(Config, defaults | run | {"algo_name": choice.name})
+    config = from_mapping(Config, defaults | run | {"algo_name": choice.name})
+    if idle == "allow" or config.resume:
+        return config
+
+    usual = {name: (getattr(choice.cls, name, None), preset_algo.get(name)) for name in algo}
+    chosen = [name for name, value in algo.items() if is_code(value) or value not in usual[name]]
+    chosen += [key.removeprefix("algo.") for key in config.sweep]
+    unused = idle_settings.of_algorithm(config.algo, chosen)
+    if target_rule is not None and (both := {"target_tau", "target_update_interval"} & algo.keys()):
+        unused |= {name: f"algo.{name} has no effect with target_update_interval_or_tau" for name in both}
+    of_env_args, of_file = idle_settings.of_map(map_name, config.env_args, env_args)
+    problems = [*unused.values(), *of_env_args]
+    require(idle == "note" or not problems, "; ".join(problems))
+    used = tuple(name for name in chosen if name not in unused)
+    return dataclasses.replace(config, chosen=used, notes=(*problems, *of_file))
 
 
 def _require_map(map: object) -> None:
@@ -206,12 +233,13 @@ def _complete_env_args(
 ) -> dict[str, Any]:
     """Adds the SMAC flags that an algorithm or a preset sets. An environment object must have them."""
     defaults, algo_name = cls.env_defaults, parent_name(cls)
-    if preset == "yu" and _has_fixed_armies(map):
+    task = smac_task(map, {})
+    if preset == "yu" and task and task[0].draws is None:
         defaults = defaults | YU_FLAGS.get(algo_name, {})
     if isinstance(map, str) and is_smac(map):
         flags = env_args = defaults | env_args
     else:
-        flags = vars(map.flags) if isinstance(map, SimEnv) else {}
+        flags = vars(task[1]) if task else {}
         for key in defaults.keys() & flags.keys():
             advice = f"make the environment with {key}={defaults[key]}, or give the map's name"
             require(flags[key] == defaults[key], f"algo={algo_name} sets {key}: {advice}")
@@ -221,12 +249,6 @@ def _complete_env_args(
     )
     require(algo_name == "heuristic" or not scripted, "heuristic_ai ignores the agents; use algo=heuristic")
     return env_args
-
-
-def _has_fixed_armies(map: Any) -> bool:
-    if isinstance(map, str):
-        return is_smac(map) and load_scenario(map).draws is None
-    return isinstance(map, SimEnv) and map.scenario.draws is None
 
 
 def _take_group(settings: dict[str, Any], group: str) -> dict[str, Any]:
@@ -239,8 +261,8 @@ def _take_group(settings: dict[str, Any], group: str) -> dict[str, Any]:
 
 def _sort_keys(settings: Mapping[str, Any], choice: Choice) -> tuple[dict[str, Any], ...]:
     """Splits settings into those of the run and those of the algorithm."""
-    run_keys = [field.name for field in dataclasses.fields(Config) if field.name != "algo_name"]
-    algo_keys = [field.name for field in dataclasses.fields(choice.cls) if field.init]
+    run_keys = [field.name for field in dataclasses.fields(Config) if field.name not in DERIVED]
+    algo_keys = [field.name for field in setting_fields(choice.cls)]
     for key in {*run_keys, "learner", "progress"}.intersection(algo_keys):
         raise InputError(f"{choice.cls.__name__}.{key} has the name of a run's setting; give it another")
     pool_keys = [f"pool.{field.name}" for field in dataclasses.fields(PoolSettings)]

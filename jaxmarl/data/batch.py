@@ -76,10 +76,9 @@ class Batch:
 
     # Means, and copies with other values.
 
-    def mean(self, values: Array) -> Array:
-        """The mean of [S, R, ...] over the steps played."""
-        values = values.reshape(*self.mask.shape, -1).mean(-1)
-        return jnp.where(self.mask, values, 0).sum() / self._steps
+    def mean(self, values: PyTree) -> PyTree:
+        """The mean over the steps played: from [S, R, ...] to [...], for each array of a pytree."""
+        return jax.tree.map(lambda x: x.sum((0, 1)) / self._steps, zero_unless(self.mask, values))
 
     def means(self, stats: Stats) -> Stats:
         """The `mean` of each of several arrays [S, R], in one kernel."""

@@ -14,10 +14,12 @@ from jax import Array
 from jaxmarl.data.trees import PyTree
 from jaxmarl_envs.contract import Step, View
 
-Outcomes = dict[str, Array]  # each [B]: return, ep_length, battle_won, and the environment's info
+Outcomes = dict[str, Array]  # each [B]: return, ep_length, battle_won, INVALID, and the environment's info
+INVALID = "invalid_probabilities"  # 1 if `explore` or `exploit` gave NaN, or an infinite or negative value
+Sums = dict[str, PyTree]  # of outcomes, as `summed` gives them
 
 # What is added to a timestep's key for each other use. The keys of a batch are consecutive (`nth_key`).
-TARGET_DRAWS, CENTRAL_DRAWS, MIXER_DRAWS, REWARD_DRAWS, DECISION_DRAWS = (2**bit for bit in range(26, 31))
+TARGET_DRAWS, SECOND_TEAM_DRAWS, MIXER_DRAWS, REWARD_DRAWS, DECISION_DRAWS = (2**bit for bit in range(26, 31))
 CRITIC_DRAWS, SHUFFLE_DRAWS, BATCH_DRAWS = 2**25, 2**31 - 2**24, 2**31 - 1
 
 
@@ -65,22 +67,41 @@ def each_timestep(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     return of_block
 
 
-def outcomes_of(last: Step, total: Array, length: Array) -> Outcomes:
+def outcomes_of(last: Step, total: Array, length: Array, is_invalid: Array) -> Outcomes:
     """From an episode's last step, its return and its length."""
-    outcomes = {"return": total, "ep_length": length, "battle_won": last.won, **last.info}
+    outcomes = {
+        "return": total,
+        "ep_length": length,
+        "battle_won": last.won,
+        INVALID: is_invalid,
+        **last.info,
+    }
     return {name: value.astype(jnp.float32) for name, value in outcomes.items()}
 
 
-def summed(outcomes: Outcomes, counts: Array | None = None) -> dict[str, PyTree]:
+def summed(outcomes: Outcomes, counts: Array | None = None, earlier: Sums | None = None) -> Sums:
     """The sums from which the episodes' means, and the spread of their returns, can be worked out.
+
+    Returns are also summed as offsets from the first one. Their own squares would round the spread away.
 
     Args:
         outcomes: each [B].
         counts: bool[B], if only some of the episodes count.
+        earlier: sums to add to.
     """
-    extra = {"count": jnp.ones_like(outcomes["return"]), "return_squared": outcomes["return"] ** 2}
-    where = True if counts is None else counts
-    return {name: values.sum(where=where) for name, values in (outcomes | extra).items()}
+    origin = outcomes["return"].ravel()[0]
+    if earlier:
+        origin = jnp.where(earlier["count"] > 0, earlier["return_origin"], origin)
+    offsets = outcomes["return"] - origin
+    terms = outcomes | {
+        "count": jnp.ones_like(offsets),
+        "return_offset": offsets,
+        "return_squared": offsets**2,
+    }
+    sums = {name: values.sum(where=True if counts is None else counts) for name, values in terms.items()}
+    if earlier:
+        sums = {name: earlier[name] + total for name, total in sums.items()}
+    return sums | {"return_origin": origin}
 
 
 def only(episodes: Episodes, kept: Array) -> Episodes:

@@ -20,8 +20,8 @@ from jaxmarl.networks.agents import StagedAgent, initial_hidden_of
 from jaxmarl.networks.calling import NOTHING_SOWN, Sown, call, initialise
 from jaxmarl.networks.entities import Entities, EntityAgent, entities_of
 from jaxmarl.networks.stacks import has_stack, unroll_in_jax, unroll_natively
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec, View
-from jaxmarl_envs.errors import require
 
 AGENTS = "agents"  # the name of the vmapped axis, over which agents exchange messages
 _METHODS = ("__call__", "encode", "recur", "decode")
@@ -56,19 +56,16 @@ class AgentTeam:
         inputs = self._inputs(jnp.zeros((n, self.spec.obs_size)), jnp.ones(n, bool), jnp.zeros(n, int))
 
         def one(key: Array, hidden: PyTree, inputs: Array | Entities) -> Params:
-            result, variables = initialise(self.network, key, hidden, inputs, n_actions)
+            result, params = initialise(
+                self.network, "agent", key, hidden, inputs, n_actions, to_train=to_train
+            )
             got, wanted = described(result), (described(hidden), f"float32[{n_actions}]")
             is_pair = isinstance(result, tuple) and len(result) == 2
             require(
                 is_pair and got[0] == wanted[0] and jnp.shape(result[1]) == (n_actions,),
                 f"the agent must return (hidden, values) of shapes {wanted}, not {got}",
             )
-            misspelt = [name for name in variables if "loss" in name.lower() and name != "losses"]
-            require(not (to_train and misspelt), f"the agent sows in {misspelt}; only 'losses' is trained")
-            require(
-                "batch_stats" not in variables, "an agent cannot use batch normalisation; try nn.LayerNorm"
-            )
-            return variables.get("params", {})
+            return params
 
         def of_agent(key: Array, agent: Array | int) -> Params:
             team = jax.vmap(one, (None, 0, 0), axis_name=AGENTS)  # for the sake of agents that send messages
@@ -76,8 +73,7 @@ class AgentTeam:
 
         if self.share_weights:
             return of_agent(key, 0)
-        # One after another, for the reason that `Loop.init` gives.
-        return jax.lax.map(lambda each: of_agent(*each), (jax.random.split(key, n), jnp.arange(n)))
+        return jax.vmap(of_agent)(jax.random.split(key, n), jnp.arange(n))
 
     def step(
         self, params: Params, hidden: PyTree, view: View, last_actions: Array, key: Array, training: bool

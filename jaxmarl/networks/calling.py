@@ -1,6 +1,8 @@
 """Calls an agent or a mixer: gives it random streams, and collects the losses and statistics it sows."""
 
 import contextlib
+import contextvars
+import functools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -12,9 +14,12 @@ from flax.traverse_util import flatten_dict
 from jax import Array
 
 from jaxmarl.data.trees import Params, PyTree, Stats
+from jaxmarl_common.errors import require
 
 STREAMS = ("noise", "dropout")
 COLLECTIONS = ("losses", "metrics")
+_WHERE_TO_SOW = "only 'losses' is trained, and 'metrics' logged"
+_sown_losses = contextvars.ContextVar[set[str]]("sown_losses")
 
 
 class Sown(NamedTuple):
@@ -62,19 +67,37 @@ def call(
     nevertheless, Flax falls back on the stream "params".
     """
     streams = _streams(key) if training else {"params": key}
-    with _dropout(training):
+    with _dropout(training), _nothing_dropped(training):
         result, sown = module.apply(
             {"params": params}, *inputs, method=method, rngs=streams, mutable=COLLECTIONS
         )
     losses, metrics = (_by_name(sown.get(collection, {})) for collection in COLLECTIONS)
+    _sown_losses.get(set()).update(losses)
     return result, Sown({n: x.sum() for n, x in losses.items()}, {n: x.mean() for n, x in metrics.items()})
 
 
-def initialise(module: nn.Module, key: Array, *inputs: PyTree) -> tuple[PyTree, dict[str, Any]]:
-    """The module's result and its variables, from a call as in training."""
-    with _dropout(training=True):
+def initialise(
+    module: nn.Module, role: str, key: Array, *inputs: PyTree, to_train: bool = True
+) -> tuple[PyTree, Params]:
+    """The module's result and its weights, from a call as in training."""
+    with _dropout(training=True), _nothing_dropped(to_train):
         result, variables = module.init_with_output({"params": key, **_streams(key)}, *inputs)
-    return result, dict(variables)
+    require("batch_stats" not in variables, f"the {role} cannot use batch normalisation; try nn.LayerNorm")
+    others = sorted(variables.keys() - {"params", *COLLECTIONS})
+    require(
+        not (to_train and others), f"the {role} sows in {others}, or keeps variables there; {_WHERE_TO_SOW}"
+    )
+    return result, variables.get("params", {})
+
+
+@contextlib.contextmanager
+def names_of_sown_losses() -> Iterator[set[str]]:
+    """A set that gains the name of each loss that a module sows while it is traced."""
+    token = _sown_losses.set(set())
+    try:
+        yield _sown_losses.get()
+    finally:
+        _sown_losses.reset(token)
 
 
 def logged(taken: Collection[str], **sown: Sown) -> Stats:
@@ -98,6 +121,52 @@ def _by_name(collection: Mapping[str, Any]) -> Stats:
     for path, values in flatten_dict(dict(collection)).items():
         parts.setdefault(path[-1], []).extend(jnp.ravel(jnp.float32(x)) for x in jax.tree.leaves(values))
     return {name: jnp.concatenate(values) for name, values in parts.items()}
+
+
+def _nothing_dropped(is_checked: bool) -> contextlib.AbstractContextManager[None]:
+    """Refuses what Flax would ignore: sowing where nothing is collected, and a stream that is not there."""
+
+    def intercept(method: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
+        module = context.module
+        if module.scope is not None:
+            checks: dict[str, Callable[..., Any]] = {"sow": _sow, "has_rng": _has_rng, "make_rng": _make_rng}
+            for name, checked in checks.items():
+                object.__setattr__(module, name, functools.partial(checked, module))
+        return method(*args, **kwargs)
+
+    return nn.intercept_methods(intercept) if is_checked else contextlib.nullcontext()
+
+
+def _sow(module: nn.Module, col: str, name: str, *rest: Any, **options: Any) -> bool:
+    is_kept = type(module).sow(module, col, name, *rest, **options)
+    advice = _WHERE_TO_SOW
+    if col in COLLECTIONS:
+        advice = f"add {col!r}: 0 to the variable_axes of the nn.vmap or nn.scan around it"
+    require(
+        is_kept or col == "intermediates", f"{type(module).__name__}'s {name!r} in {col!r} is lost: {advice}"
+    )
+    return is_kept
+
+
+def _has_rng(module: nn.Module, name: str) -> bool:
+    """Outside Flax's transformations, one of our streams is missing only if the user applies a module."""
+    is_transformed = any("(" in part for part in module.scope.debug_path)  # type: ignore[union-attr]
+    if is_transformed or name not in STREAMS:
+        _require_stream(module, name)
+    return type(module).has_rng(module, name)
+
+
+def _make_rng(module: nn.Module, name: str = "params") -> Array:
+    _require_stream(module, name)
+    return type(module).make_rng(module, name)
+
+
+def _require_stream(module: nn.Module, name: str) -> None:
+    advice = "the streams are 'noise' and 'dropout'"
+    if name in STREAMS:
+        advice = f"add {name!r}: True to the split_rngs of the nn.vmap or nn.scan around it"
+    is_there = name == "params" or type(module).has_rng(module, name)
+    require(is_there, f"{type(module).__name__} has no random stream {name!r}: {advice}")
 
 
 def _swept_dropout(layer: nn.Dropout, inputs: Array, key: Array | None) -> Array:

@@ -17,7 +17,7 @@ from jaxmarl.networks.agent_team import AgentTeam, Steps, Unrolled
 from jaxmarl.networks.agents import initial_hidden_of
 from jaxmarl.networks.calling import call, initialise
 from jaxmarl.networks.layers import dense
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 
 
 class CriticView(NamedTuple):
@@ -67,7 +67,9 @@ class ModuleCritic:
 
     def init(self, key: Array, blank: Timestep) -> Params:
         hidden, n = self.initial_hidden(), self.shape[0]
-        result, variables = initialise(self.module, key, *[hidden] * self.is_recurrent, self.view_of(blank))
+        result, params = initialise(
+            self.module, "critic", key, *[hidden] * self.is_recurrent, self.view_of(blank)
+        )
         if self.is_recurrent:
             is_pair = isinstance(result, tuple) and len(result) == 2
             require(
@@ -80,10 +82,7 @@ class ModuleCritic:
             getattr(result, "shape", None) in allowed,
             f"the critic must return values of the shape {allowed[0]}, not {described(result)}",
         )
-        require("batch_stats" not in variables, "a critic cannot use batch normalisation; try nn.LayerNorm")
-        misspelt = [name for name in variables if "loss" in name.lower() and name != "losses"]
-        require(not misspelt, f"the critic sows in {misspelt}; only 'losses' is trained")
-        return variables.get("params", {})
+        return params
 
     def step(self, params: Params, hidden: PyTree, timestep: Timestep) -> Steps:
         key, view = timestep.with_other_key(CRITIC_DRAWS).key, self.view_of(timestep)

@@ -4,7 +4,7 @@ A mixer is any Flax module with `__call__(q, team)`, written for one step of one
 values of `team.actions`, and the result is a scalar.
 """
 
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.data.trees import Params, PyTree
-from jaxmarl.networks.calling import COLLECTIONS, NOTHING_SOWN, Sown, call, initialise
+from jaxmarl.networks.calling import NOTHING_SOWN, Sown, call, initialise
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec
-from jaxmarl_envs.errors import require
 
 
 class Team(NamedTuple):
@@ -29,7 +29,7 @@ class Team(NamedTuple):
     alive: Array  # bool[N]
     key: Array | None = None  # uint32[2]: a random key for this step in training, and None in a test
     sown: Sown = NOTHING_SOWN  # by the agents. The learner adds it to the loss and logs it.
-    central: Optional["Team"] = None  # in weighted QMIX, the agents of the unconstrained Q*
+    extra: PyTree = None  # whatever else the algorithm's `teams` computes along an episode
 
     @property
     def q(self) -> Array:
@@ -62,12 +62,10 @@ def blank_team(spec: EnvSpec, hidden: PyTree) -> Team:
 
 
 def init_mixer(mixer: nn.Module, key: Array, team: Team, is_scalar: bool = True) -> Params:
-    result, variables = initialise(mixer, key, team.q, team)
+    result, params = initialise(mixer, "mixer", key, team.q, team)
     name, shape = type(mixer).__name__, jax.tree.map(jnp.shape, result)
     require(shape == () or not is_scalar, f"mixer {name} must return a scalar, not shape {shape}")
-    extra = sorted(set(variables) - {"params", *COLLECTIONS, "intermediates"})
-    require(not extra, f"mixer {name} uses the collections {extra}; it may sow in 'losses' and 'metrics'")
-    return variables.get("params", {})
+    return params
 
 
 def mix(mixer: nn.Module, params: Params, team: Team) -> tuple[Array, Sown]:

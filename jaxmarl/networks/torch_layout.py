@@ -10,7 +10,7 @@ import numpy as np
 from flax import traverse_util
 
 from jaxmarl.data.trees import Params
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 
 # pymarl2 renamed the parts of QMIX's mixer.
 _PYMARL2_NAMES = {

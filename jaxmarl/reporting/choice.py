@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from jaxmarl.reporting.labels import Label
 from jaxmarl.reporting.names import Method
-from jaxmarl_envs.errors import require, unknown_name
+from jaxmarl_common.errors import require, unknown_name
 
 
 def chosen_methods(

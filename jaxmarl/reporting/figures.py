@@ -113,7 +113,8 @@ def across_maps_figure(comparison: Comparison, width: float) -> Picture:
     return Picture(
         figure,
         f"The median across {', '.join(comparison.maps)} of each map's median {metric_name(study.metric)}"
-        f"{leads * has_leads}.{_smoothing(study)} {_engines(cells)}",
+        f" of {summaries.seeds_phrase(comparison.all_cells)}{leads * has_leads}.{_smoothing(study)}"
+        f" {_engines(cells)}",
     )
 
 

@@ -1,6 +1,5 @@
 """Short labels for legends and tables, such as `QMIX` and `Qatten, lr 3e-4`."""
 
-import ast
 import collections
 import dataclasses
 import json
@@ -9,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl.config.algorithm_settings import MODULE_KEYS
 
 _LONGEST_NAME, _LONGEST_VALUE, _LONGEST_DETAILS = 32, 20, 40  # in characters
 
@@ -35,7 +33,7 @@ def labels_of(entries: Sequence[tuple[str, str, Mapping[str, Any]]]) -> list[Lab
         groups[algorithm_name(name), engine].append(i)
     labels = {}
     for (algorithm, engine), own in groups.items():
-        for i, details in zip(own, _details([spelled_out(entries[i][2]) for i in own]), strict=True):
+        for i, details in zip(own, _details([short_keys(entries[i][2]) for i in own]), strict=True):
             labels[i] = Label(algorithm, details, engines[engine] * (len(engines) > 1))
     return [labels[i] for i in range(len(entries))]
 
@@ -53,21 +51,8 @@ def short_engines(engines: Sequence[str]) -> dict[str, str]:
     return {engine: each if counts[each] == 1 else engine for engine, each in short.items()}
 
 
-def spelled_out(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Makes a setting of each field of a module: `mixer=my.Qatten(reg=1)` gives `mixer` and `mixer.reg`."""
-    given = {key.removeprefix("algo."): value for key, value in settings.items()}
-    spelled: dict[str, Any] = {}
-    for key in given.keys() & set(MODULE_KEYS):
-        try:
-            call = ast.parse(str(given[key]), mode="eval").body
-            if isinstance(call, ast.Call):
-                spelled |= {f"{key}.{field.arg}": _value(field.value) for field in call.keywords}
-                call = call.func
-            if isinstance(call, ast.Attribute | ast.Name) and isinstance(given[key], str):
-                given[key] = ast.unparse(call).rpartition(".")[2]
-        except SyntaxError:
-            continue  # a description that is not an expression stays whole
-    return spelled | given
+def short_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.removeprefix("algo."): value for key, value in settings.items()}
 
 
 def value_text(value: Any) -> str:
@@ -77,10 +62,6 @@ def value_text(value: Any) -> str:
     if exponent and value and not 0.01 <= abs(value) < 1e5:
         return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
     return f"{value:.10g}"
-
-
-def _value(node: ast.expr) -> Any:
-    return node.value if isinstance(node, ast.Constant) else ast.unparse(node)
 
 
 def _details(settings: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxmarl.reporting.sources import Curve
 from jaxmarl.reporting.statistics import Comparison
-from jaxmarl.reporting.study import Cell, Study, grid, nearest
+from jaxmarl.reporting.study import Cell, Study, grid, values_at
 from jaxmarl.storage.metrics import RETURN, WIN_RATE
 
 _NAMES = {WIN_RATE: "win_rate", RETURN: "return"}
@@ -32,11 +32,11 @@ def export(study: Study) -> dict[str, Any]:
 
 
 def _block(block: Comparison, notes: list[str]) -> dict[str, Any]:
-    cells = [cell for name in block.maps for cell in block.cells(name)]
+    cells = block.all_cells
     runs = {id(cell): sorted(cell.complete, key=lambda c: (len(str(c.seed)), str(c.seed))) for cell in cells}
     count, curves = min(map(len, runs.values())), list(itertools.chain(*runs.values()))
     steps = grid(min(cell.end for cell in cells), max(cell.interval for cell in cells))
-    steps = steps[~np.isnan([nearest(curve, block.study.metric, steps) for curve in curves]).any(0)]
+    steps = steps[~np.isnan([values_at(curve, block.study.metric, steps) for curve in curves]).any(0)]
     if not len(steps):
         notes.append("marl_eval.json leaves out runs that have no step in common")
         return {}
@@ -45,7 +45,8 @@ def _block(block: Comparison, notes: list[str]) -> dict[str, Any]:
     metrics = [
         key for key in dict.fromkeys((*_NAMES, block.study.metric)) if all(key in c.values for c in curves)
     ]
-    metrics = [key for key in metrics if key != WIN_RATE or any(curve.counts_wins for curve in curves)]
+    if block.study.metric != WIN_RATE and not any(curve.counts_wins for curve in curves):
+        metrics = [key for key in metrics if key != WIN_RATE]
     seeds = {tuple(curve.seed for curve in own[:count]) for own in runs.values()}
     keys = (
         [f"seed_{seed}" for seed in seeds.pop()]
@@ -79,7 +80,7 @@ def _environment(cell: Cell) -> str:
 
 def _run(curve: Curve, steps: np.ndarray, metrics: list[str]) -> dict[str, Any]:
     """Each list holds one test's mean. The absolute metrics are those of the last test."""
-    values = {_NAMES.get(key, key): nearest(curve, key, steps).tolist() for key in metrics}
+    values = {_NAMES.get(key, key): values_at(curve, key, steps).tolist() for key in metrics}
     tests = [{name: [each[k]] for name, each in values.items()} for k in range(len(steps))]
     run = {f"step_{k + 1}": {"step_count": int(steps[k]), **test} for k, test in enumerate(tests)}
     return run | {"absolute_metrics": tests[-1]}

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import json
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -86,7 +87,10 @@ def _differing(groups: Sequence[Hashable], items: Sequence[set[str]]) -> list[se
 def _texts(settings: Mapping[str, Any]) -> set[str]:
     def text(value: Any) -> str:
         is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
-        return value if isinstance(value, str) else json.dumps(int(value) if is_whole else value)
+        if isinstance(value, str):  # in quotes if it could be taken for something else
+            return json.dumps(value) if re.fullmatch(r"[-+\d.e]+|true|false|null|[\[({].*", value) else value
+        written = json.dumps(int(value) if is_whole else value)
+        return written if json.loads(written) == value else repr(value)  # JSON has no tuples
 
     return {f"{key.removeprefix('algo.')}={text(value)}" for key, value in settings.items()}
 

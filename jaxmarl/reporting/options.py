@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from jaxmarl.reporting.layout import PAGE_WIDTH
-from jaxmarl.storage.metrics import checked_smoothing
-from jaxmarl_envs.errors import require, typed
+from jaxmarl.reporting.smoothing import checked_smoothing
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import require
 
 
 @dataclasses.dataclass

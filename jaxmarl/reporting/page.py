@@ -2,7 +2,6 @@
 
 import base64
 import html
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,6 +21,7 @@ th, td { padding: .2em .8em; border-top: 1px solid #ccc; text-align: right } th,
 th:first-child, td:first-child { text-align: left }
 </style>
 <h1>Results</h1>"""
+_LIST = ".report_files"
 _DOTS_PER_INCH, _PIXELS_PER_INCH = 200, 140  # in a PNG file, and on the page
 
 
@@ -29,7 +29,7 @@ class Page:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._earlier = folder, files_of_the_last_report(folder)
-        self._parts, self._captions = [_HEAD], dict[str, str]()
+        self._parts, self._captions, self._names = [_HEAD], dict[str, str](), list[str]()
 
     def heading(self, text: str) -> None:
         self._parts.append(f"<h2>{text}</h2>")
@@ -39,14 +39,14 @@ class Page:
 
     def table(self, table: Table) -> None:
         for suffix, text in (("md", table.markdown()), ("tex", table.latex()), ("csv", table.csv())):
-            (self._folder / f"{table.name}.{suffix}").write_text(text, encoding="utf-8", newline="")
+            self.file(f"{table.name}.{suffix}").write_text(text, encoding="utf-8", newline="")
         self._parts.append(table.html())
 
     def figure(self, name: str, picture: Picture) -> None:
         stem = file_name(name)[:104]
         stem += f"_{len(self._captions)}" * (stem.lower() in map(str.lower, self._captions))
         for suffix in ("png", "pdf"):
-            picture.figure.savefig(self._folder / f"{stem}.{suffix}", dpi=_DOTS_PER_INCH)
+            picture.figure.savefig(self.file(f"{stem}.{suffix}"), dpi=_DOTS_PER_INCH)
         data = base64.b64encode((self._folder / f"{stem}.png").read_bytes()).decode()
         self._captions[stem] = picture.caption
         self._parts.append(
@@ -58,22 +58,19 @@ class Page:
     def save(self) -> None:
         """Writes the page and the captions, and removes what only the last report had."""
         captions = [f"% {stem}.pdf\n\\caption{{{latex(text)}}}\n" for stem, text in self._captions.items()]
-        (self._folder / "figure_captions.tex").write_text("\n".join(captions), encoding="utf-8")
-        (self._folder / "report.html").write_text("\n".join(self._parts), encoding="utf-8")
+        self.file("figure_captions.tex").write_text("\n".join(captions), encoding="utf-8")
+        self.file("report.html").write_text("\n".join(self._parts), encoding="utf-8")
+        (self._folder / _LIST).write_text("\n".join(self._names), encoding="utf-8")
         for path in self._earlier - files_of_the_last_report(self._folder):
             path.unlink(missing_ok=True)
 
+    def file(self, name: str) -> Path:
+        """Where to write one of the report's files."""
+        self._names.append(name)
+        return self._folder / name
+
 
 def files_of_the_last_report(folder: Path) -> set[Path]:
-    """Its page names them, so no file of the user's is taken for one."""
-    page = folder / "report.html"
-    if not (page.is_file() and (text := page.read_text("utf-8", "replace")).startswith(_HEAD[:130])):
-        return set()
-    pictures = [file_name(html.unescape(stem)) for stem in re.findall(r'<img alt="([^"]+)"', text)]
-    tables = ["final", "runs"] + [
-        name for name, cell in (("iqm", "IQM"), ("improvement", "P(X &gt; Y)")) if f"<th>{cell}<" in text
-    ]
-    names = [f"{stem}.{suffix}" for stem in pictures for suffix in ("png", "pdf")]
-    names += [f"{stem}.{suffix}" for stem in tables for suffix in ("md", "tex", "csv")]
-    names += ["figure_captions.tex"] * ("<figcaption>" in text)
-    return {folder / name for name in (*names, "report.html", "marl_eval.json")}
+    """It listed them, so no file of the user's is taken for one."""
+    names = (folder / _LIST).read_text("utf-8").split() if (folder / _LIST).is_file() else []
+    return {folder / file_name(name) for name in names if file_name(name)} | {folder / _LIST}

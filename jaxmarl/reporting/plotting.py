@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from jaxmarl.storage.metrics import Row, is_rate, is_score, metric_name, quartile_curve
+from jaxmarl.reporting.smoothing import smoothed
+from jaxmarl.storage.metrics import Row, is_rate, is_score, metric_name
 
 # Okabe and Ito's (2008), which stay apart in every common kind of colour blindness.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -39,6 +40,17 @@ def draw_runs(
     axes.set_ylabel(f"{metric_name(metric)} ({how})", parse_math=False)
     axes.set_title(title, parse_math=False)
     add_legend(axes, lines, [label for label, _ in runs])
+
+
+def quartile_curve(aligned: Sequence[Row], key: str, smooth: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """From a row for each seed and step: the steps, and the three quartiles over seeds [3, steps]."""
+    rows = [row for row in aligned if key in row]
+    (seeds, curve), (steps, point) = (
+        np.unique([row[x] for row in rows], return_inverse=True) for x in ("seed", "step")
+    )
+    curves = np.full((len(seeds), len(steps)), np.nan)
+    curves[curve, point] = [row[key] for row in rows]
+    return steps, np.nanpercentile(smoothed(curves, smooth), [25, 50, 75], axis=0)
 
 
 def draw_line(axes: Axes, steps: np.ndarray, values: np.ndarray, **style: Any) -> Line2D:

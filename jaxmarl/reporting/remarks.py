@@ -16,6 +16,8 @@ def on_runs(study: Study) -> Iterator[str]:
                 yield f"{which} stops at step {curve.steps[-1]:,}: it is in its map's curve, and no table"
             if curve.start:
                 yield f"{which} begins at step {curve.start:,}, from earlier weights"
+            if steps := curve.settings.get("new_code_after_step"):
+                yield f"{which} went on with other code after step {' and '.join(f'{x:,}' for x in steps)}"
     if len(study.engines) > 1:
         yield f"the runs come from several engines, which are kept apart: {'; '.join(study.engines)}"
 

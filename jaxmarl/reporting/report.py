@@ -53,7 +53,7 @@ def _studies(sources: Sequence[Path | RunRecord], out: Path, options: Options) -
     studies = [study.showing(shown, options.smooth) for study in studies]
     if len(studies) > 1 and all(study.cells for study in studies):
         studies[0].notes.append(
-            f"{', '.join(sorted(winless))} cannot be won; the returns are in {out / 'return'}"
+            f"wins are not counted on {', '.join(sorted(winless))}; the returns are in {out / 'return'}"
         )
     return studies
 
@@ -83,6 +83,6 @@ def write_report(study: Study, folder: Path, width: float = PAGE_WIDTH) -> Table
             page.table(table)
     page.heading("Runs")
     page.table(summaries.runs_table(study))
-    (folder / "marl_eval.json").write_text(json.dumps(exported))
+    page.file("marl_eval.json").write_text(json.dumps(exported))
     page.save()
     return final

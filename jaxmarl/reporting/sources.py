@@ -1,5 +1,6 @@
 """Reads curves: from our run folders, from PyMARL's Sacred folders, and from files of published runs."""
 
+import collections
 import dataclasses
 import json
 import math
@@ -12,28 +13,29 @@ import numpy as np
 
 from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import MODULE_KEYS
-from jaxmarl.config.members import Member
+from jaxmarl.config.dotted import dotted
+from jaxmarl.config.presets import METHOD_FLAGS
 from jaxmarl.config.run_config import resolve
-from jaxmarl.storage.identity import METHOD_FLAGS, task_flags
-from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row, headline_metric
-from jaxmarl.storage.provenance import counts_wins, engine_of
+from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row
+from jaxmarl.storage.provenance import engine_of, headline_metric, plays_smac
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.run_record import RunRecord
-from jaxmarl.storage.stored_settings import INCIDENTAL, dotted, plain, without_file
-from jaxmarl_envs.code_digest import digest
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl.storage.steps import Timeline, by_member
+from jaxmarl.storage.stored_settings import INCIDENTAL, comparable, plain
+from jaxmarl_common.code_digest import digest
+from jaxmarl_common.errors import InputError, require
+from jaxmarl_envs.identity import smacs_task_arguments
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario_file import is_built_in
 
 # Runs that differ only in these are samples of one method. The engine and the map are kept apart elsewhere.
 _NOT_THE_METHOD = INCIDENTAL | {
     *("map", "name", "backend", "seed", "seeds", "group_size", "deterministic", "test_interval"),
-    *("env_args.map_name", "env_args.key", "env_args.seed", "env_args.game_version", "env_args.debug"),
     *("log_interval", "runner_log_interval", "learner_log_interval", "save_model_interval", "repeat_id"),
-    *("env_args.window_size_x", "env_args.window_size_y", "env_args.opponent"),
     *("learner.extends", "learner.own_test_policy"),
     *("use_cuda", "use_tensorboard", "buffer_cpu_only", "local_results_path"),
 }
+_NOT_METRICS = {"seed", "step", "t_env", "variant", "diverged", "not_finite"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Curve:
     t_max: int = 0  # the step that it was meant to reach, where that is known
     counts_wins: bool = True
     steps_by_metric: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # where they differ
+    last_step: int | None = None  # that its tests count for. None if they were not planned, as PyMARL's drift
+    later_digests: dict[str, str] = dataclasses.field(default_factory=dict)  # its own, by those of version 1
 
     def steps_of(self, metric: str) -> np.ndarray:
         return self.steps_by_metric.get(metric, self.steps)
@@ -87,7 +91,20 @@ def read_curves(sources: Sequence[Path | RunRecord], notes: list[str]) -> list[C
             notes.append(f"left out {place}: {error}")
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             notes.append(f"left out {place}: it is damaged, or in another layout ({error!r})")
-    return curves
+    return _with_one_version_of_digests(curves)
+
+
+def _with_one_version_of_digests(curves: list[Curve]) -> list[Curve]:
+    """A run with digests of version 1 takes those of a later run with the same code, if there is just one."""
+    pairs = {pair for curve in curves for pair in curve.later_digests.items()}
+    counts = collections.Counter(old for old, _ in pairs)
+    later = {old: new for old, new in pairs if counts[old] == 1}
+    return [
+        dataclasses.replace(
+            x, code=later.get(x.code, x.code), map_digest=later.get(x.map_digest, x.map_digest)
+        )
+        for x in curves
+    ]
 
 
 def _run_folders(path: Path) -> Iterator[Path]:
@@ -107,41 +124,39 @@ def _curves(run: Path | RunRecord) -> Iterator[Curve]:
         return _ours(run)
     if run.is_file():
         return _published(run)
-    return _sacred(run) if (run / "config.json").exists() else _ours(RunFolder.open(run).record())
+    if (run / "config.json").exists():
+        return _sacred(run)
+    folder = RunFolder.open(run)
+    return _ours(folder.record(folder.rows()))
 
 
 def _ours(run: RunRecord) -> Iterator[Curve]:
-    stored, origin, identity, rows = dotted(run.stored), run.provenance, run.identity, run.rows
+    stored, origin, identity = comparable(run.stored), run.provenance, run.identity
     require(not stored["evaluate"], "it only evaluates a checkpoint")
     algo = stored.get("learner.extends", stored["algo.name"])
-    own_code = [key for key in dict.fromkeys([*MODULE_KEYS, *identity]) if key not in ("map", "env_args")]
     stored |= dotted(identity.get("env_args", {}), "env_args.")
-    stored |= {
-        f"algo.{key}": without_file(text)
-        for key in ("name", *own_code)
-        if (text := stored.get(f"algo.{key}"))
-    }
+    if origin["backend"] == "microrts":
+        stored.pop("env_args.opponent", None)  # it is in the engine's name
+    method, task = method_and_task(stored, plays_smac(origin))
+    if changes := origin.get("earlier_code"):
+        method["new_code_after_step"] = [step for change in changes for step in change["until_steps"]]
     smac_map = {"map": origin["map"]} if is_built_in(origin["map"]) else {}
-    usual = dotted(plain(resolve({"algo": algo, "preset": stored["preset"], **smac_map})))
+    usual = comparable(plain(resolve({"algo": algo, "preset": stored["preset"], **smac_map})))
     usual = {f"env_args.{key}": getattr(Flags, key) for key in METHOD_FLAGS} | usual
     usual |= {"preset": "paper", "algo.name": stored["name"]}
     # Of an environment object, format 1 kept only the name.
     is_unknown = stored["map"].startswith("<") and "identity" not in origin
-    # What a run of format 1 recorded when it was resumed may not be the code that it began with.
-    code = [(identity[key], run.began_in_format_1) for key in own_code if key in identity]
-    members: dict[Member, list[Row]] = {}
-    for row in rows:
-        members.setdefault(Member.of(row), []).append(row)
+    digests, earlier = _digests(run, identity), _digests(run, identity | origin.get("version_1_digests", {}))
+
+    members = by_member(run.rows)
+    timeline = Timeline(members, stored["test_interval"], stored["t_max"])
     for member, own in members.items():
         if tests := [row for row in own if WIN_RATE in row]:
-            settings = of_the_method(stored) | dict(member.variant)
+            settings = method | dict(member.variant)
             if stored["checkpoint_path"]:  # the run there may have been trained further between two starts
                 settings["from_step"] = (
                     round(tests[0]["t_env"] / stored["test_interval"]) * stored["test_interval"]
                 )
-            logged = {
-                key: _finite((row["t_env"], row[key]) for row in own if key in row) for key in _keys(own)
-            }
             yield Curve(
                 run.source,
                 origin["map"],
@@ -149,25 +164,38 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
                 engine_of(origin),
                 member.seed,
                 np.array([row["t_env"] for row in tests]),
-                {key: values for key, (steps, values) in logged.items() if len(steps)},
+                _columns(tests),
                 {key: value for key, value in settings.items() if value != usual.get(key)},
                 stored["test_interval"],
-                "unrecorded" if is_unknown else identity.get("map", ""),
+                "unrecorded" if is_unknown else digests[0],
                 is_baseline=not PARENTS[algo].learns,
                 diverged=bool(own[-1].get("diverged")),
-                task=_of_the_task(stored),
-                code=digest(code) if code else "",
+                task=task,
+                code=digests[1],
                 swept=tuple(dict(member.variant)),
                 all_settings=settings,
-                start=tests[0]["t_env"],
+                start=timeline.first(own),
                 t_max=stored["t_max"],
-                counts_wins=headline_metric(counts_wins(origin), rows) == WIN_RATE,
-                steps_by_metric={key: steps for key, (steps, _) in logged.items()},
+                counts_wins=headline_metric(origin) == WIN_RATE,
+                last_step=timeline.last(tests[-1]),
+                later_digests={old: new for old, new in zip(earlier, digests, strict=True) if old != new},
             )
 
 
-def _keys(rows: Sequence[Row]) -> set[str]:
-    return {key for row in rows for key in row} - {"seed", "t_env", "variant", "diverged", "not_finite"}
+def _digests(run: RunRecord, identity: Mapping[str, Any]) -> tuple[str, str]:
+    """Of its map, and of all its other code, with any that it had earlier."""
+    keys = [key for key in dict.fromkeys([*MODULE_KEYS, *identity]) if key not in ("map", "env_args")]
+    # What a run of format 1 recorded when it was resumed may not be the code that it began with.
+    code = [(identity[key], run.began_in_format_1) for key in keys if key in identity]
+    code += run.provenance.get("earlier_code", [])
+    return identity.get("map", ""), digest(code) if code else ""
+
+
+def _columns(tests: Sequence[Row]) -> dict[str, np.ndarray]:
+    """Each metric's values, [tests], which are NaN where a row has none."""
+    numbers = {key for row in tests for key, value in row.items() if isinstance(value, int | float)}
+    columns = {key: np.array([row.get(key) for row in tests], float) for key in numbers - _NOT_METRICS}
+    return {key: np.where(np.isfinite(x), x, np.nan) for key, x in columns.items() if np.isfinite(x).any()}
 
 
 def _finite(points: Iterable[tuple[int, Any]]) -> tuple[np.ndarray, np.ndarray]:
@@ -197,20 +225,24 @@ def _sacred(path: Path) -> Iterator[Curve]:
         config["env_args.map_name"] = f"{race}_{n}_vs_{m}"
     if tests := [own for key, own in steps.items() if key.startswith("test_")]:
         every = max(tests, key=len)
+        names = [config.pop(f"env_args.{key}", None) for key in ("map_name", "key")]
+        config.pop("env_args.seed", None)  # PyMARL writes the run's seed there
+        is_smac = str(config["env"]).startswith("sc2")
+        method, task = method_and_task(config, is_smac)
         yield Curve(
             str(path),
-            str(config.get("env_args.map_name") or config.get("env_args.key") or config["env"]),
+            str(names[0] or names[1] or config["env"]),
             str(config["name"]),
             f"PyMARL on {config['env']} {config.get('env_args.game_version') or ''}".strip(),
             config["seed"],
             every,
             values,
-            of_the_method(config),
+            method,
             config["test_interval"],
             is_baseline=bool(config.get("env_args.heuristic_ai")),
-            task=_of_the_task(config),
+            task=task,
             start=int(every[0] - config["test_interval"] // 2) if config.get("checkpoint_path") else 0,
-            counts_wins=WIN_RATE in values,
+            counts_wins=is_smac or WIN_RATE in values,
             steps_by_metric=steps,
         )
 
@@ -228,22 +260,15 @@ def _published(path: Path) -> Iterator[Curve]:
                 yield Curve(str(path), map_name, label, engine, run["run"], np.array(run["t_env"]), values)
 
 
-def of_the_method(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in settings.items()
-        if key not in _NOT_THE_METHOD and not key.startswith("sweep.") and not _is_of_the_task(key)
-    }
-
-
-def _of_the_task(settings: Mapping[str, Any]) -> dict[str, Any]:
-    given = {
-        key: value for key, value in settings.items() if _is_of_the_task(key) and key not in _NOT_THE_METHOD
-    }
-    return task_flags({key.partition(".")[2]: value for key, value in given.items() if value is not None})
-
-
-def _is_of_the_task(key: str) -> bool:
-    return key == "pool.episode_limit" or (
-        key.startswith("env_args.") and key.partition(".")[2] not in METHOD_FLAGS
-    )
+def method_and_task(settings: Mapping[str, Any], is_smac: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings that make a method, and the environment's arguments that make a task."""
+    method, task = {}, {}
+    for key, value in settings.items():
+        group, _, name = key.partition(".")
+        if (group == "env_args" and not (is_smac and name in METHOD_FLAGS)) or (
+            key == "pool.episode_limit" and value
+        ):
+            task[name] = value
+        elif key not in (*_NOT_THE_METHOD, "pool.episode_limit") and group != "sweep":
+            method[key] = value
+    return method, smacs_task_arguments(task) if is_smac else task

@@ -10,18 +10,20 @@ import numpy as np
 import scipy.stats
 
 from jaxmarl.reporting.names import Method
-from jaxmarl.reporting.study import NEARLY, Cell, Study, grid, nearest
-from jaxmarl.storage.metrics import is_score, smoothed
+from jaxmarl.reporting.smoothing import smoothed
+from jaxmarl.reporting.study import NEARLY, Cell, Study, grid, values_at
+from jaxmarl.storage.metrics import is_score
 
 _WINDOW = 250_000  # of the paper's 2M steps
 LEAD = 1 / 32
 _ROUNDING = 1e-3  # published win rates have four decimals
 _RESAMPLES = 2000
+FEWEST_RUNS = 5  # on each map, for an interval. Even the range of four misses their median one time in eight
 
 
 class Estimate(NamedTuple):
     value: float
-    low: float  # of the 95% interval; NaN if a map has only one run
+    low: float  # of the 95% interval; NaN if the runs support none
     high: float
 
 
@@ -29,7 +31,9 @@ def quartiles(cell: Cell, metric: str, smooth: int = 1) -> tuple[np.ndarray, np.
     """The steps, and the 25th, 50th and 75th percentile [3, steps]. A short run counts up to its end."""
     steps, complete = grid(cell.end, cell.interval), set(map(id, cell.complete))
     values = [
-        np.where((steps <= curve.steps[-1]) | (id(curve) in complete), nearest(curve, metric, steps), np.nan)
+        np.where(
+            (steps <= curve.steps[-1]) | (id(curve) in complete), values_at(curve, metric, steps), np.nan
+        )
         for curve in cell.curves
     ]
     begun = ~np.isnan(values).all(0)
@@ -53,11 +57,10 @@ def final_spread(cell: Cell, metric: str) -> tuple[float, float, float]:
     """
     if cell.method.is_baseline:
         tests = [curve.values[metric] for curve in cell.curves]
-        low, high = np.percentile([each.mean() for each in tests], [25, 75])
-        return float(np.concatenate(tests).mean()), float(low), float(high)
-    steps = grid(cell.end, cell.interval)
-    last = steps[steps >= cell.end - window(cell.end) - cell.interval / 2]
-    values = cell.at(metric, last)
+        low, high = np.percentile([np.nanmean(each) for each in tests], [25, 75])
+        return float(np.nanmean(np.concatenate(tests))), float(low), float(high)
+    steps = np.append(np.arange(0, cell.end, cell.interval), cell.end)
+    values = cell.at(metric, steps[steps >= cell.end - window(cell.end)])
     if is_score(metric):
         medians = np.median(values, axis=0)  # NaN until all seeds have begun
         seeds = values[:, np.nan_to_num(medians, nan=-np.inf).argmax()]
@@ -114,6 +117,10 @@ class Comparison:
     def cells(self, map_name: str) -> list[Cell]:
         return [self.study.cells[map_name, method] for method in self.methods]
 
+    @property
+    def all_cells(self) -> list[Cell]:
+        return [cell for name in self.maps for cell in self.cells(name)]
+
     def end(self, map_name: str) -> int:
         """The step that every method reached on that map."""
         return min(cell.end for cell in self.cells(map_name))
@@ -168,11 +175,26 @@ def probability_of_improvement(first: Sequence[np.ndarray], second: Sequence[np.
 
 
 def _bootstrap(statistic: Callable[..., np.ndarray], samples: Sequence[np.ndarray]) -> Estimate:
-    """Resamples the runs within each map."""
-    value = float(statistic(*samples, axis=-1))
-    if min(map(len, samples)) < 2:
-        return Estimate(value, math.nan, math.nan)
-    interval = scipy.stats.bootstrap(
-        tuple(samples), statistic, n_resamples=_RESAMPLES, batch=100, method="percentile", random_state=0
-    ).confidence_interval
-    return Estimate(value, float(interval.low), float(interval.high))
+    """Resamples the runs within each map.
+
+    The percentiles of few runs are too close together, so they are widened as Student's interval is
+    (Hesterberg, 2015). If all resamples agree, that shows only that there were too few runs to differ.
+    """
+    value, fewest = float(statistic(*samples, axis=-1)), min(map(len, samples))
+    if fewest >= FEWEST_RUNS:
+        reach = (
+            scipy.stats.t.ppf(0.975, sum(len(runs) - 1 for runs in samples)) * (fewest / (fewest - 1)) ** 0.5
+        )
+        level = 1 - 2 * scipy.stats.norm.sf(reach)
+        low, high = scipy.stats.bootstrap(
+            tuple(samples),
+            statistic,
+            n_resamples=_RESAMPLES,
+            batch=100,
+            confidence_level=level,
+            method="percentile",
+            random_state=0,
+        ).confidence_interval
+        if high - low > 1e-9 * max(abs(value), 1):
+            return Estimate(value, float(low), float(high))
+    return Estimate(value, math.nan, math.nan)

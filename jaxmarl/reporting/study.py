@@ -8,7 +8,8 @@ import numpy as np
 
 from jaxmarl.reporting.names import Method, map_names, methods
 from jaxmarl.reporting.sources import Curve
-from jaxmarl_envs.errors import require, unknown_name
+from jaxmarl.storage.steps import first_test_from
+from jaxmarl_common.errors import require, unknown_name
 
 NEARLY = 0.9  # a run that got this far counts as complete, at its last test
 _MILLION, _OVERRUN = 1_000_000, 100_000  # the paper trains for 2.05M steps, and reports 2M
@@ -31,8 +32,8 @@ class Cell:
         return [curve for curve in self.curves if curve.diverged or curve.steps[-1] >= NEARLY * self.end]
 
     def at(self, metric: str, steps: np.ndarray) -> np.ndarray:
-        """[complete runs, steps]: each run's nearest test, or NaN before it began."""
-        return np.array([nearest(curve, metric, steps) for curve in self.complete])
+        """[complete runs, steps]: each run's values, or NaN before it began."""
+        return np.array([values_at(curve, metric, steps) for curve in self.complete])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,12 +76,16 @@ def grid(end: int, interval: int) -> np.ndarray:
     return np.append(np.arange(0, end - interval / 2, interval, dtype=int), end)
 
 
-def nearest(curve: Curve, metric: str, steps: np.ndarray) -> np.ndarray:
-    tested = curve.steps_of(metric)
-    values = curve.values[metric][np.searchsorted((tested[1:] + tested[:-1]) / 2, steps)]
-    # A statistic of training has no value before the first update.
-    first = 0 if metric.startswith("test_") else tested[0] - (curve.interval or 0) / 2
-    return np.where(steps < max(curve.start, first), np.nan, values)
+def values_at(curve: Curve, metric: str, steps: np.ndarray) -> np.ndarray:
+    """By the rule of `storage/steps.py`. Another project's tests drift, so there the nearest one counts."""
+    tested, first = curve.steps_of(metric), curve.start
+    if curve.last_step is not None:
+        index = first_test_from(steps, tested).clip(max=len(tested) - 1)
+    else:
+        index = np.searchsorted((tested[1:] + tested[:-1]) / 2, steps)
+        if not metric.startswith("test_"):  # a statistic of training has no value before the first update
+            first = max(first, tested[0] - (curve.interval or 0) / 2)
+    return np.where(steps < first, np.nan, curve.values[metric][index])
 
 
 def study_of(
@@ -95,7 +100,7 @@ def study_of(
         raise unknown_name("metric", metric, known)
     notes += sorted({f"left out {c.source}: it has no {metric}" for c in curves if metric not in c.values})
     curves = [dataclasses.replace(c, steps=c.steps_of(metric)) for c in curves if metric in c.values]
-    late = {c.source for c in curves if until and np.isnan(nearest(c, metric, np.array([until]))).all()}
+    late = {c.source for c in curves if until and np.isnan(values_at(c, metric, np.array([until]))).all()}
     notes += sorted(f"left out {source}: it begins after step {until:,}" for source in late)
     curves = [curve for curve in curves if curve.source not in late]
     require(curves, f"there is nothing to report: {'; '.join(notes)}")
@@ -109,20 +114,24 @@ def study_of(
             notes.append(f"left out seed {curve.seed} of {curve.source}: {first.source} has the same run")
     cells = {}
     for (map_name, method), own in seeds.items():
-        reached = max(int(curve.steps[-1]) for curve in own.values())
-        if all(curve.diverged for curve in own.values()):  # they keep their last values to the planned end
-            reached = max(reached, *(curve.t_max for curve in own.values()))
-        start = max(curve.start for curve in own.values())
-        if (
-            until is None
-            and reached >= _MILLION
-            and reached % _MILLION < _OVERRUN
-            and start < reached - reached % _MILLION
-        ):
-            reached -= reached % _MILLION
-        cells[map_name, method] = Cell(map_name, method, list(own.values()), min(reached, until or reached))
+        cells[map_name, method] = _cell(map_name, method, list(own.values()), until)
     order = sorted({method for _, method in cells}, key=lambda m: (m.is_baseline, m.name.lower(), m.name))
     return Study(metric, cells, order, notes)
+
+
+def _cell(map_name: str, method: Method, curves: list[Curve], until: int | None) -> Cell:
+    reached = max(int(curve.steps[-1]) if curve.last_step is None else curve.last_step for curve in curves)
+    if all(curve.diverged for curve in curves):  # they keep their last values to the planned end
+        reached = max(reached, *(curve.t_max for curve in curves))
+    cell, start = Cell(map_name, method, curves, reached), max(curve.start for curve in curves)
+    cut = until or reached
+    if until is None and reached % _MILLION < _OVERRUN and start < reached - reached % _MILLION:
+        cut -= reached % _MILLION
+    if cut >= reached:
+        return cell
+    if any(curve.last_step is not None for curve in curves):  # a later test must not count for the cut
+        cut = max(cut - cut % cell.interval, min(start, cut))
+    return dataclasses.replace(cell, end=cut)
 
 
 def _typical_gap(steps: np.ndarray) -> int:

@@ -91,7 +91,10 @@ def runs_table(study: Study) -> Table:
         for cell in study.on(name)
     ]
     header = ["map", "method", "engine", "seeds", "steps", "final", "settings"]
-    caption = "The complete runs behind each figure. A setting that is not listed has its preset's value."
+    caption = (
+        f"The complete runs behind each figure, which has {seeds_phrase(list(study.cells.values()))}."
+        " A setting that is not listed has its preset's value."
+    )
     return Table("runs", caption, header, rows, ends_in_prose=True)
 
 
@@ -120,8 +123,10 @@ def aggregate_tables(comparison: Comparison) -> list[Table]:
 def how_compared(comparison: Comparison) -> str:
     maps = ", ".join(f"{name} at step {comparison.end(name):,}" for name in comparison.maps)
     return (
-        f"on {maps}, with a 95% bootstrap interval. A run's score is its mean over the"
-        f" last tenth of those steps. {engines_sentence(method.engine for method in comparison.methods)}"
+        f"on {maps}, from {seeds_phrase(comparison.all_cells)} on each. A run's score is its mean over the"
+        " last tenth of those steps. A 95% bootstrap interval is given where each map has"
+        f" {statistics.FEWEST_RUNS} seeds or more, and the resamples differ."
+        f" {engines_sentence(method.engine for method in comparison.methods)}"
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxmarl.config.algorithm_settings import MODULE_KEYS
 from jaxmarl.reporting import statistics
-from jaxmarl.reporting.labels import labels_of, spelled_out
+from jaxmarl.reporting.labels import labels_of, short_keys
 from jaxmarl.reporting.study import Cell, Study
 from jaxmarl_envs.smac.flags import Flags
 
@@ -35,7 +35,7 @@ def sweeps_of(study: Study) -> dict[str, list[Line]]:
 def _settings(cell: Cell, task_keys: set[str]) -> dict[str, Any]:
     curve = cell.curves[0]
     task = {f"env_args.{key}": curve.task.get(key, getattr(Flags, key, "default")) for key in task_keys}
-    return spelled_out(curve.all_settings or curve.settings) | task | {"code": curve.code[:6]}
+    return short_keys(curve.all_settings or curve.settings) | task | {"code": curve.code[:6]}
 
 
 def _lines(runs: list[tuple[Cell, dict[str, Any]]], key: str) -> list[Line]:

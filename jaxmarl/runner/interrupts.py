@@ -1,13 +1,21 @@
 """Ctrl-C, SIGTERM, and the SIGUSR2 with which Slurm warns of a time-out or a pre-emption, during a run."""
 
+import atexit
 import contextlib
+import faulthandler
+import os
 import signal
+import socket
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
 # Submitit ignores the SIGTERM that comes with a pre-emption, and requeues the job on the SIGUSR2.
 _ENDING = (signal.SIGUSR2, signal.SIGTERM)
+_STDERR = 2
+_GRACE_S = 3  # after a second signal, for the run to begin saving
+_TOGETHER_S = 1  # two different signals so close together are one request
 
 
 class Stop(threading.Event):
@@ -15,6 +23,7 @@ class Stop(threading.Event):
 
     has_unsaved_work = False
     ends_process = False  # a signal asked the whole program to end, so there is no time for a last test
+    is_saving = False
     _is_asked = False
 
     def set(self) -> None:
@@ -23,10 +32,18 @@ class Stop(threading.Event):
             self._is_asked = True
             super().set()
 
+    @contextlib.contextmanager
+    def saving(self) -> Iterator[None]:
+        self.is_saving = True
+        try:
+            yield
+        finally:
+            self.is_saving = False
+
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[Stop]:
-    """Turns the signals into a request to stop. A second Ctrl-C acts as usual.
+    """Turns the signals into a request to stop. A second Ctrl-C acts as usual, and no hang outlasts it.
 
     SIGTERM and SIGUSR2 then go on to their earlier handlers: after the save, or at once if there is nothing
     to save, as while the run compiles.
@@ -44,15 +61,54 @@ def stop_requests() -> Iterator[Stop]:
                 signal.signal(number, previous[number])
                 signal.raise_signal(number)
 
-    if threading.current_thread() is threading.main_thread():
-        previous = {number: signal.getsignal(number) for number in (signal.SIGINT, *_ENDING)}
+    if threading.current_thread() is not threading.main_thread():
+        yield stop
+        return
+    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, *_ENDING)}
+    try:
         for number in previous:
             signal.signal(number, request)
-    try:
-        yield stop
+        with _watchdog(stop):
+            yield stop
     finally:
         for each, handler in previous.items():
             signal.signal(each, handler)
     for number in _ENDING:
         if number in held_back:
             signal.raise_signal(number)
+
+
+@contextlib.contextmanager
+def _watchdog(stop: Stop) -> Iterator[None]:
+    """Ends a process that outlasts a second signal. Python's handlers cannot interrupt compiled code."""
+    reader, writer = socket.socketpair()
+    has_ended = threading.Event()
+
+    def watch() -> None:
+        first, first_at = None, 0.0
+        while received := reader.recv(1):
+            if (number := received[0]) not in (signal.SIGINT, *_ENDING):
+                continue
+            if first is None:
+                first, first_at = number, time.monotonic()
+            elif number == first or time.monotonic() - first_at > _TOGETHER_S:
+                # If a device hangs, JAX waits for it again when Python exits.
+                atexit.register(faulthandler.dump_traceback_later, _GRACE_S, exit=True, file=_STDERR)
+                was_saving = False
+                while not has_ended.wait(_GRACE_S):
+                    if not (was_saving or stop.is_saving):
+                        os.write(_STDERR, b"error: the run does not answer, so it ends without saving\n")
+                        os._exit(128 + number)
+                    was_saving = stop.is_saving
+
+    with reader, writer:
+        writer.setblocking(False)
+        earlier, thread = signal.set_wakeup_fd(writer.fileno()), threading.Thread(target=watch, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(earlier)
+            has_ended.set()
+            writer.shutdown(socket.SHUT_WR)
+            thread.join()

@@ -3,19 +3,18 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from jaxmarl.algorithms import Algorithm
 from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import MODULE_KEYS, choose
 from jaxmarl.config.run_config import resolve
-from jaxmarl.runner.resume import merge_settings, named_code
+from jaxmarl.runner.stored_config import merge_settings, named_code, with_stored_fields
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.storage.identity import code_identity
 from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl.storage.stored_settings import stored_fields, without_file
-from jaxmarl_envs.errors import require, unknown_name
+from jaxmarl.storage.stored_settings import without_file
+from jaxmarl_common.errors import require, unknown_name
 from jaxmarl_envs.registry import fits_simulator
 
 _WHERE_TO_PLAY = ("map", "backend", "env_args", "pool")
@@ -45,11 +44,14 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
     if stored["backend"] == "sim" and given.get("backend") == "sc2":  # the game has only its own enemy
         stored["env_args"].pop("opponent", None)
     unneeded = {"save_replay": False, "sweep": {}}  # the sweep may be over the settings of absent code
-    config = resolve(merge_settings(stored | unneeded, given, code, optional=code.keys() - {"agent"}))
-    algo = _with_stored_fields(config.algo, code, named_code(given))
+    config = resolve(merge_settings(folder, stored | unneeded, given, code.keys() - {"agent"}), idle="allow")
+    algo, lost = with_stored_fields(folder, config.algo, code.keys() - absent.keys(), named_code(given))
     config, identity = dataclasses.replace(config, algo=algo, sweep=stored["sweep"]), folder.identity()
-    for key, digest in code_identity(config.algo).items():
-        if identity.get(key, digest) != digest:
+    digests = [code_identity(algo, rule) for rule in folder.digest_rules]
+    for key in (key for key in digests[0] if all(identity.get(key) != each[key] for each in digests)):
+        for name, description in lost.items():
+            require(not name.startswith(f"{key}."), f"this run needs {name}=, which was {description}")
+        if key in identity:
             warnings.warn(
                 f"the {key}'s code differs from that with which {folder.path} was trained, or its fields do",
                 stacklevel=3,
@@ -68,14 +70,3 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
         absent,
         can_act,
     )
-
-
-def _with_stored_fields(algo: Algorithm, code: Mapping[str, str], given: Collection[str]) -> Algorithm:
-    """Fields that are at their defaults, and not `given`, get the values that they were trained with."""
-    fields = {
-        f"{key}.{name}": value
-        for key in MODULE_KEYS
-        if key in code and getattr(algo, key) is not None
-        for name, value in stored_fields(code[key], getattr(algo, key)).items()
-    }
-    return algo.with_settings({name: value for name, value in fields.items() if name not in given})

@@ -1,150 +1,65 @@
-"""Opening a stored run again: its settings, and the checks that it is still the same run."""
+"""Where a stored run goes on from. Nothing is written until nothing is left that could refuse it."""
 
 import collections
 import contextlib
-import dataclasses
-import os
-from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
-
-from jaxmarl.algorithms.own_classes import built_in_parent, own_fields
-from jaxmarl.algorithms.registry import PARENTS
-from jaxmarl.config.algorithm_settings import choose
+from jaxmarl.acting.pool_launch import learn_sizes
 from jaxmarl.config.members import Member
-from jaxmarl.config.run_config import Config, resolve
+from jaxmarl.config.run_config import Config
+from jaxmarl.runner.group import Opened
+from jaxmarl.runner.same_run import changed_code, changed_engine, require_same_settings
+from jaxmarl.runner.warm_start import warm_start
 from jaxmarl.storage.checkpoints import ResumePoint
-from jaxmarl.storage.identity import Identity
-from jaxmarl.storage.provenance import origin_of
+from jaxmarl.storage.provenance import machine, origin_of
 from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl.storage.stored_settings import INCIDENTAL, dotted, plain, without_file
-from jaxmarl.training.loop import TrainState
+from jaxmarl.training.loop import Loop, TrainState
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
-from jaxmarl_envs.errors import require, typed
-from jaxmarl_envs.sim.env import USUAL_OPTIONS
-from jaxmarl_envs.sim.opponents import OPPONENTS
-from jaxmarl_envs.sim.options import listed
 
 
-def configure(settings: Mapping[str, Any]) -> Config:
-    """Like `resolve`, but with `resume`, what is not given comes from that folder."""
-    if (path := settings.get("resume")) is None:
-        return resolve(settings)
-    folder = RunFolder.open(path if isinstance(path, os.PathLike) else typed("resume", path, str))
-    stored = folder.settings()
-    if "algo" in settings:
-        _require_equal(folder, "algo", *map(without_file, (stored["algo"], choose(settings["algo"]).name)))
-    return resolve(merge_settings(stored, settings, folder.code_settings()))
+class Resumption:
+    """It has the members of `NewRun`."""
+
+    def __init__(self, config: Config, env: AnyEnvironment, stack: contextlib.ExitStack) -> None:
+        assert config.resume
+        self._config, self.folder = config, RunFolder.open(config.resume)
+        self._old_code = require_resumable(self.folder, config, env)  # before the lock, which leaves a file
+        stack.enter_context(self.folder.locked())
+        require_same_settings(self.folder, config)
+        self.has_finished = self.folder.is_finished(config)
+        self.launches = 1 + len(self.folder.provenance().get("resumes", []))
+
+    def check_engine(self, env: AnyEnvironment) -> None:
+        self._old_engine = changed_engine(self.folder, self._config, env)
+
+    def open(self, loop: Loop, identity: dict[str, Any]) -> Opened:
+        config, folder = self._config, self.folder
+        saved = [folder.checkpoints(index).progress() for index in range(len(config.groups))]
+        start = warm_start(config, loop) if saved[-1].tested < 0 else None
+        points, rows, stored = _resume_points(folder, config, loop.shapes), folder.rows(), folder.provenance()
+
+        launch = machine() | {"cpu_kernels": loop.kernel.instruction_set}
+        provenance = stored | origin_of(config, loop.env) | identity
+        provenance["resumes"] = [*stored.get("resumes", []), launch]
+        # For each group, the last test that is kept.
+        steps = {max((points[i].progress if i in points else own).tested, 0) for i, own in enumerate(saved)}
+        for key, old in (("earlier_engines", self._old_engine), ("earlier_code", self._old_code)):
+            if old:
+                provenance[key] = [*stored.get(key, ()), old | {"until_steps": sorted(steps)}]
+        earlier_s = max([each.wall_s for each in saved] + [row["wall_s"] for row in rows])
+        return Opened(folder, start, rows, points, provenance, earlier_s)
 
 
-def named_code(given: Mapping[str, Any]) -> set[str]:
-    """The settings that are given, directly or by the class or the instance that is given as `algo`."""
-    choice = choose(given.get("algo", "qmix"))
-    return {*(key.removeprefix("algo.") for key in given), *choice.settings, *own_fields(choice.cls)}
+def require_resumable(folder: RunFolder, config: Config, env: AnyEnvironment) -> dict[str, Any]:
+    """The checks that need nothing compiled. Returns the digests of any code whose change is accepted."""
+    require_same_settings(folder, config)
+    _require_states(folder, config)
+    learn_sizes(env, config.pool)
+    return changed_code(folder, config, env)
 
 
-def merge_settings(
-    stored: dict[str, Any], given: Mapping[str, Any], code: Collection[str], optional: Collection[str] = ()
-) -> dict[str, Any]:
-    """The stored settings, overridden by those that are given.
-
-    Opening a run folder never imports the modules that it names, so the user's code must be given again.
-
-    Args:
-        code: the algorithm's settings that were code.
-        optional: those of them that may be left at their defaults.
-    """
-    needed = ["algo"] * (stored["algo"] not in PARENTS) + [key for key in code if key not in optional]
-    needed += ["map"] * (stored["map"].startswith("<") or stored["backend"] == "host")
-    named = named_code(given)
-    for key in needed:
-        require(key in named, f"this run needs {key}=, which was {stored[key]}")
-    opponent = stored["env_args"].get("opponent", "default")
-    if stored["backend"] == "sim" and not set(listed(opponent)) <= OPPONENTS.keys():
-        is_given = "env_args.opponent" in dotted(given)
-        require(is_given, f"this run needs env_args.opponent=, which was {opponent}")
-    given = {key.removeprefix("algo."): value for key, value in given.items()}
-    given = {**choose(given.get("algo", "qmix")).settings, **given}
-    stored = {key: value for key, value in stored.items() if key not in code}
-    groups = [key for key in ("env_args", "pool") if isinstance(given.get(key), Mapping)]
-    return stored | given | {key: stored[key] | dict(given[key]) for key in groups}
-
-
-def require_same_settings(folder: RunFolder, config: Config) -> None:
-    stored, wanted = dotted(folder.stored()), dotted(plain(config))
-    parent = built_in_parent(type(config.algo))  # a setting that is newer than the run was at its default
-    defaults = {f"algo.{field.name}": field.default for field in dataclasses.fields(parent)}
-    code = [f"algo.{key}" for key in ("name", *folder.code_settings())]
-    for key in stored | wanted:
-        is_known = key in stored or key in defaults or key.startswith(("env_args.", "sweep."))
-        if key in INCIDENTAL or not is_known:
-            continue
-        old, new = stored.get(key, defaults.get(key)), wanted.get(key)
-        if key in code and isinstance(new, str):
-            old, new = without_file(str(old)), without_file(new)
-        if folder.began_in_format_1 and key.startswith("env_args.") and old != new:
-            with contextlib.suppress(ValueError):
-                new = np.asarray(new).tolist()  # as that format stored it
-        _require_equal(folder, key, old, new)
-    reached = folder.checkpoints(0).progress().tested
-    require(config.t_max >= reached, f"t_max={config.t_max} is behind {folder.path}, at step {reached:,}")
-
-
-def require_same_identity(folder: RunFolder, identity: Identity) -> None:
-    stored = folder.identity()
-    for key in stored if "identity" not in folder.provenance() else stored | identity:
-        if key == "env_args":
-            _require_equal(folder, key, stored.get(key, {}), identity.get(key, {}))
-        require(
-            stored.get(key) == identity.get(key),
-            f"the {key} differs from the one that {folder.path} was run with, in its code or its content; "
-            "use another out=, and checkpoint_path= to start from that run's weights",
-        )
-
-
-def require_same_engine(folder: RunFolder, config: Config, env: AnyEnvironment) -> None:
-    """Only the engine's version may differ, and only if the user accepts that."""
-    stored, origin = _stored_origin(folder), origin_of(config, env)
-    for key, value in origin.items():
-        if key not in _version_keys(origin):
-            _require_equal(folder, key, stored.get(key), value)
-        elif not config.accept_new_engine:
-            require(
-                stored.get(key) == value,
-                f"{folder.path} was run with {key}={stored.get(key)}, and cannot be resumed with {value}; "
-                "accept_new_engine=true carries on from its checkpoint all the same, and records the change",
-            )
-
-
-def engine_change(
-    folder: RunFolder, config: Config, env: AnyEnvironment, points: Mapping[int, ResumePoint]
-) -> dict[str, Any]:
-    """What `run.json` gains if the run goes on with another version of its engine."""
-    stored, origin = _stored_origin(folder), origin_of(config, env)
-    old = {key: stored.get(key) for key in _version_keys(origin)}
-    if old.items() <= origin.items():
-        return {}
-    # For each group, the last test that the old engine played and that is kept.
-    steps = {
-        (points[index].progress if index in points else folder.checkpoints(index).progress()).tested
-        for index in range(len(config.groups))
-    }
-    old["until_steps"] = sorted({max(step, 0) for step in steps})
-    return origin | {"earlier_engines": [*stored.get("earlier_engines", ()), old]}
-
-
-def _version_keys(origin: Mapping[str, Any]) -> list[str]:
-    of_the_game = ("game_version", "game_build") if origin["backend"] == "sc2" else ()
-    return [key for key in ("simulator_version", "env_version", *of_the_game) if key in origin]
-
-
-def _stored_origin(folder: RunFolder) -> dict[str, Any]:
-    stored = folder.provenance()
-    return USUAL_OPTIONS | stored if "simulator_version" in stored else stored
-
-
-def require_states(folder: RunFolder, config: Config) -> None:
+def _require_states(folder: RunFolder, config: Config) -> None:
     """A group that has begun and is to go on needs a state. Starting it again would discard what it has."""
     begun = {Member.of(row) for row in folder.rows()}
     for index, members in enumerate(config.groups):
@@ -162,7 +77,7 @@ def require_states(folder: RunFolder, config: Config) -> None:
             )
 
 
-def resume_points(folder: RunFolder, config: Config, shapes: TrainState) -> dict[int, ResumePoint]:
+def _resume_points(folder: RunFolder, config: Config, shapes: TrainState) -> dict[int, ResumePoint]:
     """Where each unfinished group that has begun will go on from. This only reads."""
     points, rows = {}, collections.Counter(map(Member.of, folder.rows()))
     for index, members in enumerate(config.groups):
@@ -174,11 +89,3 @@ def resume_points(folder: RunFolder, config: Config, shapes: TrainState) -> dict
             require(lost <= 0, f"metrics.jsonl has lost {lost} rows since the checkpoint")
             points[index] = point
     return points
-
-
-def _require_equal(folder: RunFolder, key: str, stored: Any, wanted: Any) -> None:
-    require(
-        stored == wanted,
-        f"{folder.path} was run with {key}={stored}, and cannot be resumed with {wanted}; "
-        "checkpoint_path= starts a new run from its weights",
-    )

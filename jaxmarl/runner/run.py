@@ -2,37 +2,52 @@
 
 import contextlib
 from pathlib import Path
+from typing import Any
 
-from jaxmarl.acting.pool_launch import learn_sizes, open_pool
+from jaxmarl.acting.pool_launch import open_pool
 from jaxmarl.config.members import file_name
 from jaxmarl.config.run_config import Config
 from jaxmarl.data.seeds import devices_for
 from jaxmarl.data.trees import entry, size_in_bytes
-from jaxmarl.runner.group import Group, Run
+from jaxmarl.runner.group import Group, Opened, Run
 from jaxmarl.runner.interrupts import stop_requests
 from jaxmarl.runner.progress import Meter, progress_display
-from jaxmarl.runner.resume import (
-    engine_change,
-    require_same_engine,
-    require_same_identity,
-    require_same_settings,
-    require_states,
-    resume_points,
-)
+from jaxmarl.runner.resume import Resumption
 from jaxmarl.runner.sinks import require_sinks
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.runner.warm_start import warm_start
 from jaxmarl.storage.checkpoints import Weights
-from jaxmarl.storage.identity import Identity, identity_of
+from jaxmarl.storage.identity import identity_record
 from jaxmarl.storage.metrics import Row
-from jaxmarl.storage.provenance import machine, origin_of
+from jaxmarl.storage.provenance import origin_of
 from jaxmarl.storage.pymarl_checkpoint import import_torch
 from jaxmarl.storage.run_folder import RunFolder, check_free, joined
 from jaxmarl.training import memory
-from jaxmarl.training.compilation import reused, without_gc
+from jaxmarl.training.compilation import without_gc
 from jaxmarl.training.loop import Loop
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
 from jaxmarl_envs.sc2.replays import save_replays
+
+
+class NewRun:
+    launches = 0  # before this one
+
+    def __init__(self, config: Config, results_dir: str | None, stack: contextlib.ExitStack) -> None:
+        self._config, self._results_dir, self._stack = config, results_dir, stack
+        if config.out:
+            check_free(config.out)
+
+    def check_engine(self, env: AnyEnvironment) -> None:
+        """Any will do."""
+
+    def open(self, loop: Loop, identity: dict[str, Any]) -> Opened:
+        config, start, folder = self._config, warm_start(self._config, loop), None
+        if config.out or self._results_dir:
+            creating = RunFolder.create(
+                config, loop.env, identity, self._results_dir, loop.kernel.instruction_set
+            )
+            folder = self._stack.enter_context(creating)
+        return Opened(folder, start)
 
 
 def run(config: Config, started: float, progress: bool, results_dir: str | None = None) -> TrainedRun:
@@ -42,108 +57,69 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         started: the `time.time()` from which `wall_s` counts.
         results_dir: where to make a run folder if `config.out` names none. With neither, nothing is written.
     """
-    env, groups = config.make_env(), config.groups
+    env, size = config.make_env(), len(config.groups[0])
     require_sinks(config)
     if config.save_model:
         import_torch()
     with contextlib.ExitStack() as stack:
-        folder, pool, resumes, resumed = None, None, [], {}
-        if config.resume:
-            folder = RunFolder.open(config.resume)
-            require_resumable(folder, config, env)  # before the lock too, which would leave a file behind
-            stack.enter_context(folder.locked())
-            require_same_settings(folder, config)
-            if folder.is_finished(config):
-                if progress:
-                    print(f"{folder.path} has finished already", flush=True)
-                return _export(
-                    _trained(config, env, folder.rows(), folder.weights(), folder, folder.identity())
-                )
-            saved = [folder.checkpoints(index).progress() for index in range(len(groups))]
-            started -= max([each.wall_s for each in saved] + [row["wall_s"] for row in folder.rows()])
-            resumes = [*folder.provenance().get("resumes", []), machine()]
-        elif config.out:
-            check_free(config.out)
+        opening = Resumption(config, env, stack) if config.resume else NewRun(config, results_dir, stack)
+        if isinstance(opening, Resumption) and opening.has_finished:
+            if progress:
+                print(f"{opening.folder.path} has finished already", flush=True)
+            return _export(_stored(config, env, opening.folder, opening.folder.rows()))
+        pool = None
         if isinstance(env, HostEnvironment):
-            size, entropy = len(groups[0]), [config.seed, len(resumes)]
-            pool = stack.enter_context(
-                open_pool(env, config.pool, size * config.algo.batch_size_run, entropy, size)
-            )
-        if folder:  # a host environment knows its version only now
-            require_same_engine(folder, config, env)
-        # This comes before the user's code is traced, which may change its global variables.
-        identity = identity_of(config, env)
-        swept = tuple(groups[0][0].settings)
-        loop = reused(
-            Loop(env, config.algo, config.test_nepisode, swept=swept, cpu_kernels=config.cpu_kernels)
-        )
+            games, entropy = size * config.algo.batch_size_run, [config.seed, opening.launches]
+            pool = stack.enter_context(open_pool(env, config.pool, games, entropy, size))
+        opening.check_engine(env)  # a host environment knows its version only now
+        identity = identity_record(
+            config, env
+        )  # before tracing, which may change the user's global variables
+        swept = tuple(config.members[0].settings)
+        loop = Loop(env, config.algo, config.test_nepisode, swept=swept, cpu_kernels=config.cpu_kernels)
         with without_gc():
-            loop.check()
-            memory.require_room(loop, len(groups[0]))
-        points, begun = {}, folder and folder.checkpoints(len(groups) - 1).progress().tested >= 0
-        start = (
-            warm_start(config, env.spec, loop.shapes.learner.params)
-            if config.checkpoint_path and not begun
-            else None
-        )
-        kernels = loop.kernel.instruction_set
-        if folder:
-            points = resume_points(folder, config, loop.shapes)
-            resumes[-1]["cpu_kernels"] = kernels
-            resumed = {"identity": identity, "resumes": resumes} | engine_change(folder, config, env, points)
-        elif config.out or results_dir:
-            folder = stack.enter_context(RunFolder.create(config, env, identity, results_dir, kernels))
+            loop.sketches.check(config.chosen)
+            memory.require_room(loop, size)
+        opened = opening.open(loop, identity)
         if progress:
-            print(_headline(config, loop, len(groups[0])), flush=True)
-        stop = stack.enter_context(stop_requests())
-        shared = Run(config, loop, pool, folder, stop, started, folder.rows() if folder else [], points)
-        shared.resumed = resumed
-        weights = _train_groups(shared, start, progress)
-        result = _trained(config, env, shared.rows, weights, folder, identity)
-        if stop.is_set() and not shared.was_stopped:
+            print(_headline(config, loop, size), flush=True)
+
+        stop, folder = stack.enter_context(stop_requests()), opened.folder
+        trained = _train_groups(Run(config, loop, pool, opened, stop, started - opened.earlier_s), progress)
+        if stop.is_set():
             print("interrupted" + (f": resume={folder.path} continues the run" if folder else ""), flush=True)
         elif folder and pool and config.save_replay and config.backend == "sc2":
             place = folder.path / "replays" / Path(config.env_args.get("replay_dir", "")).expanduser()
             save_replays(pool, place, config.env_args.get("replay_prefix") or env.name)
-    return _export(result)
+    if folder:
+        return _export(_stored(config, env, folder, opened.rows))
+    weights, origin = joined(trained), origin_of(config, env) | identity
+    members = config.members[: len(weights.t_env)]
+    return TrainedRun(config, env, members, weights, opened.rows, None, identity["identity"], origin)
 
 
-def require_resumable(folder: RunFolder, config: Config, env: AnyEnvironment) -> None:
-    """The checks that need nothing compiled. They only read."""
-    require_same_settings(folder, config)
-    require_states(folder, config)
-    learn_sizes(env, config.pool)
-    require_same_identity(folder, identity_of(config, env))
-
-
-def _train_groups(run: Run, start: Weights | None, progress: bool) -> Weights:
-    done, groups = list[Weights](), run.config.groups
+def _train_groups(run: Run, progress: bool) -> list[Weights]:
+    done, groups, folder = list[Weights](), run.config.groups, run.opened.folder
     for index, members in enumerate(groups):
-        if run.folder and run.folder.checkpoints(index).progress().tested >= run.config.last_point:
+        if folder and folder.checkpoints(index).progress().tested >= run.config.last_point:
             continue
         if progress and len(groups) > 1:
             print(f"group {index + 1} of {len(groups)}", flush=True)
         first = index * len(groups[0])
-        own = entry(start, slice(first, first + len(members)))
+        start = entry(run.opened.start, slice(first, first + len(members)))
         with progress_display(progress) as show:
-            done.append(Group(run, index, members, own).train(Meter(show, run.config.t_max)))
+            done.append(Group(run, index, members, start).train(Meter(show, run.config.t_max)))
         if run.stop.is_set():
             break
-    return run.folder.weights() if run.folder else joined(done)
+    return done
 
 
-def _trained(
-    config: Config,
-    env: AnyEnvironment,
-    rows: list[Row],
-    weights: Weights,
-    folder: RunFolder | None,
-    identity: Identity,
-) -> TrainedRun:
-    members, path = config.members[: len(weights.t_env)], folder.path if folder else None
-    # A stored run may have been trained on an older engine.
-    origin = folder.provenance() if folder else origin_of(config, env)
-    return TrainedRun(config, env, members, weights, rows, path, identity, origin)
+def _stored(config: Config, env: AnyEnvironment, folder: RunFolder, rows: list[Row]) -> TrainedRun:
+    weights = folder.weights()
+    members = config.members[: len(weights.t_env)]
+    return TrainedRun(
+        config, env, members, weights, rows, folder.path, folder.identity(), folder.provenance()
+    )
 
 
 def _export(run: TrainedRun) -> TrainedRun:

@@ -1,5 +1,6 @@
 """Live curves in TensorBoard and Weights & Biases: one for each seed."""
 
+import collections
 import contextlib
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -8,8 +9,8 @@ from typing import Any
 from jaxmarl.config.members import Member, file_name
 from jaxmarl.config.run_config import Config
 from jaxmarl.storage.metrics import Row
-from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl_envs.errors import InputError, require_extra
+from jaxmarl.storage.run_folder import SUPERSEDED, RunFolder
+from jaxmarl_common.errors import InputError, require_extra
 
 _Log = Callable[[int, Row], None]  # a step and its numbers
 
@@ -22,29 +23,41 @@ def require_sinks(config: Config) -> None:
 
 
 @contextlib.contextmanager
-def open_sinks(config: Config, folder: RunFolder | None, members: Sequence[Member]) -> Iterator["Sinks"]:
-    """Connects to Weights & Biases, which may refuse. Nothing stored is changed before `Sinks.begin`."""
+def open_sinks(
+    config: Config, folder: RunFolder | None, members: Sequence[Member], superseded: list[Row]
+) -> Iterator["Sinks"]:
+    """Connects to Weights & Biases, which may refuse. The folder is not changed before `Sinks.begin`.
+
+    W&B cannot take rows back. If a resume supersedes a member's, its run there is set aside for a new one.
+    """
+    logs = {member: list[_Log]() for member in members}
     with contextlib.ExitStack() as stack:
-        yield Sinks(config, folder, members, stack)
+        if folder and config.wandb:
+            before, now = (
+                collections.Counter(map(Member.of, x)) for x in (folder.rows(SUPERSEDED), superseded)
+            )
+            for member in members:
+                if now[member]:
+                    with _wandb(config, folder, member, before[member], is_superseded=True):
+                        pass
+                logs[member].append(
+                    stack.enter_context(_wandb(config, folder, member, before[member] + now[member]))
+                )
+        yield Sinks(folder if config.tensorboard else None, logs, stack)
 
 
 class Sinks:
     def __init__(
-        self, config: Config, folder: RunFolder | None, members: Sequence[Member], stack: contextlib.ExitStack
+        self, tensorboard: RunFolder | None, logs: dict[Member, list[_Log]], stack: contextlib.ExitStack
     ) -> None:
-        self._tensorboard, self._stack = folder if config.tensorboard else None, stack
-        self._logs: dict[Member, list[_Log]] = {
-            member: [stack.enter_context(_wandb(config, folder, member))] if folder and config.wandb else []
-            for member in members
-        }
+        self._tensorboard, self._logs, self._stack = tensorboard, logs, stack
 
     def begin(self, rows: list[Row]) -> None:
-        """Writes TensorBoard's curves afresh, so that they lose the rows that a resume has taken back."""
+        """Sends the rows so far. TensorBoard's curves are written afresh, without the superseded ones."""
         if self._tensorboard:
             for member, logs in self._logs.items():
                 logs.append(self._stack.enter_context(_tensorboard(self._tensorboard, member)))
-            for row in rows:
-                self._logs[Member.of(row)][-1](row["t_env"], _numbers(row))
+        self.send(rows)
 
     def send(self, rows: list[Row]) -> None:
         for row in rows:
@@ -73,17 +86,26 @@ def _tensorboard(folder: RunFolder, member: Member) -> Iterator[_Log]:
 
 
 @contextlib.contextmanager
-def _wandb(config: Config, folder: RunFolder, member: Member) -> Iterator[_Log]:
+def _wandb(
+    config: Config, folder: RunFolder, member: Member, superseded_rows: int, is_superseded: bool = False
+) -> Iterator[_Log]:
+    """A member has one run there for each number of its rows that were superseded before that run began."""
     import wandb
 
-    origin = folder.provenance()
+    def log(step: int, numbers: Row) -> None:
+        if step >= first_step:
+            run.log(numbers, step=step, commit=True)
+
+    origin, mark = folder.provenance(), "superseded " * is_superseded
     settings: dict[str, Any] = folder.settings() | {"seed": member.seed, "origin": origin}
+    identity = f"{origin['id']} {member}" + (f" {superseded_rows}" if superseded_rows else "")
     try:
         run = wandb.init(
             project=config.wandb,
-            group=f"{origin['map']} {config.label} {member.variant_label}".strip()[:128],
-            name=f"{origin['map']} {config.label} {member}",
-            id=hashlib.sha256(f"{origin['id']} {member}".encode()).hexdigest()[:16],
+            group=f"{mark}{origin['map']} {config.label} {member.variant_label}".strip()[:128],
+            name=f"{mark}{origin['map']} {config.label} {member}",
+            tags=mark.split() or None,
+            id=hashlib.sha256(identity.encode()).hexdigest()[:16],
             config=settings | member.settings,
             dir=folder.path,
             resume="allow",
@@ -93,4 +115,5 @@ def _wandb(config: Config, folder: RunFolder, member: Member) -> Iterator[_Log]:
     except wandb.Error as error:
         raise InputError(f"Weights & Biases: {' '.join(str(error).split())}") from None
     with run:
-        yield lambda step, numbers: run.log(numbers, step=step, commit=True)
+        first_step = run.step  # of those that it does not have yet
+        yield log

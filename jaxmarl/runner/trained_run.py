@@ -1,7 +1,6 @@
 """A run that has been trained or loaded: its settings, its metrics, and each member's weights."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -17,13 +16,14 @@ from jaxmarl.data.trees import entry, stacked
 from jaxmarl.storage import pymarl_checkpoint
 from jaxmarl.storage.checkpoints import Weights
 from jaxmarl.storage.identity import Identity
-from jaxmarl.storage.metrics import Row, headline_metric
-from jaxmarl.storage.provenance import counts_wins
+from jaxmarl.storage.metrics import Row
+from jaxmarl.storage.provenance import headline_metric
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.run_record import RunRecord
+from jaxmarl.storage.steps import Timeline, by_member
 from jaxmarl.storage.stored_settings import plain
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
-from jaxmarl_envs.errors import require
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,32 +35,47 @@ class TrainedRun:
     rows: list[Row]
     folder: Path | None
     identity: Identity
-    origin: dict[str, Any]  # the map and the engine that it was trained on
+    origin: dict[str, Any]  # the map and the engine that it was trained on, as in `run.json`
     # Of a loaded run, the user's code that was not given again, with the folder's description of it.
     absent: dict[str, str] = dataclasses.field(default_factory=dict)
     can_act: bool = True  # false if its tests need a learner's class that is absent
 
-    @functools.cached_property
+    @property
     def headline(self) -> str:
         """The metric to show by default."""
-        return headline_metric(counts_wins(self.origin), self.rows)
+        return headline_metric(self.origin)
+
+    @property
+    def aligned_rows(self) -> list[Row]:
+        """A row for each member and step."""
+        return Timeline(by_member(self.rows), self.config.test_interval, self.config.last_point).rows()
 
     @property
     def record(self) -> RunRecord:
         if self.folder and (self.folder / "run.json").exists():
-            return RunFolder(self.folder).record()._replace(rows=self.rows)
-        provenance = self.origin | {"identity": self.identity}
+            return RunFolder(self.folder).record(self.rows)
+        provenance = {"identity": self.identity} | self.origin
         source = f"the result of {self.config.label} on {self.origin['map']}"
         return RunRecord(source, plain(self.config), provenance, self.identity, self.rows)
 
     def only(self, members: Sequence[Member]) -> Self:
-        index, kept = np.array([self.members.index(member) for member in members]), set(members)
-        rows = [row for row in self.rows if Member.of(row) in kept]
-        return dataclasses.replace(self, members=list(members), weights=entry(self.weights, index), rows=rows)
+        kept = set(members)
+        return self._part(
+            list(map(self.members.index, members)), [r for r in self.rows if Member.of(r) in kept]
+        )
 
     def by_variant(self) -> list[Self]:
-        variants = dict.fromkeys(member.variant for member in self.members)
-        return [self.only([m for m in self.members if m.variant == variant]) for variant in variants]
+        parts = {member.variant: (list[int](), list[Row]()) for member in self.members}
+        for index, member in enumerate(self.members):
+            parts[member.variant][0].append(index)
+        for row in self.rows:
+            if part := parts.get(Member.of(row).variant):
+                part[1].append(row)
+        return [self._part(*part) for part in parts.values()]
+
+    def _part(self, indices: list[int], rows: list[Row]) -> Self:
+        members, weights = [self.members[index] for index in indices], entry(self.weights, np.array(indices))
+        return dataclasses.replace(self, members=members, weights=weights, rows=rows)
 
     def require_code(self, *keys: str) -> None:
         for key in self.absent.keys() & keys:

@@ -6,7 +6,6 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from jaxmarl.algorithms.base import BUILT_IN_NETWORKS
 from jaxmarl.config.members import Member
 from jaxmarl.config.run_config import Config, members_of
 from jaxmarl.data.trees import Params, entry
@@ -15,21 +14,25 @@ from jaxmarl.runner.misfit import Shapes, advice
 from jaxmarl.storage import pymarl_checkpoint
 from jaxmarl.storage.checkpoints import Weights
 from jaxmarl.storage.run_folder import RunFolder
+from jaxmarl.training.loop import Loop
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec
-from jaxmarl_envs.errors import require
 
 
-def warm_start(config: Config, spec: EnvSpec, like: dict[str, Params]) -> Weights:
+def warm_start(config: Config, loop: Loop) -> Weights | None:
     """PyMARL's weights go to every member. From a run folder, each takes its own. `t_env` carries on.
 
     A learner's own networks start afresh, unless the run folder has weights for them.
     """
-    path, count = Path(str(config.checkpoint_path)).expanduser(), len(config.members)
+    if not config.checkpoint_path:
+        return None
+    spec, like = loop.env.spec, loop.shapes.learner.params
+    path, count = Path(config.checkpoint_path).expanduser(), len(config.members)
     if (path / "run.json").exists():
         start = _from_run(RunFolder.open(path), config, spec, like)
     else:
         folder, step = pymarl_checkpoint.find_step(path, config.load_step)
-        built_in = {name: network for name, network in like.items() if name in BUILT_IN_NETWORKS}
+        built_in = {name: network for name, network in like.items() if name in config.algo.built_in_networks}
         states = pymarl_checkpoint.read(folder, built_in)
         shapes = {name: {key: x.shape for key, x in state.items()} for name, state in states.items()}
         _advise(folder, config, spec, shapes, like)
@@ -57,7 +60,9 @@ def _from_run(run: RunFolder, config: Config, spec: EnvSpec, like: dict[str, Par
         seeds = sorted({each.seed for each in held})
         require(member in held, f"{run.path} lacks {member}: choose among the seeds {seeds}{sweep}")
     index = np.array([held.index(member) for member in wanted])
-    like = {name: x for name, x in like.items() if name in BUILT_IN_NETWORKS or name in weights.params}
+    like = {
+        name: x for name, x in like.items() if name in config.algo.built_in_networks or name in weights.params
+    }
     params = {name: jax.tree.map(lambda x: x[index], weights.params.get(name, {})) for name in like}
     _advise(
         run.path,

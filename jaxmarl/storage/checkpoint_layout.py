@@ -18,7 +18,7 @@ from jaxmarl.data.replay import Replay
 from jaxmarl.data.trees import PyTree
 from jaxmarl.training.loop import TrainState
 
-LAYOUT_VERSION = 2
+LAYOUT_VERSION = 3
 REPLAY = "replay"  # its arrays are stored member by member, with the member's index after the name
 STATS = "update_stats"  # a later release may log more of them, so any may be missing
 
@@ -107,4 +107,18 @@ def _from_version_1(arrays: Arrays) -> Arrays:
     return {renamed(name): read for name, read in arrays.items()}
 
 
-_MIGRATIONS: dict[int, Callable[[Arrays], Arrays]] = {1: _from_version_1}  # each gives the next layout
+def _from_version_2(arrays: Arrays) -> Arrays:
+    """It summed the returns and their squares as they were, which is as offsets from zero."""
+
+    def zeros() -> np.ndarray:
+        return np.zeros_like(arrays["outcome_sums/return"]())
+
+    added = {
+        "return_offset": arrays["outcome_sums/return"],
+        "return_origin": zeros,
+        "invalid_probabilities": zeros,
+    }
+    return arrays | {f"outcome_sums/{name}": read for name, read in added.items()}
+
+
+_MIGRATIONS = {1: _from_version_1, 2: _from_version_2}  # each gives the next layout

@@ -17,7 +17,7 @@ from jaxmarl.storage.checkpoint_layout import LAYOUT_VERSION, REPLAY, STATS, Arr
 from jaxmarl.storage.files import reading_arrays, write_arrays
 from jaxmarl.training.loop import TrainState
 from jaxmarl.training.program import Program
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl_common.errors import InputError, require
 
 
 class Progress(NamedTuple):

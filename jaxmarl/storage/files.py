@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_common.errors import InputError
 
 
 @contextlib.contextmanager

@@ -13,22 +13,28 @@ from typing import Any
 import jax
 
 from jaxmarl.config.run_config import Config
-from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
+from jaxmarl.storage.metrics import RETURN, WIN_RATE
+from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.games import GAMES
-from jaxmarl_envs.sim.env import USUAL_OPTIONS, SimEnv
+from jaxmarl_envs.identity import engine_facts
+from jaxmarl_envs.sim.env import USUAL_OPTIONS
 
 _PACKAGES = ("jaxmarl-smac", "jax", "jaxlib", "flax", "optax", "numpy")
 
 
 def origin_of(config: Config, env: AnyEnvironment) -> dict[str, Any]:
     """The map and the engine. Results that differ in these must not be pooled."""
-    engine = env.provenance if isinstance(env, HostEnvironment | SimEnv) else {"env_version": env.version}
-    return {"map": env.name, "backend": config.backend, **engine}
+    return {"map": env.name, "backend": config.backend, **engine_facts(env)}
 
 
-def counts_wins(origin: Mapping[str, Any]) -> bool:
-    """Whether the environment is known to have a notion of winning. A user's own may not."""
-    return "simulator_version" in origin or origin["backend"] in ("sc2", "microrts") or origin["map"] in GAMES
+def plays_smac(origin: Mapping[str, Any]) -> bool:
+    return "simulator_version" in origin or origin["backend"] == "sc2"
+
+
+def headline_metric(origin: Mapping[str, Any]) -> str:
+    """The win rate where the environment is known to have a notion of winning. A user's own may not."""
+    counts_wins = plays_smac(origin) or origin["backend"] == "microrts" or origin["map"] in GAMES
+    return WIN_RATE if counts_wins else RETURN
 
 
 def engine_of(origin: Mapping[str, Any]) -> str:

@@ -7,12 +7,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmarl.algorithms.base import BUILT_IN_NETWORKS, Algorithm
+from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.optimisers import DEFAULT_EPS
 from jaxmarl.data.trees import Params
 from jaxmarl.networks.mixers import Independent
 from jaxmarl.networks.torch_layout import from_forks, shapes_of, to_state_dict
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl_common.errors import InputError, require
 
 
 def import_torch() -> Any:
@@ -74,7 +74,7 @@ def write(folder: Path, algo: Algorithm, params: dict[str, Params]) -> None:
     states = {
         name: {key: torch.tensor(array).contiguous() for key, array in to_state_dict(network).items()}
         for name, network in params.items()
-        if name in BUILT_IN_NETWORKS
+        if name in algo.built_in_networks
         if network or not isinstance(getattr(algo, "mixer_module", None), Independent)
     }
     for name, state in states.items():

@@ -21,18 +21,23 @@ from jaxmarl.config.algorithm_settings import MODULE_KEYS
 from jaxmarl.config.members import file_name
 from jaxmarl.config.run_config import Config
 from jaxmarl.storage.checkpoints import Checkpoints, Weights
+from jaxmarl.storage.config_migrations import migrated
 from jaxmarl.storage.files import replacing, writing
-from jaxmarl.storage.identity import Identity, file_digest
+from jaxmarl.storage.identity import Identity
 from jaxmarl.storage.metrics import Row
 from jaxmarl.storage.provenance import machine, origin_of
 from jaxmarl.storage.run_record import RunRecord
 from jaxmarl.storage.stored_settings import plain
+from jaxmarl.storage.values import decoded
+from jaxmarl_common.code_digest import RULES, Rule
+from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import AnyEnvironment
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl_envs.identity import file_digest
 from jaxmarl_envs.registry import is_map_file
 from jaxmarl_envs.smac.scenario_file import is_scenario_path
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+METRICS, SUPERSEDED = "metrics.jsonl", "superseded_metrics.jsonl"
 _LOCK = ".lock"
 
 
@@ -60,7 +65,7 @@ class RunFolder:
         cls,
         config: Config,
         env: AnyEnvironment,
-        identity: Identity,
+        identity_record: dict[str, Any],
         parent: str | None,
         cpu_kernels: str | None = None,
     ) -> Iterator["RunFolder"]:
@@ -80,7 +85,7 @@ class RunFolder:
                 with replacing(folder.path / "map" / Path(config.map).name) as copy:
                     copy.write(Path(config.map).expanduser().read_bytes())
             head = {"first_format_version": FORMAT_VERSION, "id": run_id}
-            origin = origin_of(config, env) | {"identity": identity}
+            origin = origin_of(config, env) | identity_record
             folder.write_provenance(config, head | origin | machine() | {"cpu_kernels": cpu_kernels})
             yield folder
 
@@ -136,21 +141,18 @@ class RunFolder:
             raise InputError(
                 f"{self.path / 'config.yaml'} is damaged: {' '.join(str(error).split())}"
             ) from None
-        if "matmul_precision" not in stored["algo"]:  # format 1 left it to JAX
-            device = self.provenance().get("device", "cpu")
-            default = "float32" if device == "cpu" else "bfloat16" if "TPU" in device else "tensorfloat32"
-            stored["algo"]["matmul_precision"] = default
-        return stored
+        return migrated(stored, self.provenance())
 
     def write_config(self, config: Config) -> None:
         with replacing(self.path / "config.yaml") as file:
             file.write(yaml.safe_dump(plain(config), sort_keys=False).encode())
 
     def settings(self) -> dict[str, Any]:
-        """What `resolve` takes to give this run's configuration again."""
+        """What `resolve` takes to give this run's configuration again, without the fields of its modules."""
         settings = self.stored()
-        algo = settings.pop("algo")
+        algo = {key: decoded(value) for key, value in settings.pop("algo").items() if "." not in key}
         settings.pop("learner", None)
+        settings["env_args"] = {key: decoded(value) for key, value in settings["env_args"].items()}
         if is_map_file(settings["map"]):
             settings["map"] = str(self._map_copy(Path(settings["map"]).name))
         return {**settings, "algo": algo.pop("name"), **algo}
@@ -160,14 +162,10 @@ class RunFolder:
         keys = {*MODULE_KEYS, *self.provenance().get("identity", {})}
         return {key: text for key, text in self.stored()["algo"].items() if key in keys and text is not None}
 
-    def record(self) -> RunRecord:
+    def record(self, rows: list[Row]) -> RunRecord:
+        began_in_format_1 = self.first_format == 1
         return RunRecord(
-            str(self.path),
-            self.stored(),
-            self.provenance(),
-            self.identity(),
-            self.rows(),
-            self.began_in_format_1,
+            str(self.path), self.stored(), self.provenance(), self.identity(), rows, began_in_format_1
         )
 
     def identity(self) -> Identity:
@@ -178,28 +176,33 @@ class RunFolder:
         return recorded
 
     @property
-    def began_in_format_1(self) -> bool:
-        return "first_format_version" not in self.provenance()
+    def digest_rules(self) -> tuple[Rule, ...]:
+        """Those under which its identity may have been computed."""
+        return RULES[self.provenance().get("digest_version", 1)]
+
+    @property
+    def first_format(self) -> int:
+        return self.provenance().get("first_format_version", 1)
 
     def _map_copy(self, name: str) -> Path:
         """A run that began in format 1 read numbers as YAML 1.1 does, with 010 as 8, and still does."""
         copy = self.path / "map" / name
-        if not (self.began_in_format_1 and is_scenario_path(name) and copy.is_file()):
+        if not (self.first_format == 1 and is_scenario_path(name) and copy.is_file()):
             return copy
         try:
             then = yaml.safe_load(copy.read_bytes())
         except (RecursionError, ValueError, yaml.YAMLError):
             return copy
-        migrated = Path(tempfile.mkdtemp(), name)
-        atexit.register(shutil.rmtree, migrated.parent, ignore_errors=True)
-        migrated.write_text(yaml.safe_dump(then))
-        return migrated
+        rewritten = Path(tempfile.mkdtemp(), name)
+        atexit.register(shutil.rmtree, rewritten.parent, ignore_errors=True)
+        rewritten.write_text(yaml.safe_dump(then))
+        return rewritten
 
-    def rows(self) -> list[Row]:
+    def rows(self, name: str = METRICS) -> list[Row]:
         """Leaves out a last line that a killed run did not finish."""
-        path, rows = self.path / "metrics.jsonl", []
+        path, rows = self.path / name, []
         if not path.is_file():
-            require(not (self.path / "checkpoints").exists(), f"{path} is missing")
+            require(name != METRICS or not (self.path / "checkpoints").exists(), f"{path} is missing")
             return []
         lines = path.read_bytes().rstrip().split(b"\n")
         for number, line in enumerate(lines, start=1):
@@ -210,27 +213,23 @@ class RunFolder:
         require(all(isinstance(r, dict) and {"seed", "t_env"} <= set(r) for r in rows), f"{path} is damaged")
         return rows
 
-    def append(self, rows: list[Row], name: str = "metrics.jsonl") -> None:
+    def append(self, rows: list[Row], name: str = METRICS) -> None:
         with writing(path := self.path / name), open(path, "ab") as file:
             file.write(_lines(rows))
             file.flush()
             os.fsync(file.fileno())
 
     def replace_rows(self, rows: list[Row]) -> None:
-        with replacing(self.path / "metrics.jsonl") as file:
+        with replacing(self.path / METRICS) as file:
             file.write(_lines(rows))
 
     def checkpoints(self, group: int) -> Checkpoints:
         return Checkpoints(self.path / "checkpoints" / f"group_{group}")
 
-    def is_finished(self, config: Config) -> bool:
-        return all(
-            self.checkpoints(g).progress().tested >= config.last_point for g in range(len(config.groups))
-        )
-
-    def was_stopped(self, config: Config) -> bool:
-        """Whether its callback ended it. It can be resumed all the same."""
-        return any(self.checkpoints(g).progress().was_stopped for g in range(len(config.groups)))
+    def is_finished(self, config: Config, or_stopped: bool = False) -> bool:
+        """With `or_stopped`, a group that its callback stopped counts too. It can be resumed all the same."""
+        saved = (self.checkpoints(group).progress() for group in range(len(config.groups)))
+        return all(each.tested >= config.last_point or (or_stopped and each.was_stopped) for each in saved)
 
     def weights(self) -> Weights:
         """Of the members that have begun, which are the first ones."""

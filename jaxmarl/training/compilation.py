@@ -8,25 +8,20 @@ hash of a small trace, which contains the effect of all such code and takes litt
 import collections
 import concurrent.futures
 import contextlib
-import functools
 import gc
 import hashlib
 import re
 import threading
 import uuid
 from collections.abc import Callable, Hashable, Iterator
-from typing import TypeGuard
 
 import jax
 from jax.stages import Compiled, Lowered
 
-from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl.algorithms.optimisers import is_transformation
 from jaxmarl.data.trees import PyTree
-from jaxmarl.training.loop import Loop
-from jaxmarl_envs.contract import AnyEnvironment, Environment
-from jaxmarl_envs.loaded_code import loaded_code
-from jaxmarl_envs.sim.env import SimEnv, simulator_code
+from jaxmarl_common.loaded_code import loaded_code
+from jaxmarl_envs.contract import Environment
+from jaxmarl_envs.identity import whole_description
 
 _MOST_KEPT = 32
 _kept = collections.OrderedDict[Hashable, concurrent.futures.Future[Compiled]]()
@@ -55,16 +50,8 @@ def fingerprint(lowered: Lowered) -> str:
 
 def env_fingerprint(env: Environment) -> Hashable:
     """The simulator takes seconds to trace, but its scenario, flags and code describe it fully."""
-    if _is_plain_simulator(env):
-        return (
-            env.scenario,
-            env.flags,
-            env.opponents,
-            env.spec,
-            env.formations.tobytes(),
-            env.code,
-            simulator_code(),
-        )
+    if description := whole_description(env):
+        return description
 
     def one_step(key: jax.Array, actions: jax.Array) -> PyTree:
         # Without `jit`, the Python values that `reset` returns would vanish from the trace.
@@ -74,39 +61,6 @@ def env_fingerprint(env: Environment) -> Hashable:
     key, actions = jax.ShapeDtypeStruct((2,), "uint32"), jax.ShapeDtypeStruct((env.spec.n_agents,), "int32")
     lowered = jax.jit(one_step, keep_unused=True).lower(key, actions)
     return fingerprint(lowered), lowered.out_tree, env.spec
-
-
-def _is_plain_simulator(env: AnyEnvironment) -> TypeGuard[SimEnv]:
-    """Whether it holds no code of the user's: no subclass, no opponent and no method that was replaced."""
-    return type(env) is SimEnv and not env.has_own_opponent and not any(map(callable, vars(env).values()))
-
-
-def reused(loop: Loop) -> Loop:
-    """An earlier, equal loop, if it has no code of the user's. Its small traces are made already."""
-    holds_code = any(
-        callable(x) or is_transformation(x) or isinstance(x, dict) for x in vars(loop.algo).values()
-    )
-    if holds_code or not (type(loop.algo) in ALGORITHMS.values() and _is_plain_simulator(loop.env)):
-        return loop
-    code = repr(jax.config.values), loaded_code("jaxmarl.algorithms", *_THE_LOOP)
-    settings = (
-        loop.algo,
-        loop.test_nepisode,
-        loop.for_accelerator,
-        loop.swept,
-        loop.cpu_kernels,
-        loop.env.name,
-    )
-    earlier = _loops((env := env_fingerprint(loop.env), code, settings))
-    # The earlier loop's environment may have been changed since.
-    if not (earlier and _is_plain_simulator(earlier[0].env) and env_fingerprint(earlier[0].env) == env):
-        earlier[:] = [loop]
-    return earlier[0]
-
-
-@functools.lru_cache(_MOST_KEPT)
-def _loops(description: Hashable) -> list[Loop]:
-    return []
 
 
 def compiled(description: Hashable, lower: Callable[[], Lowered]) -> concurrent.futures.Future[Compiled]:

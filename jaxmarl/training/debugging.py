@@ -13,8 +13,8 @@ from jaxmarl.data.eager_batch import EagerBatch
 from jaxmarl.data.packing import PLAIN
 from jaxmarl.data.seeds import INIT, UPDATE
 from jaxmarl.data.trees import Params, entry, stacked
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
-from jaxmarl_envs.errors import require
 from jaxmarl_envs.pool.settings import PoolSettings
 
 

@@ -23,6 +23,7 @@ _MOST_PART_STEPS, _MOST_PART_BYTES = 512, 32_000_000  # beyond these, its paddin
 _FEWEST_PART_AGENTS, _PART_AGENTS, _MOST_PART_TAPE_BYTES = 15, 20, 6_000_000
 _KERNEL_BLOCK = 8  # rows, where the kernel runs in lanes
 _MOST_KEPT_VIEW_BYTES = 64_000_000
+_GAMES_AT_ONCE = 16
 _BLOCK = 16
 # Of PPO's chunks at a time: on a CPU, the timesteps of all agents, and on an accelerator, those of a team.
 _CPU_CHUNK_ROWS, _ACCELERATOR_CHUNK_STEPS = 640, 2000
@@ -45,7 +46,7 @@ def kernel_for(algo: Algorithm, spec: EnvSpec) -> choice.Choice:
 
 def for_cpu(algo: Algorithm, spec: EnvSpec, kernel: str | None) -> Layout:
     """A core pays for padding, and for what leaves its cache."""
-    timesteps, has_chunks = spec.episode_limit + 1, bool(getattr(algo, "data_chunk_length", None))
+    timesteps, has_chunks = spec.episode_limit + 1, bool(algo.chunk_length(spec))
     if not (has_chunks or algo.has_a_lane_for_each_episode) and (layout := _in_parts(algo, spec, kernel)):
         return layout
 
@@ -81,6 +82,11 @@ def _in_parts(algo: Algorithm, spec: EnvSpec, kernel: str | None) -> Layout | No
     return layout if fits and tape_bytes(algo, spec, layout) <= _MOST_PART_TAPE_BYTES else None
 
 
+def games_at_once(games: int) -> int:
+    """A CPU plays a round in parts, and stops as soon as a rollout has its steps."""
+    return _GAMES_AT_ONCE if games % _GAMES_AT_ONCE == 0 else games
+
+
 def for_accelerator(algo: Algorithm, spec: EnvSpec) -> Layout:
     """An accelerator pays for each kernel in the sequence, and for each byte that padding moves."""
     lanes = algo.batch_size if algo.on_policy else math.ceil(algo.batch_size * _LANES_PER_EPISODE)
@@ -112,6 +118,6 @@ def tape_bytes(algo: Algorithm, spec: EnvSpec, layout: Layout) -> int:
     computes_gates_again = has_stack(agents.network) and layout.block > 1 and layout.all_seeds_at_once
     kept = 2 if computes_gates_again else _KEPT_PER_UNIT  # see `unroll_gru`
     per_unit = layout.keeps_activations * kept + 1 / layout.block
-    if getattr(algo, "data_chunk_length", None):  # only the actors' and the critic's states are kept
+    if algo.chunk_length(spec):  # only the actors' and the critic's states are kept
         per_unit = 2
     return round(timesteps * size_in_bytes(jax.eval_shape(agents.initial_hidden)) * per_unit)

@@ -12,24 +12,22 @@ import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from jaxmarl.acting.actor import ActingState, Actor, Chance
-from jaxmarl.acting.rollout import play, play_for_steps
+from jaxmarl.acting.actor import ActingState, Actor
+from jaxmarl.acting.rollout import RoundSizes, play, play_for_steps
 from jaxmarl.acting.source import Players
 from jaxmarl.algorithms.base import Algorithm
-from jaxmarl.algorithms.own_classes import own_classes, own_fields, require_a_loss
 from jaxmarl.algorithms.state import Clock, LearnerState, Update
 from jaxmarl.data.batch import Batch
-from jaxmarl.data.episodes import Episodes, Outcomes, outcomes_of, summed
-from jaxmarl.data.packing import PLAIN, Layout
+from jaxmarl.data.episodes import INVALID, Episodes, Outcomes, summed
+from jaxmarl.data.packing import Layout
 from jaxmarl.data.replay import Drawn, Replay, draw_by_priority, with_errors
 from jaxmarl.data.seeds import COLLECT, INIT, SAMPLE, TEST, UPDATE, most_of_any_seed, stream_key
-from jaxmarl.data.trees import PyTree, Stats, repeated, select, with_axes
+from jaxmarl.data.trees import PyTree, Stats, select, with_axes
 from jaxmarl.kernels.choice import Choice
-from jaxmarl.training.layout import for_accelerator, for_cpu, kernel_for
-from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, Step, View
-from jaxmarl_envs.errors import InputError
+from jaxmarl.training.layout import for_accelerator, for_cpu, games_at_once, kernel_for
+from jaxmarl.training.sketches import KEY, Sketches
+from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
 
-_KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
 # A seed diverges if one of these is not finite. A user's own statistics may be anything.
 _MUST_BE_FINITE = ("loss", "coma_loss", "critic_loss", "grad_norm", "agent_grad_norm", "critic_grad_norm")
 Settings = dict[str, Array]
@@ -43,7 +41,9 @@ class TrainState(NamedTuple):
     t_env: Array  # int[]
     episode: Array  # int[]
     updates: Array  # int[]
-    diverged: Array  # bool[]: an update was not finite. It was discarded, and the seed has stopped.
+    diverged: (
+        Array  # bool[]: the seed has stopped, at an update that was not finite or at invalid probabilities
+    )
     sums: dict[str, Array]  # of the training episodes' outcomes since the last report
     stats: Stats  # of the latest update, even if it was discarded
 
@@ -95,18 +95,10 @@ class Loop:
     # The four programs.
 
     def init(self, seed: Array, settings: Settings) -> TrainState:
-        """A seed's first state. The seeds' weights are made one after another.
-
-        Orthogonal weights, such as those of Flax's GRU and LSTM, come from a QR decomposition. On a CPU,
-        jaxlib hands a batch of those to its pool of threads, and waits in one of the same threads. When all
-        of them wait, the run hangs for good. A single decomposition is computed on the spot.
-        """
-
-        def new_learner(algo: Algorithm, key: Array) -> LearnerState:
-            return algo.init(self.env.spec, jax.random.fold_in(key, INIT))
-
         key = jax.random.PRNGKey(seed)
-        learner = jax.custom_batching.sequential_vmap(self._of_member(new_learner))(settings, key)
+        learner = self._of_member(type(self.algo).init)(
+            settings, self.env.spec, jax.random.fold_in(key, INIT)
+        )
         zeros = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self.shapes)
         return zeros._replace(key=key, settings=settings, learner=learner)
 
@@ -116,11 +108,12 @@ class Loop:
         A seed that arrives early waits unchanged, so its course does not depend on its neighbours.
         """
         key = stream_key(players.key, COLLECT, players.episode)
-        one_round = functools.partial(
-            self._play, players.acting, count=self.algo.batch_size_run, training=True
-        )
+        count = self.algo.batch_size_run
+        one_round = functools.partial(self._play, players.acting, count=count, training=True)
         if steps := self.algo.steps_per_update:
-            episodes, outcomes = play_for_steps(one_round, key, steps, self.algo.rollout_size)
+            at_once = count if self.for_accelerator else games_at_once(count)
+            sizes = RoundSizes(self.algo.rollout_size, count, at_once)
+            episodes, outcomes = play_for_steps(one_round, key, steps, sizes)
         else:
             episodes, outcomes = one_round(key)
         return episodes, outcomes, (until > players.acting.t_env) & ~players.diverged
@@ -129,10 +122,12 @@ class Loop:
         """Counts and stores new episodes, and makes the updates that they earn, if the seed is `active`."""
         clock, count = Clock(state.t_env, state.episode), len(episodes.length)
         is_played = episodes.length > 0 if self.algo.steps_per_update else None
+        sums = select(active, summed(outcomes, is_played, state.sums), state.sums)
         state = state._replace(
             t_env=state.t_env + active * episodes.length.sum(),
             episode=state.episode + active * (count if is_played is None else is_played.sum()),
-            sums=select(active, jax.tree.map(jnp.add, state.sums, summed(outcomes, is_played)), state.sums),
+            sums=sums,
+            diverged=state.diverged | (sums[INVALID] > 0),
         )
         if not self.algo.learns:
             return state
@@ -152,100 +147,29 @@ class Loop:
         key = stream_key(players.key, TEST, jnp.asarray(players.acting.t_env))
         return summed(self._play(players.acting, key, self.test_nepisode, training=False)[1])
 
-    # Small traces, which give the shapes and tell whether two loops compute the same.
-
-    def check(self) -> None:
-        """Traces the user's code once, so that a mistake in it is raised before anything is written."""
-        require_a_loss(self.algo)
-        _ = self.learning_sketch, self.acting_sketch
-        if self.algo.overrides("explore") or self.algo.overrides("exploit"):
-            self.actor.check_probabilities()
+    # What is known before anything is compiled.
 
     @functools.cached_property
-    def learning_sketch(self) -> jax.stages.Traced:
-        """A new learner's update on blank episodes. It traces quickly, and calls all of the learner."""
-        spec, size = self.env.spec, self.algo.batch_size
-
-        def first_update(algo: Algorithm, key: Array, episodes: Episodes, count: Array) -> Update:
-            learner = algo.init(spec, key)
-            if not algo.learns:
-                return Update(learner, {})
-            return algo.update(
-                spec, learner, Batch(episodes, self.env.observe, PLAIN, key), Clock(count, count)
-            )
-
-        def sketch(settings: Settings, key: Array, step: Step, count: Array) -> TrainState:
-            timestep = (
-                step.snapshot,
-                jnp.full(spec.n_agents, count, jnp.int16),
-                step.reward.astype(jnp.float32),
-            )
-            timesteps = repeated(timestep, spec.episode_limit + 1)
-            episodes = repeated(Episodes(*timesteps, count, step.terminated), size)
-            update = self._of_member(first_update)(settings, key, episodes, count)
-            replay = Replay(episodes, count, update.errors)
-            sums = summed(outcomes_of(step, step.reward, count))
-            return TrainState(
-                key, settings, update.learner, replay, count, count, count, count > 0, sums, update.stats
-            )
-
-        return self._traced(sketch, self.settings({}), _KEY, self._step_shapes, np.int32(0))
-
-    @functools.cached_property
-    def acting_sketch(self) -> jax.stages.Traced:
-        """One step of acting, in training and in a test."""
-        actor, n = self.actor, self.env.spec.n_agents
-
-        def sketch(settings: Settings, acting: ActingState, *inputs: PyTree) -> PyTree:
-            acting = acting._replace(settings=dict(settings))
-            return [actor.act(acting, *inputs, training=training) for training in (False, True)]  # type: ignore[misc]
-
-        with self.algo.precision():
-            view: View = jax.eval_shape(self.env.observe, self._step_shapes.snapshot)
-        acting, chance = self.players(self.shapes).acting, Chance(np.zeros(n, np.float32), _KEY)  # type: ignore[arg-type]
-        settings = {name: value for name, value in self.settings({}).items() if name in acting.settings}
-        hidden = jax.eval_shape(actor.initial_hidden)
-        return self._traced(sketch, settings, acting, hidden, view, np.zeros(n, np.int32), chance)
+    def sketches(self) -> Sketches:
+        return Sketches(self.env, self.algo, self.settings({}))
 
     @functools.cached_property
     def shapes(self) -> TrainState:
         """The shapes and types of one seed's state, known without allocating it."""
-        state = with_axes(self.learning_sketch.out_info)
-        replay = state.replay
-        episodes, priorities = with_axes((replay.episodes, replay.priorities), self.algo.capacity, drop=1)
-        return state._replace(replay=Replay(episodes, replay.added, priorities))
+        update, episodes, outcomes = with_axes(self.sketches.learning.out_info[0])
+        count, flag = with_axes((np.int32(0), np.False_))
+        episodes, priorities = with_axes((episodes, update.errors), self.algo.capacity, drop=1)
+        replay, sums = Replay(episodes, count, priorities), jax.eval_shape(summed, outcomes)
+        settings = with_axes(self.settings({}))
+        return TrainState(
+            KEY, settings, update.learner, replay, count, count, count, flag, sums, update.stats
+        )  # type: ignore[arg-type]
 
     @functools.cached_property
     def rollout_shapes(self) -> tuple[Episodes, Outcomes]:
         """The shapes and types of what one seed collects at a time."""
-        step, count = self._step_shapes, self.algo.rollout_size
-        outcomes = jax.eval_shape(outcomes_of, step, step.reward, self.shapes.t_env)
-        return with_axes(self.shapes.replay.episodes, count, drop=1), with_axes(outcomes, count)
-
-    def _traced(self, sketch: Callable[..., PyTree], settings: PyTree, *others: PyTree) -> jax.stages.Traced:
-        """If tracing fails, and succeeds with one setting held fixed, the error says so."""
-        with self.algo.precision():
-            try:
-                return jax.jit(sketch, keep_unused=True).trace(*with_axes((settings, *others)))
-            except (TypeError, IndexError) as error:
-                cls = type(self.algo)
-                for name in (name for name in settings if "." in name or own_classes(cls)):
-                    fixed = {other: value for other, value in settings.items() if other != name}
-                    if _traces(sketch, *with_axes((fixed, *others))):
-                        advice = ", or give each value its own run" * ("." in name)
-                        advice += ", or leave out sweep=True" * (name in own_fields(cls))
-                        raise InputError(
-                            f"{name} is traced so that it can be swept, but the code needs a Python number:"
-                            f" use jnp.where in place of `if`{advice} ({str(error).splitlines()[0]})"
-                        ) from error
-                raise
-
-    @functools.cached_property
-    def _step_shapes(self) -> Step:
-        with self.algo.precision():
-            if isinstance(self.env, HostEnvironment):
-                return jax.eval_shape(self.env.begin, self.env.record_shapes)[1]
-            return jax.eval_shape(self.env.reset, _KEY)[1]
+        (_, episodes, outcomes), count = self.sketches.learning.out_info[0], self.algo.rollout_size
+        return with_axes(episodes, count, drop=1), with_axes(outcomes, count)
 
     # The parts of the programs.
 
@@ -253,9 +177,11 @@ class Loop:
         """Makes a function of the algorithm into one of a member's traced settings, which it then has."""
         return lambda settings, *arguments: function(self.algo.with_settings(settings), *arguments)
 
-    def _play(self, acting: ActingState, key: Array, count: int, training: bool) -> tuple[Episodes, Outcomes]:
+    def _play(
+        self, acting: ActingState, key: Array, count: int, training: bool, only_games: Array | None = None
+    ) -> tuple[Episodes, Outcomes]:
         assert not isinstance(self.env, HostEnvironment)
-        return play(self.env, self.actor, acting, key, count, training, fuse=self.for_accelerator)
+        return play(self.env, self.actor, acting, key, count, training, self.for_accelerator, only_games)
 
     def _update(self, state: TrainState, stored: Episodes, clock: Clock) -> TrainState:
         key, count = stream_key(state.key, SAMPLE, state.updates), self.algo.batch_size
@@ -303,11 +229,3 @@ class Loop:
         rounds, rest = jnp.divmod(episodes, fraction.denominator)
         numerator = fraction.numerator
         return episodes * int(whole) + rounds * numerator + rest * numerator // fraction.denominator
-
-
-def _traces(function: Callable[..., PyTree], *arguments: PyTree) -> bool:
-    try:
-        jax.eval_shape(function, *arguments)
-    except (TypeError, IndexError):
-        return False
-    return True

@@ -9,7 +9,7 @@ from jaxmarl.data.trees import Params, size_in_bytes
 from jaxmarl.training import cgroups
 from jaxmarl.training.layout import tape_bytes, view_bytes
 from jaxmarl.training.loop import Loop
-from jaxmarl_envs.errors import InputError
+from jaxmarl_common.errors import InputError
 
 _BASE = 1_000_000_000  # the compiler and the compiled program
 

@@ -14,6 +14,7 @@ import jax
 import numpy as np
 from jax.stages import Compiled, Lowered, Traced
 
+from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.seeds import SEEDS, SeedMesh
 from jaxmarl.data.trees import PyTree, entry, stacked, with_axes
 from jaxmarl.training.compilation import compiled, env_fingerprint, fingerprint, without_gc
@@ -79,8 +80,10 @@ class Program:
 
     def trace(self, part: Part) -> Traced:
         each_seed = jax.vmap(getattr(self.loop, part), axis_name=SEEDS)
+        if part == "collect" and self._plays_in_turn:
+            each_seed = _in_turn(each_seed)
         each_device = jax.shard_map(
-            _in_turn(each_seed) if part == "collect" and self._plays_in_turn else each_seed,
+            without_batched_linalg(each_seed, self.mesh.devices[0].platform),
             mesh=self.mesh.sharding.mesh,
             in_specs=self.mesh.sharding.spec,
             out_specs=self.mesh.sharding.spec,
@@ -107,7 +110,7 @@ class Program:
         is_cpu = self.mesh.devices[0].platform == "cpu"
         if part == "init":
             return _RUNS_ONCE | (_OLDER_GENERATOR if is_cpu else {})
-        if not is_cpu or jax.config.values["jax_disable_most_optimizations"]:
+        if not is_cpu:
             return self._options
         return self._options | cpu_options(part, self.mesh.per_device * self.loop.algo.batch_size_run)
 
@@ -131,7 +134,7 @@ class Program:
             code = (
                 self._learning,
                 algo.capacity,
-                algo.learns and (algo.batch_size, algo.update_ratio, loop.layout),
+                algo.learns and (algo.batch_size, algo.update_ratio, algo.steps_per_update, loop.layout),
             )
         shapes, structure = jax.tree.flatten(self._arguments(part))
         return (
@@ -147,11 +150,11 @@ class Program:
     @functools.cached_property
     def _acting(self) -> Hashable:
         with self.loop.algo.precision():
-            return env_fingerprint(self.loop.env), fingerprint(self.loop.acting_sketch.lower())  # type: ignore[arg-type]
+            return env_fingerprint(self.loop.env), fingerprint(self.loop.sketches.acting.lower())  # type: ignore[arg-type]
 
     @functools.cached_property
     def _learning(self) -> Hashable:
-        return fingerprint(self.loop.learning_sketch.lower())
+        return fingerprint(self.loop.sketches.learning.lower())
 
 
 def cpu_options(part: Part, games: int) -> dict[str, object]:

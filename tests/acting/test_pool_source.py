@@ -107,6 +107,13 @@ def test_a_pettingzoo_environment_becomes_one_team():
     assert view.is_first == [[True, True], [False, True], [False, False], [False, False]]
 
 
+def test_an_episode_whose_seed_crashes_the_game_is_played_from_another():
+    finished = collect(
+        {"map": "tests.envs.pool.toys.Fragile", "pool.episode_limit": 4, "pool.max_restarts": 4}, 30
+    )[1]
+    assert len(finished) == 30 and any(each.job.failures for each in finished)
+
+
 def test_a_pool_that_gives_up_leaves_a_folder_that_opens(tmp_path):
     settings = {"pool.max_restarts": 1, "env_args.fault": "raise", "progress": False}
     with pytest.raises(jaxmarl.PoolError, match="boom"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxmarl
-from jaxmarl.api.data_frame import aligned_rows
+from jaxmarl.storage.steps import Timeline, by_member
 from jaxmarl_envs import StarCraft2Env
 from tests.learning.probes import Treadmill
 from tests.runs.small import TINY
@@ -73,8 +73,8 @@ def test_the_data_frame_has_the_same_steps_for_all_seeds(result):
 def test_a_diverged_seed_keeps_its_last_test_in_the_data_frame():
     tests = [(0, 0, 1), (1, 0, 2), (0, 12, 3), (1, 11, 4), (0, 21, 5)]
     rows = [{"seed": seed, "t_env": t, "test_return_mean": x} for seed, t, x in tests]
-    aligned = aligned_rows([*rows, {"seed": 1, "t_env": 15, "diverged": True}], 10, 20)
-    last = [(row["test_return_mean"], row["diverged"]) for row in aligned if row["step"] == 20]
+    aligned = Timeline(by_member([*rows, {"seed": 1, "t_env": 15, "diverged": True}]), 10, 20).rows()
+    last = [(row["test_return_mean"], "diverged" in row) for row in aligned if row["step"] == 20]
     assert last == [(5, False), (4, True)]
 
 

@@ -79,6 +79,12 @@ def test_a_callback_gets_each_test_and_stops_a_run_that_can_then_be_resumed(tmp_
     assert_same_run(whole, jaxmarl.train(resume=tmp_path, progress=False))
 
 
+def test_a_callback_stops_one_group_and_the_later_ones_are_trained_too(tmp_path):
+    settings = {"map": "two_step", "seeds": 4, "group_size": 2, "t_max": 80, "test_interval": 20, **TINY}
+    assert run.main(arguments(callback=f"{__name__}.stop_at_40", out=tmp_path, **settings)) == 0
+    assert jaxmarl.load(tmp_path).final("t_env") == dict.fromkeys(range(4), 40)
+
+
 def test_a_callback_that_raises_loses_nothing(tmp_path):
     def fail(rows):
         return 1 / (40 - rows[0]["t_env"])

@@ -164,7 +164,7 @@ def test_a_time_limit_is_bootstrapped_only_when_it_truncates(name, truncates, va
 )
 @pytest.mark.usefixtures("optimised")
 def test_only_the_expressive_find_the_optimum_of_the_non_monotonic_game(name, finds_it):
-    steps = 32_000 if name == "qplex" else 6000
+    steps = 64_000 if name == "qplex" else 6000  # when QPLEX finds it varies tenfold with the rounding
     settings = {"epsilon_finish": 1, "t_max": steps, "test_interval": steps, "rnn_hidden_dim": 16}
     settings |= {"batch_size_run": 8, "updates_per_episode": 0.25}
     settings |= {"lr": 3e-3} if name in ("qplex", "qtran") else {}  # these two are the slowest to get there

@@ -15,7 +15,7 @@ import pytest
 import jaxmarl
 import jaxmarl_envs
 from jaxmarl.algorithms import VDN, Random
-from jaxmarl.training.compilation import env_fingerprint, fingerprint, reused
+from jaxmarl.training.compilation import env_fingerprint, fingerprint
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from jaxmarl_envs.sim import crowd
@@ -74,17 +74,6 @@ def test_simulators_are_told_apart_by_content(tmp_path):
     envs = [make("3m"), make("3m", reward_sparse=True), scenario([]), scenario([[2, 2, 3, 30]])]
     assert len(set(map(env_fingerprint, envs))) == 4
     assert env_fingerprint(make("3m")) == env_fingerprint(envs[0])
-
-
-def test_a_loop_is_reused_only_if_it_is_equal_and_has_no_code_of_the_users(monkeypatch):
-    def loop(**settings):
-        return reused(Loop(jaxmarl_envs.make("3m"), VDN(**settings), 1))
-
-    first = loop()
-    assert loop() is first and loop(batch_size=4) is not first
-    assert loop(mixer=Scaled()) is not loop(mixer=Scaled())
-    monkeypatch.setattr(VDN, "loss", lambda *_: None)
-    assert loop() is not first
 
 
 def test_a_patched_simulator_is_another_one(monkeypatch):

@@ -18,8 +18,10 @@ from jaxmarl.data.episodes import Episodes
 from jaxmarl.data.minibatches import Minibatches
 from jaxmarl.data.packing import Layout
 from jaxmarl.data.seeds import SEEDS
-from jaxmarl.data.trees import repeated
+from jaxmarl.data.trees import entry, repeated
 from jaxmarl.networks.yu import YuNetwork
+from jaxmarl.training.loop import Loop
+from jaxmarl.training.program import Program
 from jaxmarl_envs import InputError
 from tests.forms import layout_of
 from tests.learning.probes import Recall
@@ -114,6 +116,21 @@ def test_settings_without_an_effect_are_refused(settings, message):
         resolve({"map": "3m", **settings})
 
 
+def test_a_cpu_that_plays_a_round_in_parts_gets_the_episodes_of_the_whole_round():
+    algo = resolve({**YU, **SMALL, "batch_steps": 81, "batch_size": 96, "batch_size_run": 32}).algo
+
+    def collected(for_accelerator):
+        program = Program(Loop(Recall(), algo, 1, for_accelerator), [0])
+        players = program.loop.players(program.init())
+        episodes = program.executable("collect")(players, program.mesh.spread(np.int32([1])))[0]
+        return entry(jax.device_get(episodes), 0)
+
+    in_parts, whole = collected(False), collected(True)
+    assert in_parts.length.tolist() == whole.length.tolist() == [2] * 41 + [0] * 55
+    jax.tree.map(lambda a, b: np.testing.assert_array_equal(a[:41], b[:41]), in_parts, whole)
+    assert whole.snapshot[48:64].any() and not in_parts.snapshot[48:64].any()
+
+
 class TeamCritic(nn.Module):
     @nn.compact
     def __call__(self, view):
@@ -153,10 +170,10 @@ def test_a_critic_of_the_wrong_shape_is_refused():
     ids=["minibatches", "frames", "own recurrent critic", "own critic in COMA"],
 )
 def test_it_learns_to_recall(settings):
-    quick = {"lr": 1e-2, "critic_lr": 1e-2, "t_max": 3200, "test_interval": 640, "progress": False}
-    result = jaxmarl.train(Recall(), **settings, **quick)
-    # Once the task is solved, standardised advantages are noise, which at such rates can undo the solution.
-    assert max(row.get("test_return_mean", 0) for row in result.metrics) == 1
+    # Once the task is solved, PPO's standardised advantages are noise, which a higher rate could follow.
+    quick = {"lr": 1e-2 if settings["algo"] == "coma" else 3e-3, "critic_lr": 1e-2, "progress": False}
+    result = jaxmarl.train(Recall(), t_max=3200, test_interval=640, **settings, **quick)
+    assert [row["test_return_mean"] for row in result.metrics[-3:]] == [1, 1, 1]
     assert result.metrics[-1]["t_env"] == 3200  # rollouts of 63 steps end with the 32nd episode
     assert ("own" in result._trained.weights.params["critic"]) == ("critic" in settings)
 

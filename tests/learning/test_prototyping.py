@@ -87,8 +87,8 @@ def test_qmix_learns_the_two_step_game_and_carries_on_from_its_folder(tmp_path):
     assert labels == ["QMIX, lr 3e-3, … (2 seeds)", "QMIX, lr 5e-4, … (1 seed)"]
     np.testing.assert_array_equal(axes.lines[0].get_xdata(), [0, 10_000, 20_000, 30_000])
 
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 3}))
-    with pytest.raises(jaxmarl.InputError, match="has format 3"):
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": 4}))
+    with pytest.raises(jaxmarl.InputError, match="has format 4"):
         jaxmarl.load(tmp_path)
 
 

@@ -52,7 +52,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
     assert Image.open(folder / "replay.gif").n_frames > 3
     provenance = json.loads((folder / "run.json").read_text())
     assert (provenance["format_version"], provenance["simulator_version"], provenance["backend"]) == (
-        2,
+        3,
         2,
         "sim",
     )

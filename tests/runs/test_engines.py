@@ -97,7 +97,7 @@ def test_a_users_opponent_is_trained_against_recorded_and_never_imported_by_a_fo
     with pytest.raises(InputError, match=r"needs env_args\.opponent="):
         jaxmarl.load(tmp_path)
     assert jaxmarl.load(tmp_path, env_args={"opponent": "default"}).metrics == result.metrics
-    with pytest.raises(InputError, match="was run with opponent=ambush"):
+    with pytest.raises(InputError, match="the opponent differs"):
         jaxmarl.train(
             resume=tmp_path, env_args=waits_at(28), t_max=100, accept_new_engine=True, progress=False
         )

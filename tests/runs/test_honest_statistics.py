@@ -15,10 +15,12 @@ from jaxmarl.cli import evaluate
 from jaxmarl.cli.report import main
 from jaxmarl.cli.run import main as run
 from jaxmarl.reporting import marl_eval, statistics, summaries
+from jaxmarl.reporting.plotting import quartile_curve
 from jaxmarl.reporting.report import write_report
 from jaxmarl.reporting.sources import Curve, read_curves
 from jaxmarl.reporting.study import study_of
-from jaxmarl.storage.metrics import RETURN, WIN_RATE, quartile_curve
+from jaxmarl.storage.metrics import RETURN, WIN_RATE
+from jaxmarl.storage.steps import Timeline, by_member
 from tests.learning.probes import Recall
 from tests.runs.small import ROOT, RUN, TINY, VERSION_1, arguments
 from tests.runs.test_identity import recorded
@@ -55,6 +57,45 @@ def test_the_window_is_an_eighth_of_a_short_run():
     assert [statistics.window(end) for end in (250_000, 2_000_000, 10**7)] == [31_250, 250_000, 250_000]
 
 
+@pytest.mark.parametrize(
+    ("until", "end", "final"), [(None, 50_000, 0.4), (46_000, 40_000, 0.9), (39_000, 30_000, 0.3)]
+)
+def test_the_final_figure_has_only_tests_within_its_stated_steps(until, end, final, tmp_path):
+    wins = [0, 0.1, 0.2, 0.3, 0.9, 0.4]
+    rows = [{"seed": 0, "t_env": 10_007 * i, WIN_RATE: win} for i, win in enumerate(wins)]
+    recorded(tmp_path, map="3m", t_max=50_000).replace_rows(rows)
+    (cell,) = study(*read_curves([tmp_path], []), until=until).cells.values()
+    assert (cell.end, statistics.final(cell, WIN_RATE)) == (end, final)
+
+
+@pytest.mark.parametrize("seeds", [2, 4, 5])
+def test_an_interval_needs_five_seeds_that_differ_and_every_caption_has_their_number(seeds, tmp_path):
+    curves = [
+        curve(low + seed / 100, seed, name, tests=9)
+        for name, low in (("a", 0.8), ("b", 0.1))
+        for seed in range(seeds)
+    ]
+    means, chances = summaries.aggregate_tables(statistics.Comparison.of(study(*curves)))
+    assert chances.rows == [["a", "b", "1.00", "", ""]] and all(
+        bool(row[2]) == (seeds == 5) for row in means.rows
+    )
+    if seeds == 2:
+        write_report(study(*curves), tmp_path)
+        captions = [
+            line
+            for path in tmp_path.glob("*.tex")
+            for line in path.read_text().splitlines()
+            if "caption" in line
+        ]
+        assert len(captions) == 9 and all("2 seeds" in caption for caption in captions)
+
+
+def test_the_interval_of_five_seeds_covers_the_truth_about_as_often_as_it_says():
+    random = np.random.default_rng(0)
+    intervals = [statistics.interquartile_mean([random.normal(size=5)]) for _ in range(100)]
+    assert np.mean([each.low < 0 < each.high for each in intervals]) >= 0.88
+
+
 def test_a_run_from_a_checkpoint_has_no_value_before_it(tmp_path):
     folder = recorded(tmp_path, map="3m", checkpoint_path="elsewhere")
     folder.replace_rows([{"seed": 0, "t_env": t, WIN_RATE: 0.9} for t in range(50_000, 100_001, 10_000)])
@@ -71,7 +112,7 @@ def test_diverged_seeds_stay_in_the_curve():
     rows = [{"seed": seed, "t_env": 0, WIN_RATE: 0.0} for seed in range(3)]
     rows += [{"seed": seed, "t_env": 5, "diverged": True} for seed in (0, 1)]
     rows += [{"seed": 2, "t_env": t, WIN_RATE: 1.0} for t in (100, 200)]
-    assert quartile_curve(rows, WIN_RATE)[1][1].tolist() == [0, 0, 0]
+    assert quartile_curve(Timeline(by_member(rows), 100, 200).rows(), WIN_RATE)[1][1].tolist() == [0, 0, 0]
 
 
 def test_every_command_tells_of_a_diverged_seed(tmp_path, capsys):
@@ -101,6 +142,11 @@ def test_an_environment_that_cannot_be_won_shows_its_return(tmp_path, capsys):
     assert main([str(tmp_path / "runs"), "--out", str(tmp_path)]) == 0
     assert "test return" in (own := (tmp_path / "return" / "final.md").read_text()) and "unwinnable" in own
     assert "unwinnable" not in (tmp_path / "final.md").read_text()
+
+
+def test_the_default_metric_does_not_depend_on_whether_an_episode_was_won():
+    result = jaxmarl.train(Recall(), "random", t_max=64, progress=False)
+    assert result.final(WIN_RATE)[0] > 0 and result.final() == result.final(RETURN) != result.final(WIN_RATE)
 
 
 def test_a_rare_statistic_does_not_cut_a_sacred_curve(tmp_path):
@@ -133,6 +179,7 @@ def test_a_reused_folder_loses_the_last_report_and_nothing_else(tmp_path):
         "map_mine",
         "report",
         "marl_eval",
+        ".report_files",
     }
     assert list(csv.reader((tmp_path / "final.csv").read_text().splitlines()))[1][:2] == ["3m", "50.0"]
 

@@ -16,12 +16,13 @@ from jaxmarl.cli.run import main
 from jaxmarl.config.run_config import resolve
 from jaxmarl.reporting.sources import read_curves
 from jaxmarl.reporting.study import study_of
-from jaxmarl.runner.resume import configure
-from jaxmarl.runner.run import require_resumable
-from jaxmarl.storage.identity import file_digest, identity_of
+from jaxmarl.runner.resume import require_resumable
+from jaxmarl.runner.stored_config import configure
+from jaxmarl.storage.identity import identity_record
 from jaxmarl.storage.metrics import WIN_RATE
 from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl_envs.code_digest import code_digest
+from jaxmarl_common.code_digest import code_digest
+from jaxmarl_envs.identity import file_digest
 from jaxmarl_envs.smac.scenario_file import load_scenario
 from tests.learning.probes import Recall
 from tests.runs.small import TINY, VERSION_1, arguments, contents
@@ -185,7 +186,7 @@ def test_an_edited_mixer_is_another_run_and_a_moved_one_is_not(tmp_path, capsys)
 def recorded(folder, **settings):
     """A run folder with one row, made without training."""
     config = resolve(settings | {"out": folder})
-    with RunFolder.create(config, env := config.make_env(), identity_of(config, env), None) as run:
+    with RunFolder.create(config, env := config.make_env(), identity_record(config, env), None) as run:
         run.append([{"seed": config.seed, "t_env": 0, WIN_RATE: 0.5}])
     return run
 
@@ -217,6 +218,29 @@ def test_another_task_is_another_row(tmp_path):
         (f"3m ({same})", "qmix"): 2,
         (f"3m ({other})", "qmix"): 1,
     }
+
+
+@pytest.mark.parametrize(
+    ("backend", "arguments"),
+    [
+        ("sim", [{}, {"capability_config": {"start_positions": None}}]),
+        ("host", [{}, {"goal": None}, {"goal": "null"}, {"goal": {}}, {"goal": (1,)}, {"goal": [1]}]),
+        (
+            "host",
+            [
+                {},
+                *({key: 8} for key in ("debug", "opponent", "key", "step_mul", "replay_dir", "heuristic_ai")),
+            ],
+        ),
+    ],
+)
+def test_every_argument_makes_another_task_unless_smac_says_that_it_is_harmless(backend, arguments, tmp_path):
+    for seed, env_args in enumerate(arguments):
+        run = recorded(tmp_path / str(seed), map="terran_2_vs_2" if backend == "sim" else "matrix", seed=seed)
+        if backend == "host":
+            run.write_provenance(resolve({}), {"map": "own:make", "backend": "host", "identity": {}})
+        run.write_config(resolve({"map": run.provenance()["map"], "env_args": env_args, "seed": seed}))
+    assert len({name for name, _ in cells(tmp_path)}) == len(arguments)
 
 
 def test_two_microrts_files_of_one_name_differ(tmp_path):

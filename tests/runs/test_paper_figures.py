@@ -10,10 +10,11 @@ import jaxmarl
 from jaxmarl.reporting import figures, marl_eval, statistics, summaries
 from jaxmarl.reporting.choice import chosen_methods
 from jaxmarl.reporting.labels import labels_of
+from jaxmarl.reporting.smoothing import smoothed
 from jaxmarl.reporting.sources import read_curves
 from jaxmarl.reporting.study import study_of
 from jaxmarl.reporting.sweeps import sweeps_of
-from jaxmarl.storage.metrics import WIN_RATE, smoothed
+from jaxmarl.storage.metrics import WIN_RATE
 from tests.runs.test_identity import recorded
 from tests.runs.test_report import STEPS, curve, sacred, study
 
@@ -23,9 +24,9 @@ def labels(*settings, name="qmix"):
 
 
 def test_a_label_has_only_what_differs():
-    mixer = {"algo.mixer": "methods.Qatten(reg=0.01)", "code": "a"}
+    mixer = {"algo.mixer": "Qatten", "algo.mixer.reg": 0.01, "code": "a"}
     assert labels(mixer, mixer | {"algo.lr": 3e-4}, name="Qatten") == ["Qatten", "Qatten, lr 3e-4"]
-    other = {"algo.mixer": "methods.Qatten(reg=0.1)", "code": "b"}
+    other = {"algo.mixer": "Qatten", "algo.mixer.reg": 0.1, "code": "b"}
     assert labels(mixer, other, name="Qatten") == ["Qatten, reg 0.01", "Qatten, reg 0.1"]
     assert labels({"code": "a"}, {"code": "b"}) == ["QMIX, code a", "QMIX, code b"]
     assert labels({"lr": 1.00001e-4}, {"lr": 1.00002e-4}) == ["QMIX, lr 1.00001e-4", "QMIX, lr 1.00002e-4"]

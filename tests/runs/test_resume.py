@@ -98,8 +98,8 @@ def test_a_second_process_and_a_newer_format_are_refused(stored, capsys):
     with RunFolder(stored).locked():
         second = subprocess.run([*RUN, f"resume={stored}", "t_max=3000"], capture_output=True, text=True)
     assert (second.returncode, second.stderr) == (2, f"error: another process is training in {stored}\n")
-    (stored / "run.json").write_text(json.dumps({"format_version": 3}))
-    assert main([f"resume={stored}"]) == 2 and "has format 3" in capsys.readouterr().err
+    (stored / "run.json").write_text(json.dumps({"format_version": 4}))
+    assert main([f"resume={stored}"]) == 2 and "has format 4" in capsys.readouterr().err
 
 
 def test_damage_and_a_full_disk_leave_the_last_good_checkpoint(stored, capsys, monkeypatch):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxmarl
-from jaxmarl.runner.resume import configure
+from jaxmarl.runner.stored_config import configure
 from jaxmarl.storage.run_folder import RunFolder
 from tests.marks import slow_except
 from tests.runs import stored_code
@@ -48,9 +48,14 @@ def test_runs_of_format_1_evaluate_and_resume_as_they_did_in_that_release(name, 
     assert len(rows) == len(expected["resumed"]) > len(stored.metrics)
     for row, theirs in zip(rows, expected["resumed"], strict=True):
         assert row.pop("variant", None) == theirs.pop("variant", None)
-        assert row.keys() - theirs.keys() <= {"loss", "dist_entropy", "ratio"}  # new in PPO's log
+        assert row.keys() - theirs.keys() <= {
+            "step",
+            "loss",
+            "dist_entropy",
+            "ratio",
+        }  # the last three in PPO
         assert {key: row[key] for key in theirs} == pytest.approx(theirs, rel=2e-3, abs=1e-4)
-    assert json.loads((folder / "run.json").read_bytes())["format_version"] == 2
+    assert json.loads((folder / "run.json").read_bytes())["format_version"] == 3
 
 
 @pytest.mark.parametrize("name", slow_except(["own_code"], ["own_code", "prioritised_drawn", "yu"]))
@@ -63,15 +68,15 @@ def test_runs_of_format_2_evaluate_and_resume_as_they_did_in_that_release(name, 
     rows = timeless(jaxmarl.train(resume=folder, t_max=expected["t_max"], progress=False, **code))
     assert len(rows) == len(expected["resumed"]) > len(stored.metrics)
     for row, theirs in zip(rows, expected["resumed"], strict=True):
-        assert row == pytest.approx(theirs, rel=2e-3, abs=1e-4)
+        assert row.pop("step", 0) <= row["t_env"] and row == pytest.approx(theirs, rel=2e-3, abs=1e-4)
 
 
-def test_a_checkpoint_has_the_names_of_layout_2(tmp_path):
+def test_a_checkpoint_has_the_names_of_layout_3(tmp_path):
     """If this fails, raise `LAYOUT_VERSION` and add a migration. Users' checkpoints have these names."""
     folder = shutil.copytree(VERSION_1, tmp_path / "run")
     jaxmarl.train(resume=folder, t_max=2040, progress=False)
     with np.load(max(folder.glob("checkpoints/group_0/state_*"))) as arrays:
-        assert json.loads(arrays["notes.json"])["layout"] == 2
+        assert json.loads(arrays["notes.json"])["layout"] == 3
         assert {name.partition("/")[0] for name in arrays} == {
             *("notes.json", "key", "params", "target_params", "optimiser", "last_target_update"),
             *("replay", "episodes_stored", "t_env", "episode", "updates", "diverged", "outcome_sums"),

@@ -1,10 +1,12 @@
 import json
 import struct
 
+import pytest
 from tensorboardX.proto.event_pb2 import Event
 from wandb.proto.wandb_internal_pb2 import Record
 
 import jaxmarl
+from jaxmarl.storage.run_folder import RunFolder
 
 
 def tensorboard_curve(folder, tag):
@@ -27,11 +29,15 @@ def wandb_curve(path, key):
     return points
 
 
-def test_each_seed_has_a_curve_of_its_own(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def offline(tmp_path, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "offline")
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     for place in ("CACHE", "CONFIG", "DATA"):
         monkeypatch.setenv(f"WANDB_{place}_DIR", str(tmp_path / "wandb"))
+
+
+def test_each_seed_has_a_curve_of_its_own(tmp_path):
     out, settings = tmp_path / "run", {"seeds": 2, "t_max": 64, "test_interval": 32, "progress": False}
     result = jaxmarl.train("matrix", "random", out=out, tensorboard=True, wandb="tests", **settings)
     key = "test_return_mean"
@@ -39,3 +45,17 @@ def test_each_seed_has_a_curve_of_its_own(tmp_path, monkeypatch):
     assert curves[0] != curves[1] and len(curves[0]) == 3
     assert [tensorboard_curve(out / "tensorboard" / f"seed_{seed}", key) for seed in (0, 1)] == curves
     assert sorted(wandb_curve(path, key) for path in out.glob("wandb/offline-*/*.wandb")) == sorted(curves)
+
+
+def test_a_run_with_superseded_rows_is_set_aside_in_weights_and_biases(tmp_path):
+    out = tmp_path / "run"
+    first = jaxmarl.train(
+        "matrix", "random", out=out, wandb="tests", t_max=32, test_interval=32, progress=False
+    )
+    (old,) = out.glob("wandb/offline-*/*.wandb")
+    RunFolder(out).append([first.metrics[-1] | {"step": 64, "t_env": 64, "episode": -1}])  # as after a kill
+    jaxmarl.train(resume=out, t_max=96, progress=False)
+    files = list(out.glob("wandb/offline-*/*.wandb"))
+    (new,) = (path for path in files if path.name != old.name)
+    assert wandb_curve(new, "episode") == [(step, step) for step in (0, 32, 64, 96)]
+    assert {path.name for path in files if b"superseded matrix" in path.read_bytes()} == {old.name}

@@ -6,8 +6,9 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import require
 from jaxmarl_envs.adapters.smac_class import StarCraft2Env
-from jaxmarl_envs.errors import require, typed
 
 _MAX_CYCLES = 1000  # as in SMAC's wrapper
 

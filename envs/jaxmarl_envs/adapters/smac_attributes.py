@@ -6,7 +6,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from jaxmarl_envs.errors import require, typed
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import require
 
 T = TypeVar("T")
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxmarl_common.conversion import from_mapping
+from jaxmarl_common.errors import InputError, require, unknown_name
 from jaxmarl_envs.adapters.smac_attributes import Described, Flag
 from jaxmarl_envs.adapters.smac_engines import Real, Simulated, on_cpu
 from jaxmarl_envs.adapters.smac_getters import COMPILED_IN, Getters
-from jaxmarl_envs.errors import InputError, from_mapping, require, unknown_name
 from jaxmarl_envs.sc2.options import GameOptions
 from jaxmarl_envs.sim.options import SimOptions, data_version
 from jaxmarl_envs.smac.actions import NO_OP

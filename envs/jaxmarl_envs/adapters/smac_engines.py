@@ -17,8 +17,8 @@ import jax
 import numpy as np
 from jaxlib import xla_client
 
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import Step, View
-from jaxmarl_envs.errors import require
 from jaxmarl_envs.pool.games import STEP, request_type
 from jaxmarl_envs.pool.pool import LOST, Pool
 from jaxmarl_envs.pool.settings import PoolSettings

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.adapters.smac_attributes import Flag
 from jaxmarl_envs.adapters.smac_battle import BattleDescription, Direction
 from jaxmarl_envs.contract import View
-from jaxmarl_envs.errors import InputError, require
 from jaxmarl_envs.smac.actions import NORTH
 from jaxmarl_envs.smac.table import UnitTable
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from jaxmarl_common.errors import unknown_name
 from jaxmarl_envs.adapters.smac_attributes import Described
 from jaxmarl_envs.adapters.smac_class import StarCraft2Env
-from jaxmarl_envs.errors import unknown_name
 from jaxmarl_envs.smac.capability_config import KEY
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.races import RACES

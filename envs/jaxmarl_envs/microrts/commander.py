@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from jaxmarl_envs.errors import require, typed
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import require
 from jaxmarl_envs.microrts.drawing import draw
 from jaxmarl_envs.microrts.engine import COUNTS, Engine
 from jaxmarl_envs.microrts.maps import engine_folder, load_map

@@ -9,7 +9,7 @@ import jpype
 import jpype.nio
 import numpy as np
 
-from jaxmarl_envs.errors import unknown_name
+from jaxmarl_common.errors import unknown_name
 from jaxmarl_envs.microrts.maps import GameMap, engine_folder
 from jaxmarl_envs.microrts.table import COLUMNS
 from jaxmarl_envs.pool.games import request_type

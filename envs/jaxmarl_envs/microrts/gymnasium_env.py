@@ -9,7 +9,7 @@ from gymnasium.utils.seeding import np_random
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 from jaxmarl_envs.microrts.commander import Commander
 from jaxmarl_envs.pool.games import STEP
 

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from jaxmarl_envs.errors import InputError, require, unknown_name
+from jaxmarl_common.errors import InputError, require, unknown_name
 
 # The engine's unit types, in the order of their ids, and their hit points.
 UNIT_TYPES = {"Resource": 1, "Base": 10, "Barracks": 4, "Worker": 1, "Light": 4, "Heavy": 4, "Ranged": 1}

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import gymnasium
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_common.errors import InputError
 from jaxmarl_envs.microrts.engine import UNREPEATABLE
 
 # Weights of: winning, gathering, workers, buildings, attacks, combat units, and nearing the enemy's base.

@@ -1,5 +1,6 @@
 """The parent's side of the cooperative view: rewards and endings."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from jaxmarl_envs.microrts.drawing import draw
 from jaxmarl_envs.microrts.table import COLUMNS
 from jaxmarl_envs.microrts.team_features import Snapshot, entity_layout, observe
 from jaxmarl_envs.microrts.team_games import Task
+from jaxmarl_envs.rendering import Animation
 
 VIEW_VERSION = 1  # changes when behaviour does
 KILL = 2  # in hit points
@@ -59,3 +61,6 @@ class MicrortsTeam(HostEnvironment):
         owners = np.repeat([0, 1, -1], self._task.slots)
         caption = f"{self.name} against {self._task.opponent}: cycle {snapshot.cycle}"
         return draw(self._task.map.walls, owners, np.asarray(snapshot.units), caption)
+
+    def animation(self, snapshots: Sequence[Snapshot]) -> Animation:
+        return Animation(map(self.draw, snapshots), len(snapshots) - 1)

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 from jaxmarl_envs.microrts.engine import COUNTS, Engine, opponent_class
 from jaxmarl_envs.microrts.maps import LIGHT, GameMap
 from jaxmarl_envs.microrts.table import COLUMNS

@@ -9,8 +9,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from jaxmarl_envs.code_digest import code_digest
-from jaxmarl_envs.errors import InputError, require, unknown_name
+from jaxmarl_common.code_digest import code_digests
+from jaxmarl_common.errors import InputError, require, unknown_name
 from jaxmarl_envs.pool.games import OneGame
 from jaxmarl_envs.pool.pettingzoo_game import PettingZooGame
 from jaxmarl_envs.pool.view_records import describe
@@ -29,7 +29,7 @@ def registered_game(name: str, arguments: dict[str, Any], episode_limit: int | N
     except (gymnasium.error.Error, AssertionError, ImportError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{name} cannot be made: {type(error).__name__}: {error}") from None
     game = PettingZooGame(env, episode_limit, own_state=False) if match else GymnasiumGame(env, episode_limit)
-    game.description.facts["code_digest"] = code_digest(type(env.unwrapped))
+    game.description.facts["code_digests"] = code_digests(type(env.unwrapped))
     return game
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_envs.code_digest import code_digest
-from jaxmarl_envs.errors import InputError, require, require_extra
+from jaxmarl_common.code_digest import code_digests
+from jaxmarl_common.errors import InputError, require, require_extra
 from jaxmarl_envs.pool.games import Launcher, OneGame
 from jaxmarl_envs.pool.view_records import describe
 
@@ -42,9 +42,9 @@ class ImportLauncher(Launcher):
             signature.bind(**arguments)
         except (ImportError, AttributeError, TypeError, ValueError, SyntaxError) as error:
             raise InputError(f"map={self.path} cannot be loaded: {error}") from None
-        made_by = code_digest(make)  # before it runs, and perhaps changes its global variables
+        made_by = code_digests(make)  # before it runs, and perhaps changes its global variables
         game = self._start(make, arguments)
-        game.description.facts["code_digest"] = made_by
+        game.description.facts["code_digests"] = made_by
         return game
 
     def _start(self, make: Callable[..., Any], arguments: dict[str, Any]) -> OneGame:

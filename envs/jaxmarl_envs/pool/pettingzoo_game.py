@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 from jaxmarl_envs.pool.games import OneGame
 from jaxmarl_envs.pool.view_records import describe
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_envs.errors import InputError, PoolError, require, require_extra
+from jaxmarl_common.errors import InputError, PoolError, require, require_extra
 from jaxmarl_envs.pool.games import Description, Launcher
 from jaxmarl_envs.pool.process_link import ProcessLink
 from jaxmarl_envs.pool.settings import PoolSettings

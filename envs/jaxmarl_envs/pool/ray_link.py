@@ -11,7 +11,7 @@ from typing import Any
 
 import ray
 
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.pool.process_link import ProcessLink
 from jaxmarl_envs.pool.worker import FAILED
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

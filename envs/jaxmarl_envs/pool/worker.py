@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_common.errors import InputError
 from jaxmarl_envs.pool.games import Description, Games, Launcher, request_type
 
 OK, REFUSED, FAILED = range(3)

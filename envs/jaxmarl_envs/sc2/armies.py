@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from s2clientprotocol import sc2api_pb2
 
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.units import KIND, MOVE_ABILITY, UNIT_TYPES
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from s2clientprotocol import debug_pb2
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_common.errors import InputError
 from jaxmarl_envs.sc2.armies import ALLY, ENEMY, Armies
 from jaxmarl_envs.sc2.game import Sc2Game
 from jaxmarl_envs.smac.draws import Creation

@@ -1,7 +1,8 @@
 """The parent's side of the real game: SMAC's one interface, over tables that workers send."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -17,6 +18,9 @@ from jaxmarl_envs.smac.interface import SmacInterface
 from jaxmarl_envs.smac.outcome import judge
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import UnitTable
+
+if TYPE_CHECKING:
+    from jaxmarl_envs.rendering import Animation
 
 
 class Sc2State(NamedTuple):
@@ -62,3 +66,8 @@ class Sc2Env(SmacInterface, HostEnvironment):
             self.scenario, self.flags, before, next_frame(self.scenario, self.flags, after, state.played)
         )
         return state._replace(last=step), step
+
+    def animation(self, snapshots: Sequence[UnitTable]) -> "Animation":
+        from jaxmarl_envs.rendering import Animation  # which imports Pillow
+
+        return Animation(self.frames(snapshots, [None] * len(snapshots)), len(snapshots) - 1)

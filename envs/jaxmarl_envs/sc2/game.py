@@ -12,7 +12,7 @@ from pysc2 import run_configs
 from pysc2.lib import remote_controller, sc_process
 from s2clientprotocol import common_pb2, debug_pb2, sc2api_pb2
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_common.errors import InputError
 from jaxmarl_envs.pool.games import Description, OneGame
 from jaxmarl_envs.sc2.armies import ALLY, ENEMY, Armies, command_type, record_type
 from jaxmarl_envs.sc2.installation import find_game, game_map_of

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.scenario_file import is_on_smacv2s_map
 

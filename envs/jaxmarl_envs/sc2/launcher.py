@@ -1,6 +1,6 @@
 """Starts one StarCraft II process for each worker of a pool."""
 
-from jaxmarl_envs.errors import require_extra
+from jaxmarl_common.errors import require_extra
 from jaxmarl_envs.pool.games import Games, Launcher
 from jaxmarl_envs.sc2.installation import find_game, game_map_of, read_map
 from jaxmarl_envs.sc2.options import GameOptions

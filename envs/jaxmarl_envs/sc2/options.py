@@ -4,7 +4,7 @@ import dataclasses
 import re
 from typing import Any
 
-from jaxmarl_envs.errors import require, unknown_name
+from jaxmarl_common.errors import require, unknown_name
 
 DIFFICULTIES = "123456789A"  # SMAC's names for the game's levels 1 to 10
 GAME_LOOPS = 2**19  # after which a game ends

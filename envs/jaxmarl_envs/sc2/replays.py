@@ -3,7 +3,7 @@
 import datetime
 from pathlib import Path
 
-from jaxmarl_envs.errors import PoolError
+from jaxmarl_common.errors import PoolError
 from jaxmarl_envs.pool.pool import LOST, Pool
 
 

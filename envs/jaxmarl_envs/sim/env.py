@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmarl_common.loaded_code import loaded_code
 from jaxmarl_envs.contract import Step
-from jaxmarl_envs.loaded_code import loaded_code
 from jaxmarl_envs.sim.batching import games_last
 from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle
 from jaxmarl_envs.sim.engine import Engine

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_common.errors import InputError
 from jaxmarl_envs.sim.walls import nearest_wall
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.terrain import MAP_SIZE

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs.errors import InputError, require
+from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.sim.battle import NOBODY, Battle, length
 from jaxmarl_envs.smac.actions import Orders
 from jaxmarl_envs.smac.scenario import Scenario

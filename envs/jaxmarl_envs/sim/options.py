@@ -1,10 +1,11 @@
 """The simulator's own settings: whose unit data it uses, and who commands the enemy."""
 
 import dataclasses
+import re
 from typing import Any
 
-from jaxmarl_envs.code_digest import code_digest
-from jaxmarl_envs.errors import InputError, imported, require, unknown_name
+from jaxmarl_common.code_digest import Rule, code_digest
+from jaxmarl_common.errors import InputError, imported, require, unknown_name
 from jaxmarl_envs.sim.opponents import OPPONENTS, Opponent, name_of
 from jaxmarl_envs.smac.units import DEFAULT_GAME_VERSION, GAME_VERSIONS
 
@@ -34,19 +35,19 @@ class SimOptions:
 
 def data_version(game_version: object) -> str | None:
     """The key in `GAME_VERSIONS` of a version such as "4.6" or "4.6.2.69232", if it has one."""
-    release = ".".join(str(game_version).split(".")[:2])
-    return release if release in GAME_VERSIONS else None
+    match = re.fullmatch(r"(\d+\.\d+)(\.\w+)*", str(game_version))
+    return match[1] if match and match[1] in GAME_VERSIONS else None
 
 
 def listed(opponent: object) -> list[Any]:
     return list(opponent) if isinstance(opponent, list | tuple) else [opponent]
 
 
-def describe(opponents: tuple[Opponent, ...]) -> str:
+def describe(opponents: tuple[Opponent, ...], rule: Rule = "2") -> str:
     """Their names. A user's own is followed by a digest of its code, so that two are never confused."""
     return " or ".join(
         sorted(
-            name_of(each) + ("" if each in OPPONENTS.values() else f" {code_digest(each)[:6]}")
+            name_of(each) + ("" if each in OPPONENTS.values() else f" {code_digest(each, rule)[:6]}")
             for each in opponents
         )
     )

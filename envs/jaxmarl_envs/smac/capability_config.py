@@ -5,7 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from jaxmarl_envs.errors import check_fields, require, typed, unknown_name
+from jaxmarl_common.conversion import check_fields, typed
+from jaxmarl_common.errors import require, unknown_name
 from jaxmarl_envs.smac.draws import Draws, ListedTeams, Places, Uniform, WeightedTeams
 from jaxmarl_envs.smac.races import RACE_OF, RACES
 from jaxmarl_envs.smac.scenario import MAX_ARMY
@@ -26,6 +27,13 @@ _CAPABILITIES = {
     "attack": (("per_agent_uniform",), ("lower_bound", "upper_bound", "observe")),
     "health": (("per_agent_uniform",), ("lower_bound", "upper_bound", "observe")),
     "enemy_mask": (("mask",), ("mask_probability",)),
+}
+_NOT_READ = {
+    "weighted_teams": {"items", "test_mode"},
+    "all_teams": {"weights", "items", "test_mode"},
+    "fixed": {"unit_types", "weights", "exception_unit_types"},
+    "reflect_position": {"p"},
+    "surrounded": {"p"},
 }
 _OVERWRITTEN = ("env_key", "n_units", "n_enemies")  # SMACv2 writes these into each capability itself
 
@@ -74,6 +82,19 @@ def parse_draws(config: Any) -> Draws:
         health=_uniform(health) if health else None,
         p_unmasked=mask.within("mask_probability", 0, 1) if mask else None,
     )
+
+
+def idle_fields(config: Mapping[str, Any]) -> dict[str, str]:
+    """Those of a valid `capability_config` that have no effect, by their paths, and why."""
+    idle, sizes = {}, {key: config.get(key, config["n_units"]) for key in ("n_units", "n_enemies")}
+    for name in _CAPABILITIES:
+        fields = config.get(name) or {}
+        for key in fields.keys() & _NOT_READ.get(fields.get("dist_type", ""), set()):
+            idle[f"{KEY}.{name}.{key}"] = f"with dist_type={fields['dist_type']}"
+        for key, value in (sizes | {"env_key": name}).items():
+            if fields.get(key, value) != value:
+                idle[f"{KEY}.{name}.{key}"] = f"here, where SMACv2 overwrites it with {value}"
+    return idle
 
 
 class _Capability:

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from jaxmarl_envs.errors import require
+from jaxmarl_common.errors import require
 
 FIRST_TURN = 6  # with `conic_fov`, the actions that turn an agent follow its moves
 

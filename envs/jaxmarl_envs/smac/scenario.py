@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Literal
 
-from jaxmarl_envs.code_digest import digest
+from jaxmarl_common.code_digest import digest
 from jaxmarl_envs.smac.draws import Draws
 from jaxmarl_envs.smac.races import types_of_their_races
 from jaxmarl_envs.smac.terrain import Terrain

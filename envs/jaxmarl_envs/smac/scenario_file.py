@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
-from jaxmarl_envs.errors import InputError, check_fields, require, typed, unknown_name
+from jaxmarl_common.conversion import check_fields, typed
+from jaxmarl_common.errors import InputError, require, unknown_name
 from jaxmarl_envs.smac.capability_config import KEY, parse_draws, standard_config, with_changes
-from jaxmarl_envs.smac.plain_yaml import read_yaml
 from jaxmarl_envs.smac.races import RACES
 from jaxmarl_envs.smac.scenario import MAX_ARMY, Group, Point, Scenario
 from jaxmarl_envs.smac.terrain import MAP_SIZE, Terrain
@@ -63,21 +63,38 @@ def unknown_map(name: str, others: Sequence[str] = ()) -> InputError:
 
 def load_scenario(name: str, changes: Mapping[str, Any] | None = None) -> Scenario:
     """`changes` are to the `capability_config` of a scenario that has one, whole or by dotted keys."""
-    if name in _built_in("maps"):
-        return parse_scenario(name, _changed(name, _built_in("maps")[name], changes))
     if match := _SMACV2_NAME.fullmatch(name):
-        race, n, m = match[1], int(match[2]), int(match[3])
-        require(max(n, m) <= MAX_ARMY, f"{name} is too large: the limit is {MAX_ARMY} units a side")
-        scenario = smacv2_scenario(race, _changed(name, {KEY: standard_config(race, n, m)}, changes)[KEY])
+        require(
+            max(int(match[2]), int(match[3])) <= MAX_ARMY,
+            f"{name} is too large: the limit is {MAX_ARMY} units a side",
+        )
+        scenario = smacv2_scenario(match[1], scenario_fields(name, changes)[KEY])
         require(scenario.name == name, f"{KEY} cannot change the sizes of {name}; use map={scenario.name}")
         return scenario
+    if name in _built_in("maps"):
+        return parse_scenario(name, scenario_fields(name, changes))
     if not is_scenario_path(name):
         raise unknown_map(name)
-    path = Path(name).expanduser()
     try:
-        return parse_scenario(path.stem, _changed(name, read_yaml(path.read_bytes()), changes))
+        return parse_scenario(Path(name).stem, scenario_fields(name, changes))
     except (OSError, InputError) as error:
         raise InputError(f"scenario {name}: {' '.join(str(error).split())}") from None
+
+
+def scenario_fields(name: str, changes: Mapping[str, Any] | None = None) -> Any:
+    """What a scenario says, as its file has it, before any check."""
+    if match := _SMACV2_NAME.fullmatch(name):
+        fields = {KEY: standard_config(match[1], int(match[2]), int(match[3]))}
+    elif name in _built_in("maps"):
+        fields = _built_in("maps")[name]
+    else:
+        from jaxmarl_envs.smac.plain_yaml import read_yaml  # the built-in maps need no ruamel.yaml
+
+        fields = read_yaml(Path(name).expanduser().read_bytes())
+    if not changes:
+        return fields
+    require(isinstance(fields, dict) and KEY in fields, f"{name} has fixed armies, and so no {KEY}")
+    return with_changes(fields, changes)
 
 
 def smacv2_scenario(race: str, capability_config: Any) -> Scenario:
@@ -94,13 +111,6 @@ def is_on_smacv2s_map(scenario: Scenario) -> bool:
     return (
         bool(scenario.draws) and scenario.enemy_order == "chase" and scenario.terrain == _terrain("open", [])
     )
-
-
-def _changed(name: str, fields: Any, changes: Mapping[str, Any] | None) -> Any:
-    if not changes:
-        return fields
-    require(isinstance(fields, dict) and KEY in fields, f"{name} has fixed armies, and so no {KEY}")
-    return with_changes(fields, changes)
 
 
 def parse_scenario(name: str, fields: Any) -> Scenario:

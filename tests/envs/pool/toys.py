@@ -81,3 +81,12 @@ class Relay:
 
     def close(self):
         pass
+
+
+class Fragile(Relay):
+    """One in ten of its seeds cannot be played."""
+
+    def reset(self, seed=None):
+        if np.random.default_rng(seed).random() < 0.1:
+            raise RuntimeError("this layout cannot be generated")
+        return super().reset(seed)

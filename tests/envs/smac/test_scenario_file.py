@@ -93,7 +93,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("17, 20]", "17, 40]", "walls[0] must lie within 0 to 32"),
         ("17, 20]", "14, 20]", "walls[0] is empty"),
         ("episode_limit: 40", "", "episode_limit is missing"),
-        ("episode_limit: 40", "episode_limit: 40\nenemies: []", "field 'enemies' is given twice"),
+        ("episode_limit: 40", "episode_limit: 40\nenemies: []", 'duplicate key "enemies"'),
         ("episode_limit: 40", "version: 3\nfog: true", "version is 3"),
         ("episode_limit: 40", "episode_limit: 40\nenemy_order: flee", "must be hunt, hold, chase or"),
         ("unit: zealot", "unit: medivac", "enemies needs a unit that can fight"),

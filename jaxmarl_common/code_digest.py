@@ -1,16 +1,18 @@
 """A digest of a user's object that changes when its code or its values do.
 
 It follows the object's class into the functions, classes and global variables that it names, as far as these
-are the user's own. A library's objects count by name alone, so an upgrade changes nothing. Neither do
-comments, docstrings, layout or the name of a file.
+are the user's own. An installed library's functions and classes count by their names, and by the values that
+they were made with, so an upgrade changes nothing. Neither do comments, docstrings, layout or a file's name.
 """
 
 import contextlib
+import copyreg
 import dataclasses
 import enum
 import functools
 import hashlib
 import importlib
+import importlib.metadata
 import importlib.util
 import inspect
 import numbers
@@ -18,31 +20,52 @@ import os
 import sys
 import sysconfig
 import types
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from jaxmarl_envs.function_code import body_of, operands
+from jaxmarl_common.function_code import body_of, operands
 
 _OURS = ("jaxmarl", "jaxmarl_envs")
+_JAX = ("jax", "jaxlib", "flax")
 _SET_BY_FLAX = ("parent", "name", "scope")
 _PLAIN = str | bytes | numbers.Number | range | slice | Path | np.dtype
+
+DIGEST_VERSION = 2
+# Run folders hold digests of either version. Version 1 read the code of an installed object's whole package,
+# and little of other libraries' objects. It gave Optax's cosine schedule another digest once that had run.
+Rule = Literal["1", "1, after use", "2"]
+RULES: dict[int, tuple[Rule, ...]] = {1: ("1", "1, after use"), 2: ("2",)}
 
 
 def digest(text: object) -> str:
     return hashlib.sha256(repr(text).encode()).hexdigest()[:16]
 
 
-def code_digest(value: object) -> str:
-    """Of an instance, a class or a function. Its own package counts as the user's even if it is installed."""
-    return digest(_Describer(_package(getattr(value, "__module__", None))).describe(value))
+def code_digest(value: object, rule: Rule = "2") -> str:
+    """Of an instance, a class or a function."""
+    package = _package(getattr(value, "__module__", None))
+    is_own = rule != "2" or package in _installed_from_source()
+    return digest(_Describer(package if is_own else "", rule).describe(value))
+
+
+def code_digests(value: object) -> dict[Rule, str]:
+    """Under every rule, for a worker, which does not know which of them its parent needs."""
+    return {rule: code_digest(value, rule) for rules in RULES.values() for rule in rules}
+
+
+def _installed_from_source() -> set[str]:
+    """The packages that pip took from a folder or a repository, and not an index. They are the user's."""
+    direct = (each for each in importlib.metadata.distributions() if each.read_text("direct_url.json"))
+    return {file.parts[0].removesuffix(".py") for each in direct for file in each.files or ()}
 
 
 class _Describer:
-    def __init__(self, own_package: str) -> None:
-        self._own_package, self._seen = own_package, dict[int, tuple[int, object]]()
+    def __init__(self, own_package: str, rule: Rule) -> None:
+        self._own_package, self._rule, self._seen = own_package, rule, dict[int, tuple[int, object]]()
 
     def describe(self, value: Any) -> object:
         """Nested lists of plain values, whose `repr` is the same in any process."""
@@ -57,8 +80,14 @@ class _Describer:
         self._seen[id(value)] = len(self._seen), value  # holding the value keeps its id from being reused
         try:
             return self._describe_object(value)
-        except Exception:  # it cannot be read, as with a deleted array, so no training can depend on it
+        except Exception as error:
+            self._warn(f"a {type(value).__name__}", error)
             return type(value).__name__
+
+    def _warn(self, what: str, error: Exception) -> None:
+        if self._rule == "2":
+            problem = f"your code refers to {what} that cannot be read ({error})"
+            warnings.warn(f"{problem}, so runs that differ only in it count as the same run", stacklevel=1)
 
     def _describe_object(self, value: Any) -> object:
         if inspect.isclass(value):
@@ -89,9 +118,11 @@ class _Describer:
         return self.describe(type(value)), self.describe(dict(sorted(self._attributes(value).items())))
 
     def _entry(self, mapping: Mapping[Any, Any], key: Any) -> object:
-        with contextlib.suppress(Exception):  # a configuration may refuse to give a value that was left open
+        try:
             return self.describe(mapping[key])
-        return None
+        except Exception as error:  # a configuration may refuse to give a value that was left open
+            self._warn(f"an entry {key!r}", error)
+            return None
 
     def _attributes(self, value: Any) -> dict[str, Any]:
         cls, own = type(value), dict(getattr(value, "__dict__", {}))
@@ -114,9 +145,13 @@ class _Describer:
         if not self._is_library(cls.__module__) or cls.__name__ in ("Namespace", "SimpleNamespace"):
             slots = (name for name, x in inspect.getmembers(cls) if isinstance(x, types.MemberDescriptorType))
             return own | {name: getattr(value, name, None) for name in slots if not name.startswith("__")}
-        if _package(cls.__module__) in ("jax", "jaxlib", "flax", *sys.stdlib_module_names):
-            return {}
-        return {k: v for k, v in own.items() if k[0] != "_" and (isinstance(v, _PLAIN) or _is_array(v))}
+        if _package(cls.__module__) in (*_JAX, *sys.stdlib_module_names):
+            own = {}
+        if self._rule != "2":
+            return {k: v for k, v in own.items() if k[0] != "_" and (isinstance(v, _PLAIN) or _is_array(v))}
+        # Of its private attributes, only those that its constructor was given are sure not to be caches.
+        arguments = getattr(getattr(cls.__init__, "__code__", None), "co_varnames", ())
+        return {k: v for k, v in own.items() if k[0] != "_" or k[1:] in arguments} or _pickled(value)
 
     def _class(self, cls: type) -> object:
         if self._is_library(
@@ -146,7 +181,7 @@ class _Describer:
     def _function(self, function: types.FunctionType) -> object:
         code, scope = function.__code__, function.__globals__
         named = {name: scope[name] for name in operands(code, "LOAD_GLOBAL", "LOAD_NAME") & scope.keys()}
-        named |= _closure(function)
+        named |= self._closure(function)
         imported = {
             name: self._own_module(name, scope.get("__package__")) for name in operands(code, "IMPORT_NAME")
         }
@@ -178,18 +213,22 @@ class _Describer:
                 (inner, *(self._own_code(getattr(value, x, None)) for x in ("jvp", "fwd", "bwd")))
             )
         is_made = "<locals>" in getattr(inner, "__qualname__", "")  # as by `initializers.normal(0.1)`
-        if is_made and _package(inner.__module__) == "optax":  # an optimiser or a schedule is all closures
-            return inner.__qualname__.partition(".")[0], self.describe(_closure(inner))
-        given = [
-            x
-            for x in _closure(inner).values()
-            if is_made and (isinstance(x, numbers.Real | str) or _is_array(x))
-        ]
-        return (
-            _package(getattr(value, "__module__", None)),
-            value.__name__,
-            sorted(str(self.describe(x)) for x in given),
-        )
+        maker = _package(getattr(inner, "__module__", None))
+        if is_made and (maker == "optax" or (self._rule == "2" and maker not in _JAX)):
+            return inner.__qualname__.partition(".")[0], self.describe(self._closure(inner))
+        # The other variables of JAX's own closures differ from one version to the next.
+        given = [x for x in _closure(inner).values() if isinstance(x, numbers.Real | str) or _is_array(x)]
+        made_with = sorted(str(self.describe(x)) for x in given) if is_made else []
+        return _package(getattr(value, "__module__", None)), value.__name__, made_with
+
+    def _closure(self, function: types.FunctionType) -> dict[str, Any]:
+        """A library's function may turn a whole number that it holds into a float when it first runs."""
+        values = _closure(function)
+        if _package(function.__module__) == "optax" or self._is_library(function.__module__):
+            for name in operands(function.__code__, "STORE_DEREF") & values.keys():
+                if type(values[name]) in (int, float) and values[name] % 1 == 0:
+                    values[name] = (float if self._rule == "1, after use" else int)(values[name])
+        return values
 
     def _own_code(self, value: Any) -> types.FunctionType | None:
         if isinstance(value, property | functools.cached_property):
@@ -220,6 +259,15 @@ class _Describer:
         return package != self._own_package and is_installed
 
 
+def _pickled(value: Any) -> dict[str, Any]:
+    """What `pickle` would save of an object, such as a data frame or a random generator."""
+    reduced = copyreg.dispatch_table.get(type(value), lambda x: x.__reduce_ex__(4))(value)
+    if isinstance(reduced, str):
+        return {"name": reduced}
+    arguments, state = tuple(x for x in reduced[1] if x is not type(value)), reduced[2:3]
+    return {"pickled": (arguments, state)} if arguments or any(x is not None for x in state) else {}
+
+
 def _is_array(value: Any) -> bool:
     return hasattr(type(value), "__array__") and hasattr(value, "dtype")
 
@@ -230,7 +278,8 @@ def _is_tracer(value: Any) -> bool:
 
 
 def _package(module: str | None) -> str:
-    return (module or "").partition(".")[0]
+    """Stored digests have the errors in `jaxmarl_envs`, which exports them."""
+    return (module or "").partition(".")[0].replace("jaxmarl_common", "jaxmarl_envs")
 
 
 def _is_flax(cls: type) -> bool:

@@ -1,0 +1,40 @@
+"""Finds the settings that were given and would change nothing."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from jaxmarl.algorithms import Algorithm
+from jaxmarl.algorithms.own_classes import names_read_by
+from jaxmarl.config.dotted import dotted
+from jaxmarl_envs.registry import is_smac, smac_task
+from jaxmarl_envs.smac.capability_config import KEY, idle_fields, is_capability_key
+from jaxmarl_envs.smac.scenario_file import is_scenario_path, scenario_fields
+from jaxmarl_envs.smac.task import idle_flags
+
+
+def of_algorithm(algo: Algorithm, chosen: Collection[str]) -> dict[str, str]:
+    """A sentence for each of the `chosen` settings that has no effect."""
+    used = names_read_by(type(algo))
+    idle = {name: why for name, why in algo.idle_settings().items() if name in chosen and name not in used}
+    return {name: f"algo.{name} has no effect {why}" for name, why in idle.items()}
+
+
+def of_map(map: object, env_args: Mapping[str, Any], given: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """Sentences about the `given` ones among a SMAC map's `env_args`, and about its scenario file."""
+    if not (isinstance(map, str) and is_smac(map) and (task := smac_task(map, env_args))):
+        return [], []
+    scenario, flags = task
+    idle = {name: why for name, why in idle_flags(scenario, flags).items() if name in flags.changed}
+    in_file = dict[str, str]()
+    if scenario.draws:
+        changes = {key: value for key, value in env_args.items() if is_capability_key(key)}
+        idle |= idle_fields(scenario_fields(map, changes)[KEY])
+        in_file = idle_fields(scenario_fields(map)[KEY]) if is_scenario_path(map) else {}
+    return (
+        [
+            f"env_args.{name} has no effect {why}"
+            for name, why in sorted(idle.items())
+            if name in dotted(given)
+        ],
+        [f"in {map}, {name} has no effect {why}" for name, why in sorted(in_file.items())],
+    )
