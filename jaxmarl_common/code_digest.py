@@ -59,8 +59,12 @@ def code_digests(value: object) -> dict[Rule, str]:
 
 def _installed_from_source() -> set[str]:
     """The packages that pip took from a folder or a repository, and not an index. They are the user's."""
-    direct = (each for each in importlib.metadata.distributions() if each.read_text("direct_url.json"))
-    return {file.parts[0].removesuffix(".py") for each in direct for file in each.files or ()}
+    packages = set[str]()
+    for each in importlib.metadata.distributions():
+        source, installer = each.read_text("direct_url.json"), each.read_text("INSTALLER") or ""
+        if source and "archive_info" not in source and "conda" not in installer:
+            packages |= {file.parts[0].removesuffix(".py") for file in each.files or ()}
+    return packages - {*_JAX, "optax"}
 
 
 class _Describer:
@@ -207,6 +211,8 @@ class _Describer:
 
     def _library_function(self, value: Any) -> object:
         """Its name, unless it only wraps code of the user's, as `jax.jit` and Flax's decorators do."""
+        if self._rule == "2" and (axes := _mapped_axes(value)):
+            return self.describe((axes, inspect.unwrap(value)))
         inner = self._own_code(value) or inspect.unwrap(value)
         if self._is_own_function(inner) or isinstance(inner, functools.partial):
             return self.describe(
@@ -217,9 +223,10 @@ class _Describer:
         if is_made and (maker == "optax" or (self._rule == "2" and maker not in _JAX)):
             return inner.__qualname__.partition(".")[0], self.describe(self._closure(inner))
         # The other variables of JAX's own closures differ from one version to the next.
-        given = [x for x in _closure(inner).values() if isinstance(x, numbers.Real | str) or _is_array(x)]
-        made_with = sorted(str(self.describe(x)) for x in given) if is_made else []
-        return _package(getattr(value, "__module__", None)), value.__name__, made_with
+        given = [x for x in _closure(inner).values() if is_made and _holds_numbers(x, self._rule)]
+        made_with = [str(self.describe(x)) for x in given]
+        name = _package(getattr(value, "__module__", None)), value.__name__
+        return *name, made_with if self._rule == "2" else sorted(made_with)
 
     def _closure(self, function: types.FunctionType) -> dict[str, Any]:
         """A library's function may turn a whole number that it holds into a float when it first runs."""
@@ -254,6 +261,8 @@ class _Describer:
         package = _package(module)
         if package in (*_OURS, "flax", *sys.stdlib_module_names) or package.startswith("namedtuple_"):
             return True
+        if package == "__main__" and self._rule == "2":  # under a profiler, its file is the profiler's
+            return False
         path = Path(file or getattr(sys.modules.get(module or ""), "__file__", None) or "")
         is_installed = path.is_relative_to(sysconfig.get_path("purelib")) or "site-packages" in path.parts
         return package != self._own_package and is_installed
@@ -266,6 +275,24 @@ def _pickled(value: Any) -> dict[str, Any]:
         return {"name": reduced}
     arguments, state = tuple(x for x in reduced[1] if x is not type(value)), reduced[2:3]
     return {"pickled": (arguments, state)} if arguments or any(x is not None for x in state) else {}
+
+
+def _mapped_axes(function: Any) -> tuple[Any, ...]:
+    """The arguments of each `jax.vmap` or `jax.grad` that it is wrapped in."""
+    if not hasattr(function, "__wrapped__"):
+        return ()
+    held = _closure(function)
+    for _ in range(3):  # JAX adds a filter for tracebacks, and `grad` calls `value_and_grad`
+        held |= _closure(held.pop("value_and_grad_f", None) or held.pop("fun", None))
+    names = "in_axes", "out_axes", "axis_name", "argnums"
+    own = tuple((name, held[name]) for name in names if isinstance(held.get(name), int | str | tuple | list))
+    return own + _mapped_axes(function.__wrapped__)
+
+
+def _holds_numbers(value: Any, rule: Rule) -> bool:
+    if rule == "2" and isinstance(value, list | tuple):
+        return any(_holds_numbers(item, rule) for item in value)
+    return isinstance(value, numbers.Real | str) or _is_array(value)
 
 
 def _is_array(value: Any) -> bool:

@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from jaxmarl.algorithms import ALGORITHMS, Algorithm
 from jaxmarl.algorithms.settings import setting_fields
 from jaxmarl.config import idle_settings
@@ -212,7 +214,12 @@ def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"
         return config
 
     usual = {name: (getattr(choice.cls, name, None), preset_algo.get(name)) for name in algo}
-    chosen = [name for name, value in algo.items() if is_code(value) or value not in usual[name]]
+    chosen = [
+        name
+        for name, value in algo.items()
+        if value is not None
+        and (is_code(value) or not any(np.isscalar(x) and value == x for x in usual[name]))
+    ]
     chosen += [key.removeprefix("algo.") for key in config.sweep]
     unused = idle_settings.of_algorithm(config.algo, chosen)
     if target_rule is not None and (both := {"target_tau", "target_update_interval"} & algo.keys()):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl.reporting.sources import Curve
+from jaxmarl.reporting.curves import Curve
 from jaxmarl.reporting.statistics import Comparison
 from jaxmarl.reporting.study import Cell, Study, grid, values_at
 from jaxmarl.storage.metrics import RETURN, WIN_RATE

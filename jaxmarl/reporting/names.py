@@ -7,8 +7,8 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from jaxmarl.reporting.curves import Curve
 from jaxmarl.reporting.labels import Label, labels_of
-from jaxmarl.reporting.sources import Curve
 from jaxmarl_envs.smac.task import is_task_key
 
 

@@ -1,7 +1,5 @@
 """Reads curves: from our run folders, from PyMARL's Sacred folders, and from files of published runs."""
 
-import collections
-import dataclasses
 import json
 import math
 import os
@@ -16,6 +14,7 @@ from jaxmarl.config.algorithm_settings import MODULE_KEYS
 from jaxmarl.config.dotted import dotted
 from jaxmarl.config.presets import METHOD_FLAGS
 from jaxmarl.config.run_config import resolve
+from jaxmarl.reporting.curves import Curve, across_releases
 from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row
 from jaxmarl.storage.provenance import engine_of, headline_metric, plays_smac
 from jaxmarl.storage.run_folder import RunFolder
@@ -36,37 +35,6 @@ _NOT_THE_METHOD = INCIDENTAL | {
     *("use_cuda", "use_tensorboard", "buffer_cpu_only", "local_results_path"),
 }
 _NOT_METRICS = {"seed", "step", "t_env", "variant", "diverged", "not_finite"}
-
-
-@dataclasses.dataclass(frozen=True)
-class Curve:
-    """The tests of one seed, and its other logged statistics."""
-
-    source: str  # a folder, a file, or a description of a result
-    map: str
-    label: str
-    engine: str
-    seed: int | str
-    steps: np.ndarray  # [tests]
-    values: dict[str, np.ndarray]  # by metric, each [tests]
-    settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # what sets its method apart
-    interval: int | None = None  # between tests, where it is known
-    map_digest: str = ""  # of a user's map file or environment
-    is_baseline: bool = False
-    diverged: bool = False
-    task: dict[str, Any] = dataclasses.field(default_factory=dict)  # the environment's arguments
-    code: str = ""  # a digest of the user's learner, agent, mixer and optimiser
-    swept: tuple[str, ...] = ()  # the keys of its run's sweep
-    all_settings: dict[str, Any] = dataclasses.field(default_factory=dict)
-    start: int = 0  # the step at which it began, from earlier weights
-    t_max: int = 0  # the step that it was meant to reach, where that is known
-    counts_wins: bool = True
-    steps_by_metric: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # where they differ
-    last_step: int | None = None  # that its tests count for. None if they were not planned, as PyMARL's drift
-    later_digests: dict[str, str] = dataclasses.field(default_factory=dict)  # its own, by those of version 1
-
-    def steps_of(self, metric: str) -> np.ndarray:
-        return self.steps_by_metric.get(metric, self.steps)
 
 
 def read_curves(sources: Sequence[Path | RunRecord], notes: list[str]) -> list[Curve]:
@@ -91,20 +59,7 @@ def read_curves(sources: Sequence[Path | RunRecord], notes: list[str]) -> list[C
             notes.append(f"left out {place}: {error}")
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             notes.append(f"left out {place}: it is damaged, or in another layout ({error!r})")
-    return _with_one_version_of_digests(curves)
-
-
-def _with_one_version_of_digests(curves: list[Curve]) -> list[Curve]:
-    """A run with digests of version 1 takes those of a later run with the same code, if there is just one."""
-    pairs = {pair for curve in curves for pair in curve.later_digests.items()}
-    counts = collections.Counter(old for old, _ in pairs)
-    later = {old: new for old, new in pairs if counts[old] == 1}
-    return [
-        dataclasses.replace(
-            x, code=later.get(x.code, x.code), map_digest=later.get(x.map_digest, x.map_digest)
-        )
-        for x in curves
-    ]
+    return across_releases(curves)
 
 
 def _run_folders(path: Path) -> Iterator[Path]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.stats
 
+from jaxmarl.reporting.curves import Curve
 from jaxmarl.reporting.names import Method
 from jaxmarl.reporting.smoothing import smoothed
 from jaxmarl.reporting.study import NEARLY, Cell, Study, grid, values_at
@@ -60,7 +61,10 @@ def final_spread(cell: Cell, metric: str) -> tuple[float, float, float]:
         low, high = np.percentile([np.nanmean(each) for each in tests], [25, 75])
         return float(np.nanmean(np.concatenate(tests))), float(low), float(high)
     steps = np.append(np.arange(0, cell.end, cell.interval), cell.end)
-    values = cell.at(metric, steps[steps >= cell.end - window(cell.end)])
+    first = cell.end - window(cell.end)
+    values = np.array(
+        [values_at(_within(x, metric, first, cell.end), metric, steps[steps >= first]) for x in cell.complete]
+    )
     if is_score(metric):
         medians = np.median(values, axis=0)  # NaN until all seeds have begun
         seeds = values[:, np.nan_to_num(medians, nan=-np.inf).argmax()]
@@ -68,6 +72,15 @@ def final_spread(cell: Cell, metric: str) -> tuple[float, float, float]:
         seeds = np.nanmean(values, axis=1)
     median, low, high = np.percentile(seeds, [50, 25, 75])
     return float(median), float(low), float(high)
+
+
+def _within(curve: Curve, metric: str, first: int, last: int) -> Curve:
+    """Where tests drift, the nearest one to a step may lie outside the window. Those are left out."""
+    is_inside = (first <= curve.steps) & (curve.steps <= last)
+    if curve.last_step is not None or not is_inside.any():
+        return curve
+    values = {metric: curve.values[metric][is_inside]}
+    return dataclasses.replace(curve, steps=curve.steps[is_inside], values=values, steps_by_metric={})
 
 
 def short_cells(study: Study) -> list[Cell]:

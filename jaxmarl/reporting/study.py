@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from jaxmarl.reporting.curves import Curve
 from jaxmarl.reporting.names import Method, map_names, methods
-from jaxmarl.reporting.sources import Curve
 from jaxmarl.storage.steps import first_test_from
 from jaxmarl_common.errors import require, unknown_name
 

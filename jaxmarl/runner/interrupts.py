@@ -16,6 +16,7 @@ _ENDING = (signal.SIGUSR2, signal.SIGTERM)
 _STDERR = 2
 _GRACE_S = 3  # after a second signal, for the run to begin saving
 _TOGETHER_S = 1  # two different signals so close together are one request
+_DUPLICATE_S = 0.02  # and so is a signal that a wrapper sends both to the process and to its group
 
 
 class Stop(threading.Event):
@@ -91,7 +92,7 @@ def _watchdog(stop: Stop) -> Iterator[None]:
                 continue
             if first is None:
                 first, first_at = number, time.monotonic()
-            elif number == first or time.monotonic() - first_at > _TOGETHER_S:
+            elif time.monotonic() - first_at > (_DUPLICATE_S if number == first else _TOGETHER_S):
                 # If a device hangs, JAX waits for it again when Python exits.
                 atexit.register(faulthandler.dump_traceback_later, _GRACE_S, exit=True, file=_STDERR)
                 was_saving = False

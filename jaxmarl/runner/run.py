@@ -16,7 +16,7 @@ from jaxmarl.runner.resume import Resumption
 from jaxmarl.runner.sinks import require_sinks
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.runner.warm_start import warm_start
-from jaxmarl.storage.checkpoints import Weights
+from jaxmarl.storage.checkpoints import Progress, Weights
 from jaxmarl.storage.identity import identity_record
 from jaxmarl.storage.metrics import Row
 from jaxmarl.storage.provenance import origin_of
@@ -100,8 +100,11 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
 
 def _train_groups(run: Run, progress: bool) -> list[Weights]:
     done, groups, folder = list[Weights](), run.config.groups, run.opened.folder
+    # A group that its callback stopped goes on only if no other is left, so an interruption changes nothing.
+    is_extended = folder and folder.is_finished(run.config, or_stopped=True)
     for index, members in enumerate(groups):
-        if folder and folder.checkpoints(index).progress().tested >= run.config.last_point:
+        saved = folder.checkpoints(index).progress() if folder else Progress()
+        if saved.tested >= run.config.last_point or (saved.was_stopped and not is_extended):
             continue
         if progress and len(groups) > 1:
             print(f"group {index + 1} of {len(groups)}", flush=True)

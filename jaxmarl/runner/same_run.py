@@ -42,11 +42,15 @@ def require_same_settings(folder: RunFolder, config: Config) -> None:
         f"algo.{field.name}": field.default for field in setting_fields(built_in_parent(type(config.algo)))
     }
     groups = ("env_args.", "sweep.", *(f"algo.{key}." for key in folder.code_settings()))
+    # The digest covers a module's field that could not be stored, as long as the field is given.
+    for key in [
+        key for key, value in stored.items() if key.startswith("algo.") and isinstance(value, NotStored)
+    ]:
+        if given := [name for name in wanted if f"{name}.".startswith(f"{key}.")]:
+            ignored |= {key, *given}
     for key in stored | wanted:
         if key not in ignored and (key in stored or key in defaults or key.startswith(groups)):
-            old, new = stored.get(key, defaults.get(key, _UNSET)), wanted.get(key, _UNSET)
-            is_left_to_the_digest = key.startswith("algo.") and isinstance(old, NotStored) and key in wanted
-            require_equal(folder, key, old, old if is_left_to_the_digest else new)
+            require_equal(folder, key, stored.get(key, defaults.get(key, _UNSET)), wanted.get(key, _UNSET))
     reached = folder.checkpoints(0).progress().tested
     require(config.t_max >= reached, f"t_max={config.t_max} is behind {folder.path}, at step {reached:,}")
 

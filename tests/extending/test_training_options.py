@@ -85,6 +85,17 @@ def test_a_callback_stops_one_group_and_the_later_ones_are_trained_too(tmp_path)
     assert jaxmarl.load(tmp_path).final("t_env") == dict.fromkeys(range(4), 40)
 
 
+def test_a_resume_leaves_a_stopped_group_alone_while_another_is_unfinished(tmp_path):
+    def stop_one_and_fail_the_other(rows):
+        return rows[0]["t_env"] >= 40 if rows[0]["seed"] == 0 else 1 / (20 - rows[0]["t_env"])
+
+    settings = {"map": "two_step", "seeds": 2, "group_size": 1, "t_max": 80, "test_interval": 20, **QUIET}
+    with pytest.raises(ZeroDivisionError):
+        jaxmarl.train(callback=stop_one_and_fail_the_other, out=tmp_path, **settings)
+    assert jaxmarl.train(resume=tmp_path, progress=False).final("t_env") == {0: 40, 1: 80}
+    assert jaxmarl.train(resume=tmp_path, progress=False).final("t_env") == {0: 80, 1: 80}
+
+
 def test_a_callback_that_raises_loses_nothing(tmp_path):
     def fail(rows):
         return 1 / (40 - rows[0]["t_env"])

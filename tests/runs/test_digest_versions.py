@@ -6,6 +6,7 @@ import shutil
 import sys
 import threading
 
+import jax
 import numpy as np
 import optax
 import pandas
@@ -83,6 +84,20 @@ def test_a_schedule_has_one_digest_before_and_after_its_use(make):
 )
 def test_a_librarys_object_is_read(make):
     assert code_digest([make(1)]) == code_digest([make(1)]) != code_digest([make(2)])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: jax.nn.initializers.constant([x, 2.0]),
+        lambda x: jax.nn.initializers.truncated_normal(x, upper=3 - x),
+        lambda x: jax.nn.initializers.lecun_normal(in_axis=(x,)),
+        lambda x: jax.jit(jax.vmap(jax.numpy.sum, x)),
+        lambda x: jax.grad(lambda a, b, c: a * b * c, x),
+    ],
+)
+def test_a_function_of_jaxs_has_each_of_its_arguments_in_the_digest(make):
+    assert code_digest(make(1)) == code_digest(make(1)) != code_digest(make(2))
 
 
 def test_what_cannot_be_read_is_named():

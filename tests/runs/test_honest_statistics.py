@@ -90,6 +90,13 @@ def test_an_interval_needs_five_seeds_that_differ_and_every_caption_has_their_nu
         assert len(captions) == 9 and all("2 seeds" in caption for caption in captions)
 
 
+def test_a_test_that_has_drifted_out_of_the_window_does_not_count():
+    steps = np.arange(201) * 10_000 + 6000
+    wins = {WIN_RATE: np.where((steps == 1_746_000) | (steps > 2_000_000), 1, 0.1)}
+    (cell,) = study(Curve("run", "3m", "qmix", "PyMARL", 0, steps, wins)).cells.values()
+    assert (cell.end, statistics.final(cell, WIN_RATE)) == (2_000_000, 0.1)
+
+
 def test_the_interval_of_five_seeds_covers_the_truth_about_as_often_as_it_says():
     random = np.random.default_rng(0)
     intervals = [statistics.interquartile_mean([random.normal(size=5)]) for _ in range(100)]

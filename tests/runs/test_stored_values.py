@@ -23,7 +23,7 @@ from jaxmarl.storage.config_migrations import migrated
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.values import NotStored, decoded, encoded
 from tests.runs.small import TINY, VERSION_1
-from tests.runs.test_identity import recorded
+from tests.runs.test_identity import cells, recorded
 
 
 class Mode(enum.IntEnum):
@@ -147,6 +147,17 @@ def test_the_text_of_a_module_in_format_2_becomes_its_fields():
         "mixer.inner",
     ]
     assert (fields["mixer.word"], fields["mixer.sizes"], fields["mixer.reg"]) == ("a, b=(", (1, 2), 0.5)
+
+
+def test_a_run_whose_fields_are_the_text_of_format_2_resumes_and_is_pooled_with_a_new_one(tmp_path):
+    agent = Holder(activation=nn.tanh, table={"act": nn.relu, "size": 1})
+    old, _ = (recorded(tmp_path / str(seed), map="matrix", agent=agent, seed=seed) for seed in (0, 1))
+    stored = yaml.safe_load((old.path / "config.yaml").read_text())
+    stored["algo"] = {key: value for key, value in stored["algo"].items() if "." not in key}
+    stored["algo"]["agent"] += "(activation=<function tanh>, table={'act': <relu>, 'size': 1}, sizes=(1,))"
+    (old.path / "config.yaml").write_text(yaml.safe_dump(stored))
+    require_same_settings(old, configure({"resume": old.path, "agent": agent}))
+    assert list(cells(tmp_path).values()) == [2]
 
 
 def test_a_stored_run_with_a_setting_that_has_no_effect_opens_and_resumes(tmp_path):
