@@ -29,7 +29,7 @@ plugins:
         python:
           paths: [., envs]
           options:
-            preload_modules: [jaxmarl_envs]
+            preload_modules: [jaxmarl_envs, jaxmarl_common]
             extensions: [docs/field_comments.py]
             show_root_heading: true
             show_source: false

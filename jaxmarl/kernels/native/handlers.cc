@@ -124,7 +124,7 @@ void describe(const XLA_FFI_CallFrame& frame, XLA_FFI_Metadata& metadata) {
 }
 
 XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame, void (*pass)(Arrays, Arrays)) {
-  XLA_FFI_Extension_Base* extension = frame->extension_start;
+  auto* extension = frame->extension_start;  // its type has another name in later headers
   if (extension && extension->type == XLA_FFI_Extension_Metadata) {
     describe(*frame, *reinterpret_cast<XLA_FFI_Metadata_Extension*>(extension)->metadata);
     return nullptr;
