@@ -25,10 +25,17 @@ from jaxmarl_envs.sim.options import data_version
 
 HEAVY_TAILED = ("3s_vs_5z", "2s_vs_1sc")  # random agents may wander out of sight until the time limit
 PAPER_VERSION = "4.6"
+# The heuristic's win rates in Table 2 of Samvelyan et al. (2019), in percent.
+HEURISTIC_WINS = {"2s3z": 90, "1c3s5z": 81, "bane_vs_bane": 43, "3s5z": 42, "10m_vs_11m": 12}
+HEURISTIC_WINS |= dict.fromkeys(("2s_vs_1sc", "2c_vs_64zg", "5m_vs_6m", "3s_vs_5z", "3s5z_vs_3s6z"), 0)
+HEURISTIC_WINS |= dict.fromkeys(("6h_vs_8z", "27m_vs_30m", "MMM2", "corridor"), 0)
+HELD_OUT = "_n2"  # the ending of the policies that are never played while rules are chosen
+ALLIES = {"2c_vs_64zg": "2c_vs_64zg", "MMM2": "MMM2", "3s_vs_4z": "3s_vs_4z", "2s3z": "2s3z_untrained"}
 FOLLOWED_EPISODES = 300
 WINDOWS = {"1-4": slice(1, 5), "5-8": slice(5, 9), "9-16": slice(9, 17), "17-32": slice(17, 33)}
 
 
+@functools.cache
 def make(name: str, recorded_on: str | None = None) -> SimEnv:
     """With the data of the version that a recording was made on, or else with the default's."""
     env = jaxmarl_envs.make(name, game_version=data_version(recorded_on))
@@ -75,8 +82,8 @@ def random_play(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
 
 def policies(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
     yield header("Policy", "Wins, %", "Game", "Return", "Game", "Length", "Game")
-    gaps = []
-    for entry in json.loads((data / "policies" / "index.json").read_bytes()):
+    gaps, index = {}, json.loads((data / "policies" / "index.json").read_bytes())
+    for entry in sorted(index, key=lambda entry: entry["file"]):
         if entry["map"] not in maps:
             continue
         algo = IQL(obs_last_action=entry["obs_last_action"], obs_agent_id=entry["obs_agent_id"])
@@ -99,11 +106,14 @@ def policies(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
                 f"{scale * ours[f'{key}_mean']:.1f}",
                 f"{scale * real[name]:.1f}" if name in real else "",
             ]
+        policy = Path(entry["file"]).stem
         if "win_rate" in real:
-            gaps.append(100 * abs(ours["battle_won_mean"] - real["win_rate"]))
-        yield row(Path(entry["file"]).stem, *cells)
-    if gaps:
-        yield f"\nMean absolute gap in win rate, over {len(gaps)} policies: **{np.mean(gaps):.1f} points**."
+            gaps[policy] = 100 * abs(ours["battle_won_mean"] - real["win_rate"])
+        yield row(policy, *cells)
+    held_out = [gap for policy, gap in gaps.items() if policy.endswith(HELD_OUT)]
+    for which, among in (("all", list(gaps.values())), ("the held-out", held_out)):
+        if among:
+            yield f"\nMean gap in win rate, over {which} {len(among)}: **{np.mean(among):.1f} points**."
 
 
 def orders(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
@@ -127,19 +137,19 @@ def orders(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
             drift = recordings.drift(recording, np.array(places), np.array(deaths), list(WINDOWS.values()))
             yield row(
                 path.stem,
-                *(f"{x:.2f}" for x in drift["position"]),
+                *(f"{x:.2f} ({y:.2f})" for x, y in zip(drift["position"], drift["held_out"], strict=True)),
                 *(f"{x:.0f}" for x in drift["first_death"]),
             )
 
 
 def heuristic(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
-    yield header("Map", "Wins, %", "Paper (second-hand)")
-    for name, table in json.loads((data / "paper_results.json").read_bytes())["smac_table2"]["maps"].items():
-        if name in maps and table["heuristic"] is not None:
+    yield header("Map", "Wins, %", "Paper")
+    for name, wins in HEURISTIC_WINS.items():
+        if name in maps:
             ours = evaluate(
                 jaxmarl_envs.make(name, heuristic_ai=True, game_version=PAPER_VERSION), Random(), episodes
             )
-            yield row(name, f"{100 * ours['battle_won_mean']:.0f}", table["heuristic"])
+            yield row(name, f"{100 * ours['battle_won_mean']:.0f}", wins)
 
 
 def fights(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
@@ -164,13 +174,24 @@ def walking(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
             )
 
 
+def allies(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
+    yield header("Recording", "Moves", "Error", "Held-out moves", "Error")
+    for name, recording in ALLIES.items():
+        if name in maps:
+            walks = one_step.allies(make(name), data / "allies" / f"{recording}_allies.npz")
+            parts = ~walks.held_out, walks.held_out
+            cells = [(np.isfinite(walks.error[part]).sum(), f"{walks.mean(part):.3f}") for part in parts]
+            yield row(recording, *cells[0], *cells[1])
+
+
 NEEDS = {
     policies: "policies/index.json",
     random_play: "random_policy.json",
     fights: "trajectories/3m_qmix_medium.npz",
     walking: "crowds/walking_marines.npz",
+    allies: "allies",
     orders: "replays/index.json",
-    heuristic: "paper_results.json",
+    heuristic: ".",
 }
 SECTIONS = {section.__name__: section for section in NEEDS}
 
@@ -185,7 +206,7 @@ def main() -> None:
     )
     args = parser.parse_args()
     for name in args.sections:
-        if not (path := args.data / NEEDS[SECTIONS[name]]).is_file():
+        if not (path := args.data / NEEDS[SECTIONS[name]]).exists():
             parser.error(f"{path} is missing, and the section {name} needs it; --sections chooses others")
     for name in args.sections:
         print(f"\n## {name}\n")

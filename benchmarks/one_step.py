@@ -11,18 +11,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from recordings import LOOPS, Recording, marine_orders
+from recordings import LOOPS, Recording, is_held_out, marine_orders
 
-from jaxmarl_envs.sim.battle import OFF, Battle
+from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.sim.spawn import new_battle
-from jaxmarl_envs.smac.actions import Orders
-from jaxmarl_envs.smac.units import KIND
+from jaxmarl_envs.smac.actions import DIRECTIONS, MOVE_ABILITY, NO_ABILITY, NORTH, STOP_ABILITY, Orders
+from jaxmarl_envs.smac.units import KIND, UNIT_TYPES
 
 COPIES = 256
 CONTACT = 8  # between centres, in cells
 PLACE_NOISE = 0.3  # how far, in cells, a copy's enemy may be from its recorded place and still be credible
 WRONG_HEALTH = 1.5  # what each agent with the wrong health takes from a copy's log-weight
+ATTACKS, UNCLEAR = (
+    -3,
+    -2,
+)  # in a recording of the allies; the second is a stop, or a move in an unknown direction
+CLOSE = 1  # the gap to an ally, in cells, within which it can get in a walker's way
 
 
 class Fights(NamedTuple):
@@ -107,9 +112,9 @@ def _follow(
 
 
 class Walks(NamedTuple):
-    error: np.ndarray  # [S, N]: from where a marine ends to where it did in the game; NaN where unknown
+    error: np.ndarray  # [S, N]: from where a unit ends to where it did in the game; NaN where unknown
     weight: np.ndarray  # [S]: it grows with how often the situation occurred
-    held_out: np.ndarray  # bool[S]: no rule and no constant was chosen with it
+    held_out: np.ndarray  # bool[S]: no rule and no constant was chosen by its error
 
     def mean(self, among: np.ndarray, weighted: bool = True) -> float:
         weights = np.isfinite(self.error) * (among * (self.weight if weighted else 1))[:, None]
@@ -132,3 +137,44 @@ def walks(env: SimEnv, path: Path) -> Walks:
     after = jax.jit(jax.vmap(play))(before, present, marine_orders(data["action"].astype(int), before))
     error = np.where(present, np.linalg.norm(after - data["after"], axis=-1), np.nan)
     return Walks(error, data["weight"], held_out=data["case"] % 3 == 0)
+
+
+def allies(env: SimEnv, path: Path) -> Walks:
+    """Plays the moves of a recording of the allies alone. It scores those on the ground and close to an ally.
+
+    The enemies were not recorded, and are left out. An ally that attacks stands firm, unless it walked. An
+    unclear order is tried as a stop and as each move, and counts by the best of the five.
+    """
+    data, n, m = np.load(path), env.spec.n_agents, env.scenario.n_enemies
+    types = [UNIT_TYPES[KIND[name]] for name in data["unit_types"]]
+    kind = jnp.array([KIND[unit.name] for unit in (*types, *env.scenario.enemy_types)])
+    episode, t = np.nonzero(np.arange(1, data["actions"].shape[1]) < data["length"][:, None])
+    before, after = data["position"][episode, t], data["position"][episode, t + 1]
+    actions, alive = data["actions"][episode, t], data["health"][episode, t + 1] > 0
+    walked = np.linalg.norm(after - before, axis=-1, keepdims=True)
+    firm = (actions == ATTACKS) & (walked[..., 0] < 0.05)
+
+    def play(start: Array, alive: Array, firm: Array, stride: Array) -> Array:
+        x, y = jnp.pad(start, ((0, m), (0, 0)), constant_values=16).T
+        battle = new_battle(env.scenario, kind, x, y, jax.random.key(0))
+        health, backswing = battle.health * jnp.pad(alive, (0, m)), 2.0 * LOOPS * jnp.pad(firm, (0, m))
+        ability = jnp.select([firm, (stride != 0).any(-1)], [NO_ABILITY, MOVE_ABILITY], STOP_ABILITY)
+        orders = Orders(ability, jnp.full(n, NOBODY), *(start + 2 * stride).T)
+        battle = env.run_loops(battle._replace(health=health, backswing=backswing), orders, LOOPS)
+        return jnp.stack([battle.x, battle.y], -1)[:n]
+
+    known = np.where(
+        (actions >= NORTH)[..., None],
+        DIRECTIONS[(actions - NORTH).clip(0, 3)],
+        (after - before) / np.maximum(walked, 0.05),
+    )
+    play_all, guesses = jax.jit(jax.vmap(play)), (np.zeros(2), *DIRECTIONS)
+    ends = [
+        play_all(before, alive, firm, np.where((actions == UNCLEAR)[..., None], x, known)) for x in guesses
+    ]
+    error = np.linalg.norm(np.array(ends) - after, axis=-1).min(0)
+    radius, grounded = np.array([unit.radius for unit in types]), alive & [not unit.flies for unit in types]
+    gap = np.linalg.norm(before[:, :, None] - before[:, None], axis=-1) - radius[:, None] - radius
+    is_close = ((gap < CLOSE) & grounded[:, None] & ~np.eye(n, dtype=bool)).any(-1)
+    scored = grounded & is_close & (actions != ATTACKS) & (walked[..., 0] > 0)
+    return Walks(np.where(scored, error, np.nan), np.ones(len(t)), is_held_out(episode))

@@ -11,6 +11,16 @@
   obs_last_action: true
   obs_agent_id: true
   real: {win_rate: 0.775, return: 18.411}
+1c3s5z_graph_qmix_n1:
+  map: 1c3s5z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/graph_qmix__2021-04-30_19-58-11/2000068/agent.th
+  sha256: b567f3e55220841347aca8ff7380a9e0d6131084b330c422b54f417d09beb29f
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9719, return: 19.9141, ep_length: 48.7594}
 1c3s5z_qmix_wall:
   map: 1c3s5z
   repo: sunwoolee0504/WALL
@@ -41,6 +51,56 @@
   obs_last_action: false
   obs_agent_id: true
   real: {win_rate: 1.0}
+2c_vs_64zg_graph_qmix_n2:
+  map: 2c_vs_64zg
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/graph_qmix__2021-05-21_08-42-34/2000065/agent.th
+  sha256: ab8d5bdb6ec1c9ca76bf7c296d31854c92a96c8a4326d6042d41a77286b705fb
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9719, return: 20.3904, ep_length: 52.5312}
+2c_vs_64zg_graph_qmix_n3:
+  map: 2c_vs_64zg
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/graph_qmix__2021-05-21_08-43-04/2000078/agent.th
+  sha256: 0dc08c0000666c2b3baf7777c74d0b4c45213784da72858aa31b46a83e3bcdd3
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.8688, return: 20.2528, ep_length: 61.0844}
+2c_vs_64zg_multihead_multifeats_qmix_n1:
+  map: 2c_vs_64zg
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multihead_multifeats_qmix__2021-05-22_16-09-58/2000038/agent.th
+  sha256: 50fc98dcbf3038d4f921b525d233a7c64e628f0d1011a060c344b759b4e4acbc
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9531, return: 20.3552, ep_length: 53.6969}
+2c_vs_64zg_multihead_multifeats_qmix_n2:
+  map: 2c_vs_64zg
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multihead_multifeats_qmix__2021-05-22_16-10-23/2000068/agent.th
+  sha256: 70526884af03212c289c6c4cfef51c64658cfefa746150cffe3420e7f22ed84b
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9125, return: 20.1569, ep_length: 52.2906}
+2c_vs_64zg_multihead_multifeats_qmix_n3:
+  map: 2c_vs_64zg
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multihead_multifeats_qmix__2021-05-22_16-10-43/2000041/agent.th
+  sha256: 06460ce48450a41eab49eca50012317b248e29b46503ed9b2cbe0b962ffa6c64
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9406, return: 20.3321, ep_length: 53.4813}
 2c_vs_64zg_qmix:
   map: 2c_vs_64zg
   repo: rainandwind1/hierarchical_architecture
@@ -51,6 +111,46 @@
   obs_last_action: true
   obs_agent_id: true
   real: {win_rate: 0.9281, return: 20.278, ep_length: 55.0625}
+2c_vs_64zg_qmix_n1:
+  map: 2c_vs_64zg
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/qmix__2021-05-20_11-28-12/2000086/agent.th
+  sha256: cd55d784575ddf0ed7b2f0c720d71c96cefcf174e8d5cc5fc618b600c93fb203
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.95, return: 20.3594, ep_length: 51.9562}
+2c_vs_64zg_sac_qmix:
+  map: 2c_vs_64zg
+  repo: FlickerNiko/SAC-QMIX
+  commit: 3405f5caa7bd0df1f6a5c280fcf1476ce5a0b759
+  path: models/2c_vs_64zg.tar
+  sha256: eb8e9db27ec207952215701d1c54011905fc00ebfc4743cec89f9fddee528fdd
+  sc2_version: 4.6.2.69232
+  obs_last_action: false
+  obs_agent_id: true
+  real: {win_rate: 0.56}
+2s3z_graph_qmix_n1:
+  map: 2s3z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/graph_qmix__2021-04-30_09-14-27/2000077/agent.th
+  sha256: d47e0f19c27036b1b96bfd21ae86aec086e49fd4a277987fcdeb24170df3fe55
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9625, return: 19.7895, ep_length: 45.5219}
+2s3z_graph_qmix_n2:
+  map: 2s3z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/graph_qmix__2021-04-30_09-15-11/2000077/agent.th
+  sha256: a442f483e992e2c81592a76e114855a5344242ef89511e4593bc35a6c9782bf0
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.975, return: 19.8825, ep_length: 46.525}
 2s3z_qmix:
   map: 2s3z
   repo: miruyoun/PyMARL_RL_Project
@@ -111,6 +211,46 @@
   obs_last_action: true
   obs_agent_id: true
   real: {}
+3s_vs_4z_graph_qmix_n2:
+  map: 3s_vs_4z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/graph_qmix__2021-05-10_13-38-14/2000130/agent.th
+  sha256: a30de937bb37b2ecb8ce03c8a329d11e84ef3118a1ef79640a2995a4a2275ebc
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9906, return: 20.1204, ep_length: 99.3937}
+3s_vs_4z_multi_head_qmix_n1:
+  map: 3s_vs_4z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multi_head_qmix__2021-05-10_10-16-30/2000296/agent.th
+  sha256: 5ac1c1f2662320c6a411ef4008e73a43b7246fe216738cc879790026e78051ba
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9531, return: 20.4224, ep_length: 109.6875}
+3s_vs_4z_multi_head_qmix_n3:
+  map: 3s_vs_4z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multi_head_qmix__2021-05-10_14-27-41/2000333/agent.th
+  sha256: 93eb135d781128f821dfba611a35da78aafd55c4277414f37bb8df3faea9b454
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9688, return: 19.9947, ep_length: 100.5594}
+3s_vs_4z_multihead_multifeats_qmix_n3:
+  map: 3s_vs_4z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multihead_multifeats_qmix__2021-05-10_14-27-46/2000213/agent.th
+  sha256: 195f1e35f311644b5cbdfb613ad0fa65918e7ea7c19f8ed53ab657b4b47a8700
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9594, return: 20.0634, ep_length: 97.4625}
 3s_vs_4z_qmix_a:
   map: 3s_vs_4z
   repo: rainandwind1/hierarchical_architecture
@@ -121,6 +261,16 @@
   obs_last_action: true
   obs_agent_id: true
   real: {win_rate: 0.9969, return: 20.24, ep_length: 90.375}
+3s_vs_4z_qmix_n1:
+  map: 3s_vs_4z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/qmix__2021-05-10_10-15-24/2000283/agent.th
+  sha256: f092a16b3278c2be38a7ce311bd1cca182faf1e2e172111445425ad1360cb98f
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.7844, return: 19.8036, ep_length: 136.0969}
 3s_vs_5z_sac_qmix:
   map: 3s_vs_5z
   repo: FlickerNiko/SAC-QMIX
@@ -161,6 +311,26 @@
   obs_last_action: false
   obs_agent_id: true
   real: {win_rate: 0.9}
+6h_vs_8z_graph_qmix_n1:
+  map: 6h_vs_8z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/graph_qmix__2021-05-11_11-22-11/2000037/agent.th
+  sha256: 40bffd98da6e06b693c45aabfb3e5f9133ad4e7c58579d9812803c142e680c3a
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.0063, return: 11.3791, ep_length: 28.5656}
+6h_vs_8z_multihead_multifeats_qmix_n1:
+  map: 6h_vs_8z
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multihead_multifeats_qmix__2021-05-11_11-22-37/2000039/agent.th
+  sha256: 0521d9076426c83d250adda731a1c3f7fa0e6443c8a13681a65d6c8ea41e5754
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.0031, return: 11.6223, ep_length: 28.9656}
 6h_vs_8z_sac_qmix:
   map: 6h_vs_8z
   repo: FlickerNiko/SAC-QMIX
@@ -171,6 +341,16 @@
   obs_last_action: false
   obs_agent_id: true
   real: {win_rate: 0.82}
+8m_graph_qmix_n1:
+  map: 8m
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/graph_qmix__2021-04-30_09-19-36/2000054/agent.th
+  sha256: 3521c0ee624a09adab20b3d10c361bd1c8387f3bc2d90beaff2cdc79d65278ff
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9656, return: 19.7218, ep_length: 27.0469}
 8m_qmix:
   map: 8m
   repo: miruyoun/PyMARL_RL_Project
@@ -181,6 +361,56 @@
   obs_last_action: true
   obs_agent_id: true
   real: {win_rate: 0.9531, return: 19.6481, ep_length: 26.7375}
+8m_qmix_n1:
+  map: 8m
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/qmix__2021-06-01_11-07-36/2000046/agent.th
+  sha256: 081f036184a4f8bed2114d2109887567f30057e0edf54114bd5dc6ec13e501c4
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9781, return: 19.8467, ep_length: 26.325}
+8m_qmix_n2:
+  map: 8m
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/qmix__2021-06-01_11-08-02/2000046/agent.th
+  sha256: bf9c2ae3fcaad3a0bad141979357db4917bb42e7b7f27247c70b1476f8675a46
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9969, return: 19.9755, ep_length: 24.6969}
+MMM2_multi_head_qmix_n1:
+  map: MMM2
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multi_head_qmix__2021-03-31_14-10-24/2000085/agent.th
+  sha256: 4455fd3444fc06afb4cff6341b8eae88eda5a0255ae580dfa64b4ab4041ad711
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.4194, return: 14.8717, ep_length: 64.4888}
+MMM2_multi_head_qmix_n2:
+  map: MMM2
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multi_head_qmix__2021-05-08_21-23-52/2000065/agent.th
+  sha256: 55f0617f1ca5ac4d3aaa1f1b74b62d374af980a2b5f01f1dce84fa0e46a79e23
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.7344, return: 17.9004, ep_length: 63.5719}
+MMM2_multi_head_qmix_n3:
+  map: MMM2
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multi_head_qmix__2021-05-08_21-24-09/2000072/agent.th
+  sha256: e602959e456470221ce474009a4e18a077251070f0d67c5f7e04b992ca6ae201
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.8469, return: 18.8553, ep_length: 62.5875}
 MMM2_qmix_a:
   map: MMM2
   repo: Jonarain/pymarl
@@ -191,6 +421,26 @@ MMM2_qmix_a:
   obs_last_action: true
   obs_agent_id: true
   real: {win_rate: 0.8406, return: 18.9198, ep_length: 61.3062}
+MMM2_qmix_n2:
+  map: MMM2
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/qmix__2021-05-08_10-52-22/2000116/agent.th
+  sha256: 4a28ce8438521d319244a7590e4a5204488e97900951a293d54a9c0cc84e83ef
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.8187, return: 18.5371, ep_length: 64.6719}
+MMM2_qmix_n3:
+  map: MMM2
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/qmix__2021-05-08_10-52-46/2000086/agent.th
+  sha256: 8028a29bd11cb28200dc529857d3f079a94774987df764473f14fe0cd95ce18c
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.7594, return: 18.1793, ep_length: 67.8688}
 MMM2_qmix_weak:
   map: MMM2
   repo: miruyoun/PyMARL_RL_Project
@@ -211,6 +461,26 @@ MMM_qmix_wall:
   obs_last_action: true
   obs_agent_id: true
   real: {}
+bane_vs_bane_graph_qmix_n1:
+  map: bane_vs_bane
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/graph_qmix__2021-05-07_10-17-52/2000062/agent.th
+  sha256: cd20c3108d15b0f8635579c18fb8786c2bd0608d66f61b183f9885a9ed516b0d
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.85, return: 19.4447, ep_length: 58.1094}
+bane_vs_bane_multi_graph_qmix_n1:
+  map: bane_vs_bane
+  repo: rainandwind1/hierarchical_architecture
+  commit: a7886b2a55e727b917a01cd153e4b2133af22642
+  path: results/models/multi_graph_qmix__2021-05-01_07-49-30/2000048/agent.th
+  sha256: d3b01ec3ecc34c4dc4df856f5c4b18adc1b84089d86f5828fa89bc595baa2438
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.9719, return: 19.889, ep_length: 17.3344}
 bane_vs_bane_sac_qmix:
   map: bane_vs_bane
   repo: FlickerNiko/SAC-QMIX
@@ -231,6 +501,16 @@ corridor_qmix:
   obs_last_action: true
   obs_agent_id: true
   real: {win_rate: 0.0, return: 11.1035, ep_length: 35.35}
+corridor_relaxed_qmix_n1:
+  map: corridor
+  repo: miruyoun/PyMARL_RL_Project
+  commit: c8d0674bf2666a696c5df8222210fb8714b463a3
+  path: pymarl/results/models/relaxed_qmix_corridor__2025-04-27_23-34-04/1400149/agent.th
+  sha256: 613d2f8f3e37dda269f164499bceeebde48a76fd0aa108aff73e1a74286b549a
+  sc2_version: 4.10.0.75689
+  obs_last_action: true
+  obs_agent_id: true
+  real: {win_rate: 0.0, return: 10.4172, ep_length: 35.4844}
 corridor_sac_qmix:
   map: corridor
   repo: FlickerNiko/SAC-QMIX

@@ -31,6 +31,11 @@ class Recording(NamedTuple):
     cooldown: np.ndarray | None = None  # [E, T, N]
 
 
+def is_held_out(episode: np.ndarray) -> np.ndarray:
+    """Every third episode of a recording is kept out of the comparisons by which rules are chosen."""
+    return episode % 3 == 2
+
+
 def _orders(kind: np.ndarray, actions: np.ndarray, points: np.ndarray) -> smac.Orders:
     """Action -1 is an order that the game refused, and -2 a move in an unknown direction."""
     n = actions.shape[-1]
@@ -151,9 +156,11 @@ def drift(
     For the death: the game's median, the median difference, and the median absolute difference.
     """
     error = np.linalg.norm(places - recording.places, axis=-1)
+    held_out = error[is_held_out(np.arange(len(error)))]
     real = recording.deaths.min(1)
     late = (np.minimum(deaths.min(1), LOOPS * places.shape[1]) - real)[np.isfinite(real)]
     return {
         "position": [float(np.nanmean(error[:, window])) for window in windows],
+        "held_out": [float(np.nanmean(held_out[:, window])) for window in windows],
         "first_death": [float(np.median(x)) for x in (real[np.isfinite(real)], late, abs(late))],
     }

@@ -16,7 +16,7 @@ from benchmarks import fetch_policies
 
 def test_each_source_names_a_map_a_whole_commit_and_a_checksum():
     sources = yaml.safe_load(fetch_policies.SOURCES.read_bytes()).values()
-    assert sum("win_rate" in source["real"] for source in sources) == 20
+    assert sum("win_rate" in source["real"] for source in sources) == 48
     for source in sources:
         assert source["map"] in jaxmarl_envs.map_names()
         assert re.fullmatch("[0-9a-f]{40} [0-9a-f]{64}", f"{source['commit']} {source['sha256']}")

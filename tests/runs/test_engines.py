@@ -48,7 +48,7 @@ def test_accepting_the_new_engine_carries_on_from_the_whole_checkpoint_and_is_re
 
     recorded = json.loads((folder / "run.json").read_bytes())
     assert recorded["earlier_engines"] == [{"simulator_version": 1, "until_steps": [reached]}]
-    label = f"simulator v1 to step {reached:,}, then simulator v2"
+    label = f"simulator v1 to step {reached:,}, then simulator v3"
     assert label in repr(result) and engines(folder, ON_VERSION_1) == {label, "simulator v1"}
     assert "accept_new_engine" not in (folder / "config.yaml").read_text()
     assert label in repr(jaxmarl.train(resume=folder, t_max=then["t_max"] + 40, progress=False))
@@ -58,17 +58,17 @@ def test_accepting_the_new_engine_carries_on_from_the_whole_checkpoint_and_is_re
 def test_one_command_tests_a_run_against_each_opponent(capsys):
     assert evaluate.main([str(ON_VERSION_1), "--episodes", "4", "--opponents", "default", "kiting"]) == 0
     heads = [line for line in capsys.readouterr().out.splitlines() if "episodes for each seed" in line]
-    assert len(heads) == 2 and "(simulator v2)" in heads[0] and "(simulator v2 against kiting)" in heads[1]
+    assert len(heads) == 2 and "(simulator v3)" in heads[0] and "(simulator v3 against kiting)" in heads[1]
     assert all(line.endswith("(simulator v1)") for line in heads)
 
 
 @pytest.mark.parametrize(
     ("argument", "engine"),
     [
-        ("env_args.game_version=4.10", "simulator v2"),
-        ("env_args.opponent=[default]", "simulator v2"),
-        ("env_args.game_version=4.6.2.69232", "simulator v2 with the data of 4.6"),
-        ("env_args.opponent=[weakest,nearest]", "simulator v2 against nearest or weakest"),
+        ("env_args.game_version=4.10", "simulator v3"),
+        ("env_args.opponent=[default]", "simulator v3"),
+        ("env_args.game_version=4.6.2.69232", "simulator v3 with the data of 4.6"),
+        ("env_args.opponent=[weakest,nearest]", "simulator v3 against nearest or weakest"),
     ],
 )
 def test_the_data_and_the_opponent_are_part_of_the_engines_name(argument, engine):

@@ -9,6 +9,8 @@ import pytest
 import jaxmarl
 from jaxmarl.runner.stored_config import configure
 from jaxmarl.storage.run_folder import RunFolder
+from jaxmarl_envs.sim import steering
+from jaxmarl_envs.sim.battle import FAR
 from tests.marks import slow_except
 from tests.runs import stored_code
 from tests.runs.small import VERSION_1, timeless
@@ -59,12 +61,19 @@ def test_runs_of_format_1_evaluate_and_resume_as_they_did_in_that_release(name, 
 
 
 @pytest.mark.parametrize("name", slow_except(["own_code"], ["own_code", "prioritised_drawn", "yu"]))
-def test_runs_of_format_2_evaluate_and_resume_as_they_did_in_that_release(name, tmp_path):
+def test_runs_of_format_2_evaluate_and_resume_as_they_did_in_that_release(name, tmp_path, monkeypatch):
+    look_around = steering._look_around
+
+    def as_in_simulator_2(allied, *fields):  # the one later rule that these armies can meet is taken out
+        walkers = steering._Walkers(*fields)
+        return look_around(allied, *walkers._replace(to_goal=walkers.to_goal + FAR))
+
+    monkeypatch.setattr(steering, "_look_around", as_in_simulator_2)
     folder = shutil.copytree(RUNS_V2 / name, tmp_path / "run")
     expected, stored = json.loads((RUNS_V2 / f"{name}.json").read_bytes()), jaxmarl.load(folder)
     assert stored.policy().evaluate(2) == pytest.approx(expected["evaluation"], rel=1e-3, abs=1e-4)
 
-    code = stored_code.settings() if name == "own_code" else {}
+    code = stored_code.settings() if name == "own_code" else {"accept_new_engine": True}
     rows = timeless(jaxmarl.train(resume=folder, t_max=expected["t_max"], progress=False, **code))
     assert len(rows) == len(expected["resumed"]) > len(stored.metrics)
     for row, theirs in zip(rows, expected["resumed"], strict=True):

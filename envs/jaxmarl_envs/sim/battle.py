@@ -25,9 +25,7 @@ class Beams(NamedTuple):
     """Each colossus's latest sweep."""
 
     age: Array  # [C, G], or OFF when the sweep is over
-    x: Array  # [C, G]: the middle of the swept line
-    y: Array  # [C, G]
-    along_x: Array  # [C, G]: its direction
+    along_x: Array  # [C, G]: the direction of the swept line
     along_y: Array  # [C, G]
     due: Array  # [2, C, max(N, M), G]: time until each beam hurts each opponent; 0 if untouched, then OFF
 
@@ -64,7 +62,7 @@ class Battle(NamedTuple):
     windup: Array  # time until the attack under way strikes, or OFF
     backswing: Array  # time until the unit may walk again, unless it gets a new order
     hit_due: Array  # time until a missile or a second blade lands, or OFF
-    hit_target: Array  # int
+    hit_target: Array  # int: of its latest missile, second blade or sweep, or NOBODY
     beams: Beams
 
     obeys: Array  # bool[M, G]: the enemy has an order to move or a given target, and chooses no other

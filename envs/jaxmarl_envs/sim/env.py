@@ -28,7 +28,7 @@ from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import UnitTable, stat
 from jaxmarl_envs.smac.units import DEFAULT_GAME_VERSION
 
-SIMULATOR_VERSION = 2
+SIMULATOR_VERSION = 3
 USUAL_OPTIONS = {"game_version": DEFAULT_GAME_VERSION, "opponent": "default"}
 _FORMATION_SAMPLES = 32
 

@@ -2,25 +2,43 @@
 
 It tries the sites of a square lattice whose pitch is the unit's radius, nearest first. A site next to the
 point itself may be nudged out of the units already there, which are met in no fixed order. That is why
-mixed armies start in one of several formations.
+mixed armies start in one of several formations. The rule does not say how often each occurs, so the recorded
+frequencies are used where they differ from its own.
 """
 
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from jaxmarl_common.errors import InputError
 from jaxmarl_envs.sim.walls import nearest_wall
-from jaxmarl_envs.smac.scenario import Scenario
+from jaxmarl_envs.smac.scenario import Group, Scenario
 from jaxmarl_envs.smac.terrain import MAP_SIZE
 from jaxmarl_envs.smac.units import KIND, UNIT_TYPES, UnitType
 
 SPAWN_SLACK = 0.0615  # how far two new units overlap
 _TOKEN_RADIUS = 0.125
 _REACH = 24  # lattice sites in each direction
+
+Offsets = tuple[tuple[float, float], ...]
+_NORTH_WEST = (-0.8311, 0.9661)
+_RECORDED: dict[tuple[tuple[str, int], ...], list[tuple[int, list[tuple[float, float]]]]] = {
+    (("marine", 7), ("marauder", 2)): [
+        (55, [_NORTH_WEST, (-1.125, -1.125)]),
+        (9, [_NORTH_WEST, (-0.8308, -0.9666)]),
+        (8, [_NORTH_WEST, (0, 1.6875)]),
+        (4, [_NORTH_WEST, (-0.9666, -0.8308)]),
+        (2, [_NORTH_WEST, (0, -1.6875)]),
+    ],
+    (("marine", 8), ("marauder", 3)): [(26, [(-1.125, -1.125)]), (38, [])],
+}
+"""For two groups around one point: in how many episodes of MMM2 the second began with these offsets from it.
+
+The episodes are those of miruyoun/PyMARL_RL_Project and rainandwind1/hierarchical_architecture.
+"""
 
 
 @functools.cache
@@ -39,16 +57,17 @@ def lattice(sites: int) -> np.ndarray:
 def formations(scenario: Scenario, count: int) -> np.ndarray:
     """float32[count, U, 2]: samples of every unit's place, in order of creation."""
     groups = [
-        (f"{side}[{index}]", group, UNIT_TYPES[KIND[group.unit]])
+        (f"{side}[{index}]", group, UNIT_TYPES[KIND[group.unit]], _recorded(army[: index + 1]))
         for side, army in (("allies", scenario.allies), ("enemies", scenario.enemies))
         for index, group in enumerate(army)
     ]
-    sites = [_sites(scenario, unit, np.array(group.at)) for _, group, unit in groups]
+    sites = functools.cache(functools.partial(_sites, scenario))
     random = np.random.default_rng(0)
     samples = []
-    for _ in range(count):
+    for sample in range(count):
         placed: list[tuple[float, float, UnitType]] = []
-        for (where, group, unit), (points, inner) in zip(groups, sites, strict=True):
+        for where, group, unit, recorded in groups:
+            points, inner = sites(unit, group.at, recorded[int((sample + 0.5) / count * len(recorded))])
             for place in itertools.islice(_places(unit, points, inner, placed, random), group.count):
                 if place is None:
                     raise InputError(f"scenario {scenario.name}: {where} has no room for {group.count} units")
@@ -57,11 +76,18 @@ def formations(scenario: Scenario, count: int) -> np.ndarray:
     return np.array(samples, np.float32)
 
 
-def _sites(scenario: Scenario, unit: UnitType, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sites on open ground [S, 2], and which of them may be nudged."""
-    if not unit.speed:
-        point = point.round()  # a structure snaps to the grid
-    points = point + _lattice() * unit.radius
+def _recorded(army: Sequence[Group]) -> list[Offsets]:
+    """For each recorded episode, the first places of the army's last group. Others have none."""
+    key = tuple((group.unit, group.count) for group in army if group.at == army[-1].at)
+    return [tuple(offsets) for episodes, offsets in _RECORDED.get(key, [(1, [])]) for _ in range(episodes)]
+
+
+def _sites(
+    scenario: Scenario, unit: UnitType, at: tuple[float, float], first: Offsets
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sites on open ground [S, 2], from those at the `first` offsets on, and which may be nudged."""
+    point = np.array(at) if unit.speed else np.round(at)  # a structure snaps to the grid
+    points = point + np.concatenate([np.reshape(first, (-1, 2)), _lattice() * unit.radius])
     inside = ((points >= 0) & (points < MAP_SIZE)).all(1)
     room = nearest_wall(scenario.terrain.walkable, points)[0]
     clearance = (_TOKEN_RADIUS if unit.spawns_at_walls else unit.inner_radius) - SPAWN_SLACK
@@ -70,7 +96,7 @@ def _sites(scenario: Scenario, unit: UnitType, point: np.ndarray) -> tuple[np.nd
     line = point + (points - point)[:, None] * np.linspace(0, 1, 4 * _REACH)[:, None]
     fits &= scenario.terrain.walkable[tuple(line.astype(int).clip(0, MAP_SIZE - 1).T)].all(0)
     # A nudge moves a unit by less than its radius, and must not end in a wall.
-    inner = (abs(_lattice()).max(1) == 1) & (room >= unit.radius + clearance)
+    inner = np.pad(abs(_lattice()).max(1) == 1, (len(first), 0)) & (room >= unit.radius + clearance)
     return points[fits], inner[fits]
 
 

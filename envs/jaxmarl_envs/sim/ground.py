@@ -9,7 +9,7 @@ from jax import Array
 from scipy.ndimage import binary_dilation
 from scipy.sparse.csgraph import shortest_path
 
-from jaxmarl_envs.sim.walls import nearest_wall
+from jaxmarl_envs.sim.walls import bevels, nearest_wall
 from jaxmarl_envs.smac.terrain import MAP_SIZE, PLAYABLE, Terrain
 
 _FINE = 4  # samples of the nearest wall, to the cell
@@ -28,9 +28,9 @@ class Ground:
         climbable = terrain.cliffs & ~binary_dilation(terrain.ramps, np.ones((3, 3)))  # but not a ramp's rim
         layers = [terrain.walkable] + [terrain.walkable | climbable] * bool(climbable.any())
         self._layers = len(layers)
-        self._planes, self._spots, self._next = (
-            np.concatenate(tables) for tables in zip(*map(_layer_tables, layers), strict=True)
-        )
+        rims = terrain.cliffs & binary_dilation(terrain.ramps)
+        tables = (_layer_tables(free, bevels(free, rims, terrain.ramps)) for free in layers)
+        self._planes, self._spots, self._next = map(np.concatenate, zip(*tables, strict=True))
 
     def confine(self, x: Array, y: Array, clearance: Array, strides: Array) -> tuple[Array, Array]:
         """The nearest place that is at least `clearance` from any wall."""
@@ -76,17 +76,17 @@ def _centres(fine: int) -> np.ndarray:
     return (np.indices((MAP_SIZE * fine,) * 2).reshape(2, -1).T + 0.5) / fine
 
 
-def _layer_tables(free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _layer_tables(free: np.ndarray, bevelled: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Three flat tables.
 
     For each fine sample, the nearest wall as a line (normal and offset). For each cell, a spot to walk
     to. For each pair of cells, the next cell on the way (-1 to go straight).
     """
     samples = _centres(_FINE)
-    distance, out = nearest_wall(free, samples)
+    distance, out = nearest_wall(free, samples, bevelled)
     planes = np.column_stack([out, distance - (out * samples).sum(1)]).astype(np.float32)
     centres = _centres(1)
-    distance, out = nearest_wall(free, centres)
+    distance, out = nearest_wall(free, centres, bevelled)
     spots = centres + out * np.maximum(0.5 - distance, 0)[:, None]
 
     cells = np.flatnonzero(free)

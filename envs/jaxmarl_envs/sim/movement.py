@@ -10,6 +10,8 @@ from jaxmarl_envs.sim.steering import steer
 from jaxmarl_envs.sim.weapons import Bearing, turn
 from jaxmarl_envs.smac.units import LOOPS_PER_SECOND
 
+HELD_UP = 0.3  # the share of its speed below which a walker counts as standing still
+
 
 def move(units: Units, ground: Ground, battle: Battle, bearing: Bearing) -> Battle:
     """Moves every unit for one loop, and turns it towards its target or its way."""
@@ -38,7 +40,7 @@ def move(units: Units, ground: Ground, battle: Battle, bearing: Bearing) -> Batt
     walks = alive & ~holds & (has_target | battle.has_goal)
     crowd = Crowd(walks, holds)
     to_walk = jnp.where(has_target, bearing.gap - units.stat(lambda u: u.range), remaining)
-    way_x, way_y, pace, detour = steer(units, battle, crowd, way_x, way_y, to_walk)
+    way_x, way_y, pace, detour, arrives = steer(units, battle, crowd, way_x, way_y, to_walk)
     acceleration = units.stat(lambda u: u.acceleration / LOOPS_PER_SECOND**2)
     wanted = jnp.where(walks, jnp.minimum(top_speed, jnp.sqrt(2 * acceleration * remaining)), 0)
     speed = jnp.minimum(jnp.clip(wanted, battle.speed - acceleration, battle.speed + acceleration), top_speed)
@@ -48,11 +50,14 @@ def move(units: Units, ground: Ground, battle: Battle, bearing: Bearing) -> Batt
     tracks = has_target & (bearing.engaged | units.stat(lambda u: u.turret))
     aim_x, aim_y = jnp.where(tracks, bearing.towards_x, way_x), jnp.where(tracks, bearing.towards_y, way_y)
     battle = turn(units, battle, tracks | walks, aim_x, aim_y)
-    arrived = ~has_target & (remaining <= speed + 1e-4)
+    arrives |= remaining <= speed + 1e-4
+    if units.any(lambda u: u.fires_unbidden):  # it fires as soon as anything holds it up
+        progress = (x - battle.x) * way_x + (y - battle.y) * way_y
+        arrives |= units.stat(lambda u: u.fires_unbidden) & (progress < HELD_UP * speed)
     return battle._replace(
         x=jnp.where(alive, x, battle.x),
         y=jnp.where(alive, y, battle.y),
         speed=speed,
         detour=(detour * walks).astype(jnp.float32),
-        has_goal=battle.has_goal & ~arrived,
+        has_goal=battle.has_goal & ~(arrives & walks & ~has_target),
     )

@@ -5,6 +5,7 @@ from jax import Array
 
 from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Units, pick
 from jaxmarl_envs.sim.splash import cut_sweeps
+from jaxmarl_envs.sim.weapons import take_bearings, within_arc
 from jaxmarl_envs.smac.actions import Orders
 from jaxmarl_envs.smac.units import ATTACK_ABILITY, HEAL_ABILITY, MOVE_ABILITY, STOP_ABILITY
 
@@ -26,9 +27,9 @@ def give_orders(units: Units, battle: Battle, orders: Orders) -> Battle:
     moves, stops = ability == MOVE_ABILITY, ability == STOP_ABILITY
     marches = (ability == ATTACK_ABILITY) & (target == NOBODY)  # an attack-move, which does not end a fight
     interrupts, n = targeted | moves | stops, units.n
-    if units.any(lambda u: u.beams):  # a weapon that needs no attack order goes on while its owner walks
-        walks_off = (moves | stops) & ~units.stat(lambda u: u.fires_unbidden)
-        battle = cut_sweeps(units, battle, walks_off | (targeted & (target != battle.target)))
+    if units.any(lambda u: u.beams):
+        aimed = within_arc(units, battle, take_bearings(units, battle._replace(target=target)))
+        battle = cut_sweeps(units, battle, targeted & ~aimed)
     battle = battle._replace(
         goal_x=jnp.where(moves | marches, x, battle.goal_x),
         goal_y=jnp.where(moves | marches, y, battle.goal_y),

@@ -81,7 +81,7 @@ def new_battle(scenario: Scenario, kind: Array, x: Array, y: Array, key: Array) 
         backswing=zero,
         hit_due=off,
         hit_target=nobody,
-        beams=Beams(sweep + OFF, sweep, sweep, sweep, sweep, jnp.zeros((2, len(sweep), max(n, units - n)))),
+        beams=Beams(sweep + OFF, sweep, sweep, jnp.zeros((2, len(sweep), max(n, units - n)))),
         obeys=jnp.zeros(units - n, bool),
         scan_wait=(scan % SCAN_PERIOD).astype(jnp.float32),
         call_wait=zero[n:],

@@ -9,12 +9,14 @@ from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Beams, Units, length, p
 from jaxmarl_envs.sim.damage import Hits, area_hits, take_hits
 from jaxmarl_envs.sim.weapons import Bearing
 
-# Two beams sweep a line through the target, across the line of fire, from opposite ends.
+# Two beams sweep a line across the line of fire, from opposite ends. The line moves with the target.
 BEAM_HALF_LENGTH = 1.25
 BEAM_RADIUS = 0.15
 BEAM_SPEED = 0.25 / 0.36  # per loop
 BEAM_DELAY = 4  # from touching a unit to hurting it
-TARGET_DELAY = 7  # from the sweep's start to hurting the target itself, as recorded
+# The recorded times of deaths give these two, which count from the strike.
+SWEEP_DELAY = 1  # until the beams set out
+TARGET_DELAY = 6  # until the target itself is hurt
 
 
 def explode(units: Units, battle: Battle, strikes: Array, was_alive: Array) -> Battle:
@@ -36,11 +38,19 @@ def explode(units: Units, battle: Battle, strikes: Array, was_alive: Array) -> B
     return jax.lax.while_loop(lambda c: (c[1] & (c[0].health <= 0)).any(), burst, (battle, armed))[0]
 
 
-def cut_sweeps(units: Units, battle: Battle, distracted: Array) -> Battle:
-    """Ends the sweeps of the `distracted` (bool[U, G]). What a beam has touched already is still hurt."""
-    beams, cut = battle.beams, pick(distracted, _owners(units, battle))
-    due = jnp.where(cut[:, None] & (beams.due > BEAM_DELAY), OFF, beams.due)
-    return battle._replace(beams=beams._replace(age=jnp.where(cut, OFF, beams.age), due=due))
+def cut_sweeps(units: Units, battle: Battle, turns_away: Array) -> Battle:
+    """Ends the sweeps of those that turn away (bool[U, G]). What a beam has touched is still hurt."""
+    beams, owner = battle.beams, _owners(units, battle)
+    cut = pick(turns_away, owner)
+    spared = cut[:, None] & _is_target(units, battle, owner)
+    beams = beams._replace(age=jnp.where(cut, OFF, beams.age), due=jnp.where(spared, OFF, beams.due))
+    return battle._replace(beams=beams)
+
+
+def _is_target(units: Units, battle: Battle, owner: Array) -> Array:
+    """bool[C, V, G]: the unit of the other side at which each sweep is aimed."""
+    target = pick(battle.hit_target, owner) - units.n * (owner < units.n)
+    return target[:, None] == jnp.arange(battle.beams.due.shape[2])[:, None]
 
 
 def _owners(units: Units, battle: Battle) -> Array:
@@ -54,20 +64,18 @@ def _owners(units: Units, battle: Battle) -> Array:
 
 def sweep(units: Units, battle: Battle, bearing: Bearing, strikes: Array) -> Battle:
     """Advances the beams by one loop, and starts those of the colossi that strike."""
-    beams, index, owner = battle.beams, jnp.arange(len(strikes))[:, None], _owners(units, battle)
-    begins, target = pick(strikes & units.stat(lambda u: u.beams), owner), pick(battle.target, owner)
+    beams, owner, strikes = battle.beams, _owners(units, battle), strikes & units.stat(lambda u: u.beams)
+    battle = battle._replace(hit_target=jnp.where(strikes, battle.target, battle.hit_target))
+    begins, target = pick(strikes, owner), pick(battle.hit_target, owner)
     running = (
         (beams.age != OFF)
-        & (beams.age < 2 * BEAM_HALF_LENGTH / BEAM_SPEED)
+        & (beams.age < SWEEP_DELAY + 2 * BEAM_HALF_LENGTH / BEAM_SPEED)
         & (pick(battle.health, owner) > 0)
     )
     age = jnp.where(begins, 0, jnp.where(running, beams.age + 1, OFF))
-    x, y, along_x, along_y = (
-        jnp.where(begins, pick(new, owner), old)
-        for new, old in zip(
-            (bearing.x, bearing.y, -bearing.towards_y, bearing.towards_x), beams[1:5], strict=True
-        )
-    )
+    x, y = pick(battle.x, target), pick(battle.y, target)
+    along_x = jnp.where(begins, -pick(bearing.towards_y, owner), beams.along_x)
+    along_y = jnp.where(begins, pick(bearing.towards_x, owner), beams.along_y)
     due = jnp.where(begins[:, None], 0, beams.due)
 
     def opposite(values: Array) -> Array:
@@ -79,15 +87,15 @@ def sweep(units: Units, battle: Battle, bearing: Bearing, strikes: Array) -> Bat
     dx, dy = opposite(battle.x) - x[:, None], opposite(battle.y) - y[:, None]
     along = (dx * along_x[:, None] + dy * along_y[:, None]) * np.array([1, -1])[:, None, None, None]
     across = dx * along_y[:, None] - dy * along_x[:, None]
-    front = (age * BEAM_SPEED - BEAM_HALF_LENGTH)[:, None]
+    front = ((age - SWEEP_DELAY) * BEAM_SPEED - BEAM_HALF_LENGTH)[:, None]
     short = along - jnp.clip(along, jnp.maximum(front - BEAM_SPEED / 2, -BEAM_HALF_LENGTH), front)
     reach = opposite(jnp.where(units.flies, 0, BEAM_RADIUS + units.radius))
-    touched = (short * short + across * across < reach * reach) & (age != OFF)[:, None]
-    primary = jnp.where(begins, target - units.n * ~is_enemys, NOBODY)[:, None] == index[: due.shape[2]]
+    touched = (short * short + across * across < reach * reach) & (age >= SWEEP_DELAY)[:, None]
+    primary = begins[:, None] & _is_target(units, battle, owner)
     landed = (due[0] == 1).astype(jnp.float32) + (due[1] == 1)
     due = jnp.where(due == 1, OFF, jnp.where(due > 1, due - 1, due))
     due = jnp.where(primary, TARGET_DELAY, jnp.where(touched & (due == 0), BEAM_DELAY, due))
-    battle = battle._replace(beams=Beams(age, x, y, along_x, along_y, due))
+    battle = battle._replace(beams=Beams(age, along_x, along_y, due))
     return take_hits(units, battle, _beam_hits(units, owner, landed))
 
 

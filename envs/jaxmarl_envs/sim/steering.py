@@ -11,8 +11,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs.sim.battle import Battle, Units, length
-from jaxmarl_envs.sim.crowd import Crowd, solid
+from jaxmarl_envs.sim.battle import FAR, NOBODY, Battle, Units, length
+from jaxmarl_envs.sim.crowd import SLACK, Crowd, solid
 from jaxmarl_envs.sim.forms import within_teams
 from jaxmarl_envs.smac.units import LOOPS_PER_SECOND
 
@@ -22,6 +22,7 @@ GRAZE = 0.1875  # how far inside their sum of radii it aims to pass, in cells
 NARROWEST_GAP = 0.1  # the angle between two of them that it takes for a way through
 KEEP_RIGHT = 0.02  # the angle by which the way to the left must be shorter
 PERSISTENCE = 0.7  # the angle by which the other way must be shorter, once it has taken a side
+TOUCH = 0.01  # the gap at which it has reached one that stands on its destination, in cells
 
 # Swerving from allies that walk.
 SWERVE = 0.5  # radians
@@ -39,6 +40,7 @@ class Way(NamedTuple):
     y: Array
     pace: Array  # the share of its speed at which the unit walks
     detour: Array  # the side on which it passes allies that stand firm: 1 left, -1 right, 0 none
+    arrives: Array  # bool: it has run into an ally that stands firm on its destination
 
 
 class _Walkers(NamedTuple):
@@ -49,6 +51,7 @@ class _Walkers(NamedTuple):
     way_x: Array
     way_y: Array
     to_walk: Array
+    to_goal: Array  # the same, or FAR if it walks towards a target
     speed: Array  # per loop
     radius: Array
     alive: Array
@@ -62,24 +65,30 @@ def steer(units: Units, battle: Battle, crowd: Crowd, way_x: Array, way_y: Array
     speed = units.stat(lambda u: u.speed / LOOPS_PER_SECOND)
     bodies = units.radius, battle.health > 0, units.flies, units.in_air
     motion = crowd.walks.astype(jnp.float32) - crowd.holds
-    walkers = _Walkers(battle.x, battle.y, way_x, way_y, to_walk, speed, *bodies, motion)
-    to_right, to_left, votes = within_teams(_look_around, units.n, *walkers)
+    to_goal = jnp.where(battle.target == NOBODY, to_walk, FAR)
+    walkers = _Walkers(battle.x, battle.y, way_x, way_y, to_walk, to_goal, speed, *bodies, motion)
+    to_right, to_left, votes, touches = within_teams(_look_around, units.n, *walkers)
     blocked = to_left > 0
     detour = jnp.where(to_left + to_right < PERSISTENCE * battle.detour - KEEP_RIGHT, 1.0, -1.0) * blocked
     going_round = 1 - jnp.minimum(jnp.where(detour > 0, to_left, -to_right), 1)  # a right angle at most
     pace = jnp.where(~blocked & (votes != 0), math.cos(SWERVE), 1)
     forward = jnp.where(blocked, going_round, pace)
     aside = jnp.where(blocked, detour, jnp.sign(votes)) * jnp.sqrt(1 - forward * forward)
-    return Way(way_x * forward - way_y * aside, way_x * aside + way_y * forward, pace, detour)
+    way_x, way_y = way_x * forward - way_y * aside, way_x * aside + way_y * forward
+    return Way(way_x, way_y, pace * (touches == 0), detour, touches > 0)
 
 
-def _look_around(allied: Array, *fields: Array) -> tuple[Array, Array, Array]:
+def _look_around(allied: Array, *fields: Array) -> tuple[Array, Array, Array, Array]:
     unit = _Walkers(*fields)
     dx, dy = unit.x - unit.x[:, None], unit.y - unit.y[:, None]
     minded = allied & solid(unit.alive, unit.in_air) & ~unit.flies[:, None]
-    return *_hidden_angles(unit, minded & (unit.motion < 0), dx, dy), _swerves(
-        unit, minded & (unit.motion > 0), dx, dy
-    )
+    firm, walking = minded & (unit.motion < 0), minded & (unit.motion > 0)
+    # There is no way round an ally that stands on the destination, so a walker goes straight up to it.
+    apart = unit.radius[:, None] + unit.radius - SLACK
+    off_x, off_y = dx - (unit.way_x * unit.to_goal)[:, None], dy - (unit.way_y * unit.to_goal)[:, None]
+    on_goal = firm & (off_x * off_x + off_y * off_y < apart * apart)
+    touches = jnp.where(on_goal & (dx * dx + dy * dy < (apart + TOUCH) ** 2), 1.0, 0).max(1)
+    return *_hidden_angles(unit, firm & ~on_goal, dx, dy), _swerves(unit, walking, dx, dy), touches
 
 
 def _hidden_angles(unit: _Walkers, firm: Array, dx: Array, dy: Array) -> tuple[Array, Array]:

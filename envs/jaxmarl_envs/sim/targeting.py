@@ -16,7 +16,8 @@ ANSWER_MARGIN = 0.5  # beyond the scan range
 CALL_PERIOD = 2 * LOOPS_PER_SECOND
 AUTOCAST_RANGE = 6
 AUTOCAST_ENERGY = 5
-_RANK = 100  # more than any distance
+_ACROSS_MAP = 50  # more than any distance
+_RANK = 2 * _ACROSS_MAP
 
 
 def choose_targets(units: Units, battle: Battle) -> Battle:
@@ -25,8 +26,9 @@ def choose_targets(units: Units, battle: Battle) -> Battle:
     target = jnp.where(alive & pick(alive, battle.target), battle.target, NOBODY)
     target_died = (target != battle.target)[n:]
     scans = (battle.scan_wait <= 0) | target_died | (battle.provoker != NOBODY)
-    chosen = _choose_victim(units, battle, target[n:], scans)
-    battle, chosen = _answer_calls(units, battle, chosen)
+    battle, heard = _call_for_help(units, battle)
+    chosen = _choose_victim(units, battle, target[n:], scans, heard)
+    chosen = jnp.where((chosen == NOBODY) & _answers_call(units, battle, heard), heard, chosen)
     chosen = jnp.where(mid_attack(units, battle)[n:] & ~target_died, target[n:], chosen)
     if units.any(lambda u: u.heals):
         heals = units.stat(lambda u: u.heals)
@@ -36,7 +38,7 @@ def choose_targets(units: Units, battle: Battle) -> Battle:
         chosen = jnp.where(heals[n:], patient, chosen)
     if units.scenario.agents_may_have("fires_unbidden"):
         idle = units.stat(lambda u: u.fires_unbidden) & alive & (target == NOBODY) & ~battle.has_goal
-        target = target.at[:n].set(jnp.where(idle[:n], _nearest_in_range(units, battle), target[:n]))
+        target = target.at[:n].set(jnp.where(idle[:n], _choose_unbidden(units, battle), target[:n]))
     # An order ends when its target is gone, or when its destination is reached.
     obeys = battle.obeys & jnp.where(battle.target == NOBODY, battle.has_goal, target != NOBODY)[n:]
     target = jnp.concatenate([target[:n], jnp.where(alive[n:] & ~obeys, chosen, target[n:])])
@@ -49,11 +51,22 @@ def _scan_range(units: Units) -> Array:
     return units.stat(lambda u: max(u.range + SCAN_MARGIN, MIN_SCAN_RANGE))[units.n :]
 
 
-def _gaps(units: Units, battle: Battle, others: slice) -> Array:
-    """[M, others, G]: from each enemy's edge to the edges of `others`."""
-    n, radius = units.n, units.radius
-    distance = length(battle.x[n:, None] - battle.x[others], battle.y[n:, None] - battle.y[others])
-    return distance - radius[n:, None] - radius[others]
+def _gaps(units: Units, battle: Battle, these: slice, others: slice) -> Array:
+    """[these, others, G]: from edge to edge."""
+    distance = length(battle.x[these, None] - battle.x[others], battle.y[these, None] - battle.y[others])
+    return distance - units.radius[these, None] - units.radius[others]
+
+
+def _remoteness(units: Units, battle: Battle, these: slice, others: slice, gap: Array) -> Array:
+    """[these, others, G]: what decides between targets of one rank, which is their `gap`.
+
+    A colossus prefers instead, of those in range, the one nearest to its last target.
+    """
+    last = battle.hit_target[these]
+    x, y = pick(battle.x, last), pick(battle.y, last)
+    from_last = length(x[:, None] - battle.x[others], y[:, None] - battle.y[others])
+    from_last = jnp.where(gap <= units.stat(lambda u: u.range)[these, None], from_last, _ACROSS_MAP + gap)
+    return jnp.where((units.stat(lambda u: u.beams)[these] & (last != NOBODY))[:, None], from_last, gap)
 
 
 def best_of(score: Array) -> Array:
@@ -63,54 +76,66 @@ def best_of(score: Array) -> Array:
     return jnp.where(lowest < FAR, first, NOBODY)
 
 
-def _choose_victim(units: Units, battle: Battle, current: Array, scans: Array) -> Array:
-    """An agent that attacks this very unit comes first, then the one it has attacked, then the nearest."""
+def _choose_victim(units: Units, battle: Battle, current: Array, scans: Array, heard: Array) -> Array:
+    """A threat comes first, then the agent that this unit has attacked, then the nearest.
+
+    The agents are passive units, so most are a threat only to the enemy that they are told to attack. A call
+    for help against one that is always a threat makes a unit look around again, and know of that agent.
+    """
     n = units.n
     agents, enemies = jnp.arange(n)[None, :, None], jnp.arange(n, len(units.kind))[:, None, None]
-    gap = _gaps(units, battle, slice(0, n))
+    gap = _gaps(units, battle, slice(n, None), slice(n))
     reach = units.stat(lambda u: u.range)[n:, None]
     hittable = (battle.health[:n] > 0) & (units.stat(lambda u: u.hits_air)[n:, None] | ~units.flies[:n])
     is_current = agents == current[:, None]
     scan_range = _scan_range(units)[:, None]
     attacks = battle.target[:n] == enemies
     attacks &= gap <= jnp.maximum(scan_range, units.stat(lambda u: u.range)[:n])
-    threat = attacks | units.stat(lambda u: u.heals)[:n]  # the agents' medivac is flagged as always being one
+    always_threatens = units.stat(lambda u: u.heals or u.fires_unbidden)[:n]
     known = (gap <= scan_range) | attacks | is_current | (agents == battle.provoker[:, None])
     known |= units.scenario.enemy_order == "hunt"
-    score = gap - _RANK * (2 * threat + (is_current & battle.has_attacked[n:, None] & (gap <= reach)))
-    return jnp.where(scans, best_of(jnp.where(hittable & known, score, FAR)), current)
+    if units.scenario.agents_may_have("fires_unbidden"):
+        alarm = jnp.where(pick(always_threatens, heard), heard, NOBODY)
+        known, scans = known | (agents == alarm[:, None]), scans | (alarm != NOBODY)
+    rank = 2 * (attacks | always_threatens) + (is_current & battle.has_attacked[n:, None] & (gap <= reach))
+    if units.any(lambda u: u.beams):
+        gap = _remoteness(units, battle, slice(n, None), slice(n), gap)
+    return jnp.where(scans, best_of(jnp.where(hittable & known, gap - _RANK * rank, FAR)), current)
 
 
-def _nearest_in_range(units: Units, battle: Battle) -> Array:
-    """int[N, G]: for each agent, an enemy on the ground."""
-    n = units.n
-    gap = _gaps(units, battle, slice(0, n)).swapaxes(0, 1)
+def _choose_unbidden(units: Units, battle: Battle) -> Array:
+    """int[N, G]: for each agent, an enemy on the ground and in range."""
+    n, sides = units.n, (slice(units.n), slice(units.n, None))
+    gap = _gaps(units, battle, *sides)
     in_range = (gap <= units.stat(lambda u: u.range)[:n, None]) & (battle.health[n:] > 0) & ~units.flies[n:]
-    best = best_of(jnp.where(in_range, gap, FAR))
+    best = best_of(jnp.where(in_range, _remoteness(units, battle, *sides, gap), FAR))
     return jnp.where(best == NOBODY, NOBODY, best + n)
 
 
-def _answer_calls(units: Units, battle: Battle, chosen: Array) -> tuple[Battle, Array]:
-    """A unit that is hit calls its neighbours, and those without a target take on its attacker.
+def _call_for_help(units: Units, battle: Battle) -> tuple[Battle, Array]:
+    """An enemy that is hit calls its neighbours. Also returns the attacker that each hears of: int[M, G]."""
+    enemies = slice(units.n, None)
+    calls = (battle.provoker != NOBODY) & (battle.call_wait <= 0)
+    heard = highest_index(calls & (_gaps(units, battle, enemies, enemies) <= CALL_RADIUS), battle.provoker)
+    return battle._replace(call_wait=jnp.where(calls, CALL_PERIOD, battle.call_wait - 1)), heard
+
+
+def _answers_call(units: Units, battle: Battle, heard: Array) -> Array:
+    """bool[M, G]: who takes on the attacker that it has `heard` of, if it has no other target.
 
     One that is on the march turns aside only for an attacker that is nearly within its scan range.
     """
     n = units.n
-    calls = (battle.provoker != NOBODY) & (battle.call_wait <= 0)
-    gap = _gaps(units, battle, slice(n, None))
-    heard = highest_index(calls & (gap <= CALL_RADIUS), battle.provoker)
     can_hit = units.stat(lambda u: u.damage > 0)[n:] & (pick(battle.health, heard) > 0)
     distance = length(pick(battle.x, heard) - battle.x[n:], pick(battle.y, heard) - battle.y[n:])
     near = distance - units.radius[n:] - pick(units.radius, heard) <= _scan_range(units) + ANSWER_MARGIN
-    answers = (chosen == NOBODY) & can_hit & (near | ~battle.has_goal[n:])
-    call_wait = jnp.where(calls, CALL_PERIOD, battle.call_wait - 1)
-    return battle._replace(call_wait=call_wait), jnp.where(answers, heard, chosen)
+    return can_hit & (near | ~battle.has_goal[n:])
 
 
 def _choose_patient(units: Units, battle: Battle) -> Array:
     """The lowest fraction of life, then the nearest."""
     n = units.n
-    gap = _gaps(units, battle, slice(n, None))
+    gap = _gaps(units, battle, slice(n, None), slice(n, None))
     eligible = is_patient(units, battle)[n:] & (gap <= AUTOCAST_RANGE)
     eligible &= battle.energy[n:, None] >= AUTOCAST_ENERGY
     fraction = (battle.health / units.stat(lambda u: u.life))[n:]

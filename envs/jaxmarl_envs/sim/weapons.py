@@ -38,6 +38,12 @@ def take_bearings(units: Units, battle: Battle) -> Bearing:
     return Bearing(x, y, (x - battle.x) / distance, (y - battle.y) / distance, gap, engaged)
 
 
+def within_arc(units: Units, battle: Battle, bearing: Bearing) -> Array:
+    """bool[U, G]: whose weapon points near enough to its target to fire."""
+    aim = battle.aim_x * bearing.towards_x + battle.aim_y * bearing.towards_y
+    return aim >= units.stat(lambda u: math.cos(math.radians(u.arc / 2 + ARC_SLOP)))
+
+
 def turn(units: Units, battle: Battle, turning: Array, to_x: Array, to_y: Array) -> Battle:
     """Turns the weapons of the units that are `turning` towards a unit vector, for one loop."""
     cos = units.stat(lambda u: math.cos(math.radians(u.turn_rate / LOOPS_PER_SECOND)))
@@ -58,8 +64,7 @@ def attack(units: Units, battle: Battle, bearing: Bearing) -> tuple[Battle, Arra
     escaped = (battle.windup != OFF) & (bearing.gap > reach + units.stat(lambda u: u.range_slop))
     winding = (battle.windup != OFF) & ~escaped
 
-    aim = battle.aim_x * bearing.towards_x + battle.aim_y * bearing.towards_y
-    aimed = aim >= units.stat(lambda u: math.cos(math.radians(u.arc / 2 + ARC_SLOP)))
+    aimed = within_arc(units, battle, bearing)
     armed = units.stat(lambda u: u.damage > 0) & (battle.target != NOBODY)
     begins = armed & aimed & (bearing.gap <= reach) & (cooldown <= 0) & ~winding
     battle, draw = uniform(battle)

@@ -61,7 +61,7 @@ class UnitType:
     melee_period: float = 0
     melee_damage_point: float = 0
     beams: bool = False
-    fires_unbidden: bool = False  # even an agent's shoots at what is in range, whenever it stands idle
+    fires_unbidden: bool = False  # even an agent's shoots whenever it stands still, so it is always a threat
     blast_radius: float = 0
     heals: bool = False
 

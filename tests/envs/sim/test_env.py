@@ -130,6 +130,12 @@ def test_the_placement_rule_gives_the_recorded_formations(name, recorded):
     assert abs(offsets - recorded).max((1, 2)).min() < 0.002
 
 
+def test_the_marauders_of_mmm2_start_in_each_formation_as_often_as_recorded():
+    formations = make("MMM2").formations
+    assert (formations[:, 8] == (7.875, 14.875)).all(1).mean() == pytest.approx(55 / 78, abs=0.03)
+    assert (formations[:, 18] == (21.875, 14.875)).all(1).mean() == pytest.approx(26 / 64, abs=0.03)
+
+
 def test_smac_pays_for_regeneration_and_an_option_pays_nothing():
     env = make("2s3z")
     after = jax.jit(env.reset)(jax.random.key(0))[1].snapshot

@@ -75,6 +75,18 @@ def test_colossi_and_fliers_pass_over_ground_units(unit):
     assert history.x[-1, 0] == pytest.approx(14) and history.x[-1, 1] == 12
 
 
+@pytest.mark.parametrize(
+    ("unit", "ally", "covered"),
+    [("colossus", (2.24, 0), 0.3), ("marauder", (1.06, 0.1), 0), ("stalker", (2.1, 0), 0.9)],
+)
+def test_a_walker_stops_at_an_ally_that_stands_firm_on_its_destination_as_recorded(unit, ally, covered):
+    arena = Arena([(unit, 10, 16), (unit, 10 + ally[0], 16 + ally[1])])
+    arena.backswing[1] = 99
+    history = arena.move(0, 12, 16).run(8)
+    assert (history.x[-1, 0], history.y[-1, 0]) == pytest.approx((10 + covered, 16), abs=0.03)
+    assert not history.has_goal[-1, 0]
+
+
 def test_stacked_units_part():
     history = Arena([("marine", 10, 16)] * 3).run(16)
     assert min(distances(history, a, b)[-1] for a, b in ((0, 1), (1, 2), (0, 2))) > 0.6
@@ -93,6 +105,19 @@ def test_colossi_and_fliers_cross_cliffs(unit):
 def test_a_colossus_does_not_cross_the_rim_of_a_ramp():
     history = on_plateau([("colossus", 26.5, 14)]).move(0, 26.5, 12.6).run(16)
     assert history.y[:, 0].min() == pytest.approx(13.5, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("unit", "start", "goal", "end"),
+    [
+        ("zergling", (28.5, 11.5), (27.6, 12.4), (27.72, 12.28)),
+        ("zergling", (3.5, 11.5), (4.4, 12.4), (4.28, 12.28)),
+        ("colossus", (28.4, 19.9), (27.7, 19.7), (27.85, 19.85)),
+    ],
+)
+def test_the_outer_corner_of_a_ramps_rim_is_cut_off_as_recorded(unit, start, goal, end):
+    history = on_plateau([(unit, *start)]).move(0, *goal).run(16)
+    assert (history.x[-1, 0], history.y[-1, 0]) == pytest.approx(end, abs=0.02)
 
 
 def test_a_colossus_on_the_edge_of_a_cliff_is_hunted_from_the_nearer_side():

@@ -100,3 +100,35 @@ def test_the_enemy_medivac_heals_the_lowest_fraction_of_life():
 def test_the_spine_crawler_stays_put_and_shoots_within_seven_of_its_edge(distance, shot):
     history = Arena([("stalker", 20 - distance, 16)], [("spine_crawler", 20, 16)]).run(24)
     assert history.shield[-1, 0] == (50 if shot else 80) and history.x[-1, E0] == 20
+
+
+def test_an_idle_colossus_takes_its_last_target_again_and_then_the_nearest_to_that():
+    enemies = [("marauder", 16, 20), ("marauder", 13, 16), ("marauder", 17.5, 19)]
+    arena = Arena([("colossus", 10, 16)], enemies, passive=True)
+    arena.attack(0, E0).run(8)
+    assert arena.stop(0).run(1).target[-1, 0] == E0
+    arena.health[E0] = 0
+    assert arena.run(1).target[-1, 0] == E2
+    arena.x[E2] = 19  # out of range
+    assert arena.stop(0).run(1).target[-1, 0] == E1
+
+
+def test_an_enemy_colossus_goes_on_to_the_agent_nearest_to_its_last_target():
+    arena = Arena([("marauder", 12, 16), ("marauder", 16, 21), ("marauder", 10, 15)], [("colossus", 16, 16)])
+    assert arena.run(16).hit_target[-1, E0] == 0
+    arena.health[0] = 0
+    assert arena.run(9).target[-1, E0] == 2
+
+
+@pytest.mark.parametrize(("version", "target"), [(None, 0), pytest.param("4.6", 1, marks=pytest.mark.slow)])
+def test_a_colossus_that_needs_no_order_to_fire_is_always_a_threat(version, target):
+    arena = Arena([("colossus", 10, 16), ("marine", 16, 19)], [("marine", 16, 16)], version=version)
+    arena.cooldown[0], arena.backswing[0] = 99, 99
+    assert arena.move(0, 10, 17).run(9).target[-1, E0] == target
+
+
+def test_a_call_for_help_against_a_colossus_draws_off_all_who_are_not_being_attacked():
+    allies = [("colossus", 8, 16), ("marauder", 21, 19), ("marauder", 21, 13)]
+    arena = Arena(allies, [("marauder", 16, 16), ("marine", 18, 19), ("marauder", 18, 13)], passive=True)
+    assert arena.attack(2, E2).run(8).target[-1, [E1, E2]].tolist() == [1, 2]
+    assert arena.run(8).target[-1, [E1, E2]].tolist() == [0, 2]

@@ -161,15 +161,41 @@ def test_in_version_4_6_a_colossus_fires_only_under_an_attack_order():
     assert Arena(*armies, passive=True, version="4.6").run(16).health[-1, E0] == 45
     arena = Arena(*armies, passive=True, version="4.6").attack(0, E0)
     arena.run(4)
-    assert arena.move(0, 8, 16).run(12).health[-1, E0] == 45
+    assert arena.move(0, 8, 16).run(12).health[-1, E0] == 15  # a sweep that has begun goes on
 
 
-@pytest.mark.parametrize(("order", "health"), [(("move", 8, 16), [15, 15]), (("attack", E2), [45, 30])])
-def test_a_new_target_cuts_a_sweep_short_and_a_move_does_not(order, health):
+@pytest.mark.parametrize(
+    ("order", "health"), [(("move", 8, 16), [15, 15]), (("attack", E1), [15, 15]), (("attack", E2), [45, 30])]
+)
+def test_only_a_new_target_outside_the_weapons_arc_cuts_a_sweep_short(order, health):
     enemies = [("marine", 15, 16), ("marine", 15, 17.2), ("marine", 10, 21)]
     arena = Arena([("colossus", 10, 16)], enemies, passive=True).attack(0, E0)
     arena.run(4)
     assert getattr(arena, order[0])(0, *order[1:]).run(12).health[-1, [E0, E1]].tolist() == health
+
+
+def test_beams_hurt_the_ends_of_their_line_a_loop_before_the_target_as_recorded():
+    arena = Arena([("colossus", 10, 16)], [("marine", 15, 16), ("marine", 15, 17.2)], passive=True)
+    history = arena.attack(0, E0).run(16)
+    assert drops(history.health[:, E0], 45) == ([9], [30])
+    assert drops(history.health[:, E1], 45) == ([8, 11], [15, 15])
+
+
+def test_the_swept_line_moves_with_its_target():
+    arena = Arena([("colossus", 10, 16)], [("marine", 15, 16), ("marine", 16.2, 17)], passive=True)
+    arena.attack(0, E0).run(3)
+    arena.x[E0] = 16.2
+    assert arena.run(12).health[-1, E1] == 15
+
+
+def test_a_colossus_fires_while_a_move_holds_it_up_and_never_while_it_walks():
+    enemies = [("marauder", 15, 16)]
+    assert Arena([("colossus", 10, 12)], enemies, passive=True).move(0, 10, 20).run(40).health[-1, E0] == 125
+    head_on = Arena([("colossus", 10, 15), ("colossus", 10, 17)], enemies, passive=True)
+    head_on.move(0, 10, 17).move(1, 10, 15).run(1)
+    head_on.backswing[1], head_on.cooldown[1] = 99, 99
+    history = head_on.run(16)
+    assert history.health[-1, E0] == 107 and history.y[-1, 0] < 15.2
 
 
 def test_a_baneling_dies_in_its_blast_which_hurts_only_enemies_on_the_ground():
