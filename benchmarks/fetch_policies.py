@@ -22,7 +22,7 @@ import yaml
 
 from jaxmarl.cli.errors import guarded
 from jaxmarl.storage.files import replacing
-from jaxmarl.storage.pymarl_checkpoint import import_torch
+from jaxmarl.storage.torch_files import import_torch
 from jaxmarl_common.errors import InputError, require
 
 SOURCES = Path(__file__).with_name("policy_sources.yaml")

@@ -40,19 +40,16 @@ def counts(config: Config, device: jax.Device, longest: int) -> dict[str, Any]:
         trips["collection"].insert(0, rounds)
     trips["update"] = [updates, -(-rows // loop.layout.block)]
 
+    analyses = dict[Part, Any]()
+
     def compile_part(name: str, lowered: jax.stages.Lowered) -> tuple[Counts, dict[str, Any]]:
         begun = time.perf_counter()
         compiled = lowered.compile(gpu_compiler.OPTIONS)
         compile_s, sizes = time.perf_counter() - begun, compiled.memory_analysis()
         assert sizes
         count = CompiledText(compiled.as_text() or "").count(trips[name], scopes)
-        new_results = sizes.output_size_in_bytes - sizes.alias_size_in_bytes
-        arguments = sizes.argument_size_in_bytes - sizes.alias_size_in_bytes if name == "update" else 0
-        working = 0 if name == "start" else new_results + arguments
-        return count, _figures(count) | {
-            "working_gigabytes": (sizes.temp_size_in_bytes + working) / 1e9,
-            "compile_s": harness.figure(compile_s),
-        }
+        analyses[PARTS[name]] = sizes
+        return count, _figures(count) | {"compile_s": harness.figure(compile_s)}
 
     with concurrent.futures.ThreadPoolExecutor(2) as threads:
         jobs = {name: threads.submit(compile_part, name, program.lower(PARTS[name])) for name in PARTS}
@@ -60,10 +57,7 @@ def counts(config: Config, device: jax.Device, longest: int) -> dict[str, Any]:
     iteration = Counts(
         *map(sum, zip(jobs["collection"].result()[0], jobs["update"].result()[0], strict=True))
     )
-    state, working = (
-        seeds * size_in_bytes(loop.shapes),
-        max(x["working_gigabytes"] for x in results.values()),
-    )
+    state = seeds * size_in_bytes(loop.shapes)
     return {
         "map": loop.env.name,
         "algo": config.label,
@@ -73,11 +67,7 @@ def counts(config: Config, device: jax.Device, longest: int) -> dict[str, Any]:
         "iteration": _figures(iteration)
         | {"updates": updates, "kernels_per_update": round(iteration.kernels / updates)},
         **results,
-        "memory": {
-            "state_gigabytes": state / 1e9,
-            "gigabytes": state / 1e9 + working,
-            "estimate_gigabytes": seeds * memory.bytes_per_seed(loop) / 1e9,
-        },
+        "memory": {"state_gigabytes": state / 1e9, "gigabytes": memory.peak_bytes(state, analyses) / 1e9},
     }
 
 

@@ -1,10 +1,16 @@
-"""How JAX is set up when this package is imported."""
+"""How JAX is set up when this package is imported, and the cards that the machine has."""
 
 import contextlib
+import importlib.metadata
 import os
+import subprocess
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
+
+from jaxmarl_common.errors import InputError
 
 CACHE_BYTES = 10**9
 
@@ -31,6 +37,8 @@ def cache_compilations() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "jaxmarl-smac", "xla")
+    if sys.version_info >= (3, 14):  # there JAX compresses the entries in a way that older ones cannot read
+        folder = folder.with_name("xla-zstd")
     jax.config.update("jax_compilation_cache_dir", str(folder))
     if jax.config.values["jax_compilation_cache_max_size"] < 0:
         jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
@@ -38,3 +46,47 @@ def cache_compilations() -> None:
     with contextlib.suppress(OSError):
         for entry in folder.glob("*-cache"):
             entry.with_name(entry.name.removesuffix("-cache") + "-atime").touch()
+
+
+class Card(NamedTuple):
+    name: str
+    driver: str
+    free_bytes: int
+
+
+def nvidia_cards() -> list[Card]:
+    """Those that this process may use, as the driver reports them."""
+    query = ["nvidia-smi", "--query-gpu=name,driver_version,memory.free", "--format=csv,noheader,nounits"]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible in ("", "-1", "NoDevFiles"):
+        return []
+    try:
+        answer = subprocess.run(
+            query + ([f"--id={visible}"] if visible else []),
+            capture_output=True,
+            encoding="utf-8",
+            timeout=30,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return []
+    rows = [line.split(", ") for line in answer.stdout.splitlines() if line.count(", ") == 2]
+    return [
+        Card(name, driver, int(free) * 2**20 if free.isdigit() else sys.maxsize)
+        for name, driver, free in rows
+    ]
+
+
+def require_no_idle_card() -> None:
+    """JAX only warns if it cannot use a card, and a job would hold the card while it trains on the CPU."""
+    platforms = jax.config.values["jax_platforms"] or jax.config.values["jax_platform_name"] or ""
+    if platforms.split(",")[0] == "cpu" or jax.default_backend() != "cpu" or not (cards := nvidia_cards()):
+        return
+    name, driver, _ = cards[0]
+    has_plugin = importlib.metadata.entry_points(group="jax_plugins")
+    why = "JAX's CUDA plugin failed to start" if has_plugin else "JAX's CUDA plugin is not installed"
+    raise InputError(
+        f"this machine has an {name} with driver {driver}, but the run would train on the CPU, since {why}."
+        ' Install one of ".[cuda]", for drivers from 580 and cards after the V100, and ".[cuda12]", for older'
+        " ones, and uninstall the other's jax-cuda packages. To train on the CPU, set JAX_PLATFORMS=cpu"
+    )

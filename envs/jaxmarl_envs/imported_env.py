@@ -9,7 +9,7 @@ from jax import Array
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EntityLayout, EnvSpec, HostEnvironment, Rows, Step, View
 from jaxmarl_envs.pool.games import Description
-from jaxmarl_envs.pool.imported import ImportLauncher
+from jaxmarl_envs.pool.imported import PETTINGZOO_ID, ImportLauncher
 
 _State = tuple[Array, Array]  # int[]: steps played; bool[N]: who was alive
 
@@ -19,9 +19,12 @@ class ImportedEnv(HostEnvironment):
 
     backend = "host"
 
-    def __init__(self, path: str, arguments: dict[str, Any], episode_limit: int | None) -> None:
+    def __init__(
+        self, path: str, arguments: dict[str, Any], episode_limit: int | None, epymarl_endings: bool = False
+    ) -> None:
         require("seed" not in arguments, "env_args.seed would give every game the same seed; use seed=")
         self.name, self.launcher = path, ImportLauncher(path, arguments, episode_limit)
+        self._epymarl_endings = epymarl_endings
 
     def adopt(self, description: Description) -> None:
         super().adopt(description)
@@ -42,8 +45,13 @@ class ImportedEnv(HostEnvironment):
         view = View(
             record["obs"], record["state"], record["avail_actions"], alive, (t == 0) | alive & ~state[1]
         )
-        truncated = (record["truncated"] | (t >= self.spec.episode_limit)) & ~record["terminated"]
-        return (t, alive), Step(view, record["reward"], record["terminated"], truncated, record["won"], {})
+        reward, terminated = record["reward"], record["terminated"]
+        is_over = terminated | record["truncated"] | (t >= self.spec.episode_limit)
+        if self._epymarl_endings:
+            if PETTINGZOO_ID.fullmatch(self.name):  # EPyMARL pays only the agents that are left
+                reward = jnp.where(terminated | record["truncated"], 0, reward)
+            terminated = is_over
+        return (t, alive), Step(view, reward, terminated, is_over & ~terminated, record["won"], {})
 
     def observe(self, snapshot: View) -> View:
         return snapshot

@@ -12,6 +12,7 @@ from jaxmarl_envs.contract import AnyEnvironment, Environment
 from jaxmarl_envs.games import GAMES
 from jaxmarl_envs.imported_env import ImportedEnv
 from jaxmarl_envs.pool.imported import is_gymnasium_id
+from jaxmarl_envs.pool.settings import PoolSettings
 from jaxmarl_envs.sc2.env import Sc2Env
 from jaxmarl_envs.sc2.options import GAME_LOOPS, RESET_LOOPS, GameOptions
 from jaxmarl_envs.sim.env import SimEnv
@@ -63,16 +64,17 @@ def choose_backend(name: str, backend: str | None) -> str:
 
 
 def build(
-    name: str, backend: str | None, arguments: Mapping[str, Any], episode_limit: int | None = None
+    name: str, backend: str | None, arguments: Mapping[str, Any], pool: PoolSettings | None = None
 ) -> AnyEnvironment:
     """Any environment. Nothing is launched, and no code of the user's is imported."""
-    backend = choose_backend(name, backend)
+    backend, pool = choose_backend(name, backend), pool or PoolSettings()
     if backend == "host":
-        return ImportedEnv(name, dict(arguments), episode_limit)
-    require(
-        episode_limit is None,
-        f"pool.episode_limit is for PettingZoo and Gymnasium environments; {name} has its own",
-    )
+        return ImportedEnv(name, dict(arguments), pool.episode_limit, pool.epymarl_endings)
+    for key in ("episode_limit", "epymarl_endings"):
+        require(
+            not getattr(pool, key),
+            f"pool.{key} is for PettingZoo and Gymnasium environments; {name} has its own",
+        )
     if backend == "microrts":
         from jaxmarl_envs.microrts.maps import load_map
         from jaxmarl_envs.microrts.team_env import MicrortsTeam

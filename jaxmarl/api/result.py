@@ -142,6 +142,8 @@ class Result:
     def export_pymarl(self, folder: str | os.PathLike[str], seed: int | None = None) -> Path:
         """Writes `<folder>/<step>/agent.th` and the rest: a `checkpoint_path` for PyMARL.
 
+        With Yu et al.'s networks it also writes `actor.pt` and `critic.pt`: a `--model_dir` for their code.
+
         Returns:
             The folder that holds the files.
         """
@@ -163,7 +165,7 @@ class Result:
         """
         from jaxmarl.reporting.labels import labels_of
         from jaxmarl.reporting.plotting import draw_runs
-        from jaxmarl.reporting.sources import method_and_task
+        from jaxmarl.reporting.tasks import method_and_task
 
         smooth = checked_smoothing(smooth)
         metric = metric or (WIN_RATE if all(r._headline == WIN_RATE for r in (self, *others)) else RETURN)

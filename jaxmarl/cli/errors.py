@@ -15,7 +15,7 @@ def guarded(command: Callable[[], int]) -> int:
     gc.set_threshold(100_000)  # tracing makes millions of objects, and collecting them takes seconds
     try:
         return command()
-    except (InputError, PoolError, OSError) as error:
+    except (InputError, PoolError, OSError, MemoryError) as error:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else FAILED
     except KeyboardInterrupt:

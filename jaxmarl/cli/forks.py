@@ -1,116 +1,97 @@
-"""The configurations and keys of PyMARL, pymarl2 and EPyMARL, as settings of ours."""
+"""What a `--config` and an `--env-config` mean together: whose they are, and their settings."""
 
+import dataclasses
+from pathlib import Path
 from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl_envs.smac.races import RACES
+from jaxmarl.config.forks import FORKS
+from jaxmarl_common.errors import InputError, require
+from jaxmarl_envs.smac.originals import with_smacv2s_defaults
+from jaxmarl_envs.smac.plain_yaml import read_yaml
+from jaxmarl_envs.smac.scenario_file import is_scenario_path
 
-Settings = dict[str, Any]
+_PROJECTS: dict[str, dict[str, Any]] = FORKS["projects"]
+_NO_SETTINGS = ("note", "map_key", "map_id", "sizes")
 
-_PARALLEL = {"batch_size_run": 8}
-_EPYMARL_Q = {"optimizer": "adam", "standardise_rewards": True, "obs_last_action": False, "use_rnn": False}
-_EPYMARL_Q |= {"target_update_interval_or_tau": 200}
-_NOT_SHARED: Settings = {"share_weights": False, "obs_agent_id": False}
-_EPYMARL_PPO_NS: Settings = _NOT_SHARED | {"share_critic": False, "use_rnn": False, "rnn_hidden_dim": 64}
-_EPYMARL_PPO_NS |= {"entropy_coef": 0.01, "target_update_interval_or_tau": 200}
-_SAMPLE_EFFICIENT = {"td_lambda": 0.5, "batch_size_run": 4, "buffer_size": 2500, "batch_size": 64}
 
-CONFIGS: dict[str, Settings] = {
-    **{name: {"algo": name} for name in ALGORITHMS},
-    "iql_beta": {"algo": "iql", **_PARALLEL},
-    "vdn_beta": {"algo": "vdn", **_PARALLEL},
-    "qmix_beta": {"algo": "qmix", "hypernet_layers": 1, **_PARALLEL},
-    **{f"{name}_ns": {"algo": name, **_EPYMARL_Q, **_NOT_SHARED} for name in ("iql", "vdn", "qmix")},
-    **{f"{name}_ns": {"algo": name, **_EPYMARL_PPO_NS} for name in ("ippo", "mappo")},
-    "qmix_high_sample_efficiency": {"algo": "qmix", "preset": "pymarl2", **_SAMPLE_EFFICIENT},
-}
+@dataclasses.dataclass(frozen=True)
+class Pair:
+    settings: dict[str, Any]
+    env: dict[str, Any]  # the environment's whole entry in the table
+    from_file: dict[str, Any]  # the keys of a user's own `--env-config`, which count as typed
+    notes: list[str]
 
-_EPYMARL_TESTS = {"test_interval": 50_000, "test_nepisode": 100}
-ENV_CONFIGS: dict[str, Settings] = {
-    "sc2": {"backend": "sc2"},
-    "sc2_beta": {"backend": "sc2", "t_max": 10_050_000, "test_interval": 20_000, "test_nepisode": 24},
-    "sc2v2": {"backend": "sc2", **_EPYMARL_TESTS},
-    **{f"sc2_gen_{race}": {"backend": "sc2", "map": f"10gen_{race}", "t_max": 10_050_000} for race in RACES},
-    "gymma": {"pool.episode_limit": 100, **_EPYMARL_TESTS},
-}
 
-# The forks have other settings than PyMARL under these names. An `--env-config` that only one of them has
-# says whose are meant.
-_EPYMARL_IQL = {"use_rnn": True, "lr": 3e-4, "rnn_hidden_dim": 128, "epsilon_anneal_time": 200_000}
-_EPYMARL = "EPyMARL", {"iql": _EPYMARL_Q | _EPYMARL_IQL, "vdn": _EPYMARL_Q, "qmix": _EPYMARL_Q}
-_PYMARL2 = "pymarl2", {name: {"preset": "pymarl2"} for name in ("vdn", "qmix", "qplex", "ow_qmix", "cw_qmix")}
-FORK_OF_ENV_CONFIG: dict[str, tuple[str, dict[str, Any]]] = {"gymma": _EPYMARL, "sc2v2": _EPYMARL}
-FORK_OF_ENV_CONFIG |= {f"sc2_gen_{race}": _PYMARL2 for race in RACES}
+def pair_of(config: str | None, env_config: str | None, fork: str | None) -> Pair:
+    """As in PyMARL, the algorithm's settings take precedence over the environment's."""
+    require(config is not None, "PyMARL's command line needs --config too")
+    require(env_config is not None, "PyMARL's command line needs --env-config too")
+    assert config is not None and env_config is not None
+    like, from_file = _read_file(env_config) if is_scenario_path(env_config) else (env_config, {})
+    owners, hosts = _projects_with("configs", config), _projects_with("env_configs", like)
+    require(
+        hosts,
+        f"unknown --env-config {env_config!r}; give its .yaml file, or one of {_all('env_configs')}",
+    )
+    require(owners or config in ALGORITHMS, f"unknown --config {config!r}; choose from {_all('configs')}")
+    require(
+        fork in (None, *owners),
+        f"fork={fork} has no --config={config}; these do: {', '.join(owners) or 'none'}",
+    )
+    with_both = [name for name in owners if name in hosts]
+    owner = fork or next(iter(with_both + owners), None)
+    host = owner if owner in hosts else hosts[0]
+    env = _PROJECTS[host]["env_configs"][like]
+    algo = _PROJECTS[owner]["configs"][config] if owner else {"algo": config}
+    if "nearest" in algo:
+        raise InputError(
+            f"--config={config} of {_title(owner)} is not built in, and no setting gives that experiment;"
+            f" nearest: {algo['nearest']}, which is another one"
+        )
 
-NEAREST_CONFIGS = {
-    name: nearest
-    for nearest, names in {
-        "--config=ippo": "ia2c",
-        "--config=ippo_ns": "ia2c_ns",
-        "--config=mappo": "maa2c maddpg ppo vmix",
-        "--config=mappo_ns": "maa2c_ns maddpg_ns pac_ns pac_dcg_ns",
-        "--config=coma": "dop lica riit riit_online facmaddpg",
-        "--config=coma with share_weights=False, which is PyMARL's COMA": "coma_ns",
-        "--config=qmix with mixer=examples.qatten.Qatten": "qatten qmix_att",
-        "--config=qmix with preset=pymarl2 rnn_hidden_dim=256": "qmix_large",
-    }.items()
-    for name in names.split()
-}
+    settings = {key: value for key, value in (env | algo).items() if key not in _NO_SETTINGS}
+    from_file = {key: value for key, value in from_file.items() if key not in algo}
+    notes = []
+    if owner and (owner, host) != ("pymarl", "pymarl"):
+        whose = f"--config={config} is that of {_title(owner)}"
+        if host != owner:
+            whose += f", and --env-config={like} that of {_title(host)}"
+        listed = " ".join(f"{key}={from_file.get(key, value)}" for key, value in settings.items())
+        notes.append(f"{whose}: {listed}")
+        for other in with_both:
+            if other != owner and not fork and "nearest" not in _PROJECTS[other]["configs"][config]:
+                notes.append(f"for the --config={config} of {_title(other)}, add fork={other}")
+    return Pair(settings, env, from_file, notes + [each["note"] for each in (algo, env) if "note" in each])
 
-NO_EFFECT = {
-    "statistics are logged at each test": "log_interval runner_log_interval learner_log_interval",
-    "JAX chooses the device, and the replay lives on it": "use_cuda buffer_cpu_only thread_num",
-    "batch_size_run alone decides how many games run at once": "runner",
-    "PyMARL's files are written when the run ends": "save_model_interval",
-    "it has none in PyMARL either": "label repeat_id env_args.seed critic_q_fn critic_baseline_fn"
-    " critic_train_mode critic_train_reps q_nstep test_greedy hypergroup",
-    "only StarCraft2Env logs its steps": "env_args.debug",
-    "it belongs to use_orthogonal": "gain",
-    "W&B's own environment variables, such as WANDB_MODE, set that": "wandb_team wandb_mode wandb_save_model",
-}
 
-# Features of the forks that only exist switched off here: the one value, and the nearest thing to another.
-ONLY_VALUES: dict[str, tuple[Any, str]] = {
-    "standardise_returns": (False, "standardise_rewards=True"),
-    "common_reward": (True, "the sum of the agents' rewards"),
-    "reward_scalarisation": ("sum", "the sum of the agents' rewards"),
-    "evaluation_epsilon": (0, "a learner of your own that overrides exploit"),
-    "obs_individual_obs": (False, "env_args.obs_instead_of_state=True"),
-    "add_value_last_step": (True, "epymarl_returns=True"),
-    "use_orthogonal": (False, "an agent of your own"),
-    "q_lambda": (False, "td_lambda"),
-    "return_priority": (False, "use_per=True"),
-    "render": (False, "save_replay=True"),
-    "run": ("default", "use_per=True for pymarl2's per_run"),
-    "env_args.pretrained_wrapper": (None, "an environment of your own, by its import path"),
-}
+def _read_file(path: str) -> tuple[str, dict[str, Any]]:
+    """The name of the configuration that a user's file is a variant of, and its keys."""
+    try:
+        fields = read_yaml(Path(path).expanduser().read_bytes())
+        require(
+            isinstance(fields, dict) and isinstance(fields.get("env_args"), dict),
+            "it needs env and env_args, as PyMARL's files have. Give a scenario file as map= instead",
+        )
+        env, arguments = fields.pop("env", "sc2"), fields.pop("env_args")
+        if "capability_config" in arguments:
+            env, arguments = "sc2_gen_protoss", with_smacv2s_defaults(arguments)
+            require("map_name" in arguments, "env_args.map_name is missing")
+        require(_projects_with("env_configs", str(env)), f"env is {env}, which does not exist here")
+    except (OSError, InputError) as error:
+        raise InputError(f"--env-config={path}: {error}") from None
+    keys = {str(key): value for key, value in fields.items()}
+    return env, keys | {f"env_args.{key}": value for key, value in arguments.items()}
 
-# Keys that name their classes. Each algorithm has one of each here, under any of these names.
-_Q_PARTS = {"action_selector": ("epsilon_greedy",), "agent_output_type": ("q",)}
-_PPO_PARTS = {"learner": ("ppo_learner",), "action_selector": ("soft_policies",)}
-_PPO_PARTS |= {"agent_output_type": ("pi_logits",)}
-PARTS: dict[str, dict[str, tuple[Any, ...]]] = {
-    **{name: {**_Q_PARTS, "learner": ("q_learner", "nq_learner")} for name in ("iql", "vdn", "qmix")},
-    "qtran": {**_Q_PARTS, "learner": ("qtran_learner",)},
-    "qplex": {**_Q_PARTS, "learner": ("dmaq_qatten_learner",)},
-    "ow_qmix": {**_Q_PARTS, "learner": ("max_q_learner",), "hysteretic_qmix": (True,)},
-    "cw_qmix": {**_Q_PARTS, "learner": ("max_q_learner",), "hysteretic_qmix": (False,)},
-    "coma": {
-        "learner": ("coma_learner",),
-        "action_selector": ("multinomial",),
-        "agent_output_type": ("pi_logits",),
-    },
-    "ippo": {**_PPO_PARTS, "critic_type": ("ac_critic", "ac_critic_ns"), "mask_before_softmax": (True,)},
-    "mappo": {**_PPO_PARTS, "critic_type": ("cv_critic", "cv_critic_ns"), "mask_before_softmax": (True,)},
-}
-COMMON_PARTS: dict[str, tuple[Any, ...]] = {
-    "mac": ("basic_mac", "n_mac", "non_shared_mac"),
-    "env": ("sc2", "sc2v2", "sc2wrapped", "gymma"),
-}
-# Some of those names do change a setting.
-PART_SETTINGS: dict[tuple[str, Any], Settings] = {
-    ("learner", "nq_learner"): {"td_loss_scale": 0.5},
-    ("mac", "non_shared_mac"): {"share_weights": False},
-    **{("critic_type", f"{name}_critic_ns"): {"share_critic": False} for name in ("ac", "cv")},
-    **{("critic_type", f"{name}_critic"): {"share_critic": True} for name in ("ac", "cv")},
-}
+
+def _projects_with(kind: str, name: str) -> list[str]:
+    return [project for project, table in _PROJECTS.items() if name in table[kind]]
+
+
+def _title(project: str | None) -> str:
+    return _PROJECTS[str(project)]["title"]
+
+
+def _all(kind: str) -> str:
+    names = (name for table in _PROJECTS.values() for name, x in table[kind].items() if "nearest" not in x)
+    return ", ".join(dict.fromkeys(names))

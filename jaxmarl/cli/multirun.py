@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import os
 import sys
 import time
 from collections.abc import Sequence
@@ -12,15 +13,19 @@ from typing import Any
 import hydra
 import yaml
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
 
 from jaxmarl.cli.errors import FAILED, INTERRUPTED, guarded
 from jaxmarl.cli.job import has_ended, run_job
 from jaxmarl.cli.overrides import parse_choices
 from jaxmarl.config.members import file_name
 from jaxmarl.config.run_config import Config, resolve
+from jaxmarl.runner.interrupts import WARNING_VARIABLE
 from jaxmarl.runner.resume import require_resumable
 from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl_common.errors import require, require_extra, unknown_name
+from jaxmarl_common.errors import InputError, require, require_extra, unknown_name
 from jaxmarl_envs.smac.capability_config import with_changes
 
 _LAUNCHERS: dict[str, tuple[str, ...]] = {
@@ -71,10 +76,10 @@ def _expand(choices: dict[str, list[Any]], root: Path) -> Jobs:
     jobs: Jobs = {}
     require(math.prod(map(len, choices.values())) <= 10**5, "a sweep has at most 100,000 runs")
     for values in itertools.product(*choices.values()):
-        settings = {"map": Config.map, "algo": "qmix"} | dict(zip(choices, values, strict=True))
+        settings = dict(zip(choices, values, strict=True))
         parts = [
-            Path(str(settings["map"])).name,
-            settings["algo"],
+            Path(str(settings.get("map", settings.get("map_name", Config.map)))).name,
+            settings.get("algo", settings.get("algorithm_name", "qmix")),
             *(f"{key}={settings[key]}" for key in varied),
         ]
         folder = root / file_name("_".join(map(str, parts)))
@@ -100,6 +105,8 @@ def _launch(jobs: list[tuple[Path, dict[str, Any]]], root: Path, overrides: list
 
     def task(config: Any) -> None:
         folder, settings = jobs[config.job]
+        if warning_s := HydraConfig.get().launcher.get("signal_delay_s"):
+            os.environ[WARNING_VARIABLE] = str(warning_s)
         status = guarded(lambda: run_job(_configure(folder, settings), time.time(), str(root)))
         if status == INTERRUPTED:
             raise KeyboardInterrupt
@@ -107,12 +114,17 @@ def _launch(jobs: list[tuple[Path, dict[str, Any]]], root: Path, overrides: list
     logs = {"sweep": {"dir": str(root / ".launcher").replace("${", r"\${")}, "output_subdir": None}
     quiet = [{"override hydra/job_logging": "none"}, {"override hydra/hydra_logging": "none"}]
     ConfigStore.instance().store("jaxmarl_sweep", {"defaults": ["_self_", *quiet], "job": 0, "hydra": logs})
-    typed, sys.argv = sys.argv, ["jaxmarl-run", "--multirun", f"job=range({len(jobs)})", *overrides]
-    try:
-        with _ray_cluster(overrides) if launcher == "ray" else contextlib.nullcontext():
-            hydra.main(None, "jaxmarl_sweep", version_base="1.3")(task)()
-    finally:
-        sys.argv = typed
+    with (
+        _ray_cluster(overrides) if launcher == "ray" else contextlib.nullcontext(),
+        hydra.initialize(config_path=None, job_name="jaxmarl-run", version_base="1.3"),
+    ):
+        # `hydra.main` would do this after building a parser for the command line, which Python 3.14 refuses.
+        sweep = GlobalHydra.instance().hydra
+        assert sweep
+        try:
+            sweep.multirun("jaxmarl_sweep", task, [f"job=range({len(jobs)})", *overrides])
+        except HydraException as error:
+            raise InputError(f"the launcher refuses its settings: {error}") from None
 
 
 def _ray_cluster(overrides: list[str]) -> contextlib.AbstractContextManager[None]:

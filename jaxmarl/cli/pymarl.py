@@ -8,20 +8,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS
-from jaxmarl.cli import forks
+from jaxmarl.cli.forks import Pair, pair_of
 from jaxmarl.cli.overrides import TEXT_KEYS, as_typed, require_readable, text_or_nothing
-from jaxmarl.config.fork_keys import with_named_mixer
+from jaxmarl.config.fork_keys import take_only_values, with_named_mixer
+from jaxmarl.config.forks import FORKS
+from jaxmarl.config.presets import PRESETS
 from jaxmarl_common.conversion import typed
-from jaxmarl_common.errors import InputError, require, unknown_name
+from jaxmarl_common.errors import require, unknown_name
 from jaxmarl_envs.registry import fits_simulator
-from jaxmarl_envs.smac.capability_config import KEY, is_capability_key, with_changes
+from jaxmarl_envs.smac.capability_config import KEY
+from jaxmarl_envs.smac.originals import named_scenario
 from jaxmarl_envs.smac.races import RACES
-
-# The key that names the environment, and an example, where it has no default.
-_MAP_KEYS = {
-    "sc2v2": ("env_args.map_name", "protoss_5_vs_5"),
-    "gymma": ("env_args.key", "lbforaging:Foraging-8x8-2p-3f-v3"),
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,21 +26,25 @@ class Translation:
     settings: dict[str, Any]
     notes: list[str]  # a line for each key that has no effect here
     results_dir: str
+    wants_cpu: bool = False
 
 
 def translate(config: str | None, env_config: str | None, arguments: Sequence[str]) -> Translation:
     given = dict(_parse(argument) for argument in arguments if argument != "with")
     if isinstance(given.get("env_args"), dict):
         given = {f"env_args.{key}": value for key, value in given.pop("env_args").items()} | given
-    base, notes = _configured(config, env_config)
-    given = _with_map(str(env_config), base.pop("map", None), given)
+    pair = pair_of(config, env_config, given.pop("fork", None))
+    base, notes = dict(pair.settings), list(pair.notes)
+    given = _with_map(pair, base.pop("map", None), pair.from_file | given)
     given = with_named_mixer({"algo": base["algo"]} | given)
     if given["algo"] in ("vdn", "qmix") and given.get("mixer", "") is None:
         given["algo"] = "iql"
     if (algo := str(given["algo"])) not in ALGORITHMS:
         raise unknown_name("algo", algo, ALGORITHMS)
-    if algo != "qmix":
-        base.pop("hypernet_layers", None)
+    # Another mixer has no use for QMIX's sizes, and a preset that is typed counts for more than a file.
+    replaced = {*ALGORITHMS[base["algo"]].__dataclass_fields__} - {*ALGORITHMS[algo].__dataclass_fields__}
+    replaced |= PRESETS.get(str(given.get("preset")), {}).get("settings", {}).keys()
+    base = {key: value for key, value in base.items() if key not in replaced}
     if {"target_update_interval", "target_tau"} & given.keys():
         base.pop("target_update_interval_or_tau", None)
     if given.pop("use_wandb", False):
@@ -52,8 +53,10 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
     given.pop("wandb_project", None)
 
     base |= _take_parts(algo, given)
+    if wants_cpu := not given.get("use_cuda", True):
+        notes.append(f"use_cuda is {given.pop('use_cuda')}, so the run trains on the CPU")
     idle = _idle_keys(algo, given)
-    if env_config == "sc2v2" and "env_args.time_limit" in given:
+    if "map_key" in pair.env and "env_args.time_limit" in given:
         idle["env_args.time_limit"] = "EPyMARL does not pass it on to SMACv2 either"
     given = {key: value for key, value in given.items() if key not in idle}
     settings = {key: value for key, value in base.items() if key not in given} | given  # the later counts
@@ -69,70 +72,42 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
     if save_replay:
         settings["evaluate"] = True
     results_dir = settings.pop("local_results_path", None) or "results"
-    return Translation(settings, notes, results_dir)
+    return Translation(settings, notes, results_dir, wants_cpu)
 
 
-def _configured(config: str | None, env_config: str | None) -> tuple[dict[str, Any], list[str]]:
-    """The settings of the two configurations, and a note if they are a fork's and not PyMARL's."""
-    if config in forks.NEAREST_CONFIGS:
-        raise InputError(f"--config={config} does not exist here; nearest: {forks.NEAREST_CONFIGS[config]}")
-    for option, name, known in (
-        ("--config", config, forks.CONFIGS),
-        ("--env-config", env_config, forks.ENV_CONFIGS),
-    ):
-        require(name is not None, f"PyMARL's command line needs {option} too")
-        if name not in known:
-            raise unknown_name(option, name, known)
-    fork, its_configs = forks.FORK_OF_ENV_CONFIG.get(str(env_config), ("", {}))
-    of_the_fork = its_configs.get(str(config), {})
-    listed = " ".join(f"{key}={value}" for key, value in of_the_fork.items())
-    notes = [f"--env-config={env_config} is {fork}'s, so --config={config} is too: {listed}"] * bool(listed)
-    return forks.ENV_CONFIGS[str(env_config)] | forks.CONFIGS[str(config)] | of_the_fork, notes
-
-
-def _with_map(env_config: str, usual_map: str | None, given: dict[str, Any]) -> dict[str, Any]:
+def _with_map(pair: Pair, usual_map: str | None, given: dict[str, Any]) -> dict[str, Any]:
     """The `given` keys, with `map` in place of those that name the environment."""
-    key, example = _MAP_KEYS.get(env_config, ("env_args.map_name", ""))
-    renamed = {key: "map"} | ({"env_args.time_limit": "pool.episode_limit"} if env_config == "gymma" else {})
-    given = {renamed.get(key, key): value for key, value in given.items()}
-    require(given.get("map") or not example, f"--env-config={env_config} needs {key}, such as {example}")
+    key, example = pair.env.get("map_key", ("env_args.map_name", ""))
+    if name := given.pop(key, None):
+        given = {"map": pair.env.get("map_id", "{}").format(name)} | given
+    require(given.get("map") or not example, f"this --env-config needs {key}, such as {example}")
+    if "pool.episode_limit" in pair.settings and "env_args.time_limit" in given:
+        given["pool.episode_limit"] = given.pop("env_args.time_limit")
     if (race := str(given.get("map", usual_map)).removeprefix("10gen_")) in RACES:
-        given["map"] = "{}_{}_vs_{}".format(race, *_take_sizes(given))
+        keys = [key for key in given if key.startswith("env_args.")]
+        arguments = {key.removeprefix("env_args."): given.pop(key) for key in keys}
+        sizes = None if f"env_args.{KEY}" in pair.from_file else pair.env.get("sizes", (5, 5))
+        given["map"], arguments = named_scenario(race, arguments, sizes)
+        given |= {f"env_args.{key}": value for key, value in arguments.items()}
     return given
 
 
 def _take_parts(algo: str, given: dict[str, Any]) -> dict[str, Any]:
     """Removes the keys that name a class or a feature that has one choice here. Returns what they imply."""
     implied = dict[str, Any]()
-    for key, names in (forks.COMMON_PARTS | forks.PARTS.get(algo, {})).items():
+    for key, names in (FORKS["parts"]["all"] | FORKS["parts"].get(algo, {})).items():
         if key in given:
             value = given.pop(key)
-            require(value in names, f"{key} can only be {' or '.join(map(str, names))} for {algo}")
-            implied |= forks.PART_SETTINGS.get((key, value), {})
-    for key, (only, nearest) in forks.ONLY_VALUES.items():
-        is_a_setting = key in ALGORITHMS[algo].__dataclass_fields__
-        require(
-            is_a_setting or given.pop(key, only) == only, f"{key} can only be {only} here; nearest: {nearest}"
-        )
+            require(value in list(names), f"{key} can only be {' or '.join(map(str, names))} for {algo}")
+            implied |= names[value]
+    take_only_values(given, FORKS["only_values"], ALGORITHMS[algo])
     return implied
-
-
-def _take_sizes(given: dict[str, Any]) -> tuple[int, int]:
-    """Removes the sides' sizes from SMACv2's `capability_config`, since a scenario's name has them here."""
-    keys = [key for key in given if key.startswith("env_args.") and is_capability_key(key.partition(".")[2])]
-    config = with_changes({KEY: {}}, {key.partition(".")[2]: given.pop(key) for key in keys})[KEY]
-    require(isinstance(config, dict), f"env_args.{KEY} must be a mapping, not {config!r}")
-    n, m = (typed(f"env_args.{KEY}.{key}", config.pop(key, 5), int) for key in ("n_units", "n_enemies"))
-    require(min(n, m) >= 1, f"env_args.{KEY} needs at least one unit on each side")
-    if config:
-        given[f"env_args.{KEY}"] = config
-    return n, m
 
 
 def _idle_keys(algo: str, given: dict[str, Any]) -> dict[str, str]:
     """The given keys that PyMARL knows and that change nothing here, each with the reason."""
     own = ALGORITHMS[algo].__dataclass_fields__
-    idle = {key: why for why, keys in forks.NO_EFFECT.items() for key in keys.split() if key not in own}
+    idle = {key: why for why, keys in FORKS["no_effect"].items() for key in keys if key not in own}
     if given.get("backend") == "sim":
         idle |= {
             key: "the simulator has no such setting"

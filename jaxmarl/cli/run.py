@@ -6,6 +6,8 @@ import sys
 import time
 from collections.abc import Sequence
 
+import jax
+
 from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.cli.errors import guarded
 from jaxmarl.cli.job import run_job
@@ -44,12 +46,15 @@ def _parser() -> argparse.ArgumentParser:
         "PyMARL's form", "--config=qmix --env-config=sc2 with backend=sim key=value"
     )
     pymarl.add_argument("--config", metavar="ALGORITHM")
-    pymarl.add_argument("--env-config", metavar="sc2")
+    pymarl.add_argument("--env-config", metavar="NAME_OR_FILE")
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_intermixed_args(arguments)
+    parser = _parser()
+    options, unknown = parser.parse_known_intermixed_args(arguments)
+    if unknown:
+        parser.error(f"{unknown[0]} is no option. Settings are written as key=value, Yu et al.'s too")
     # A command has spent seconds on imports. Its process may be older still, if a shell handed it over.
     started = time.time() - (time.thread_time() if arguments is None else 0)
     return guarded(lambda: _run(options, started))
@@ -66,6 +71,8 @@ def _run(options: argparse.Namespace, started: float) -> int:
         command = translate(options.config, options.env_config, options.settings)
     else:
         command = Translation(parse_overrides(options.settings), [], "results")
+    if command.wants_cpu:
+        jax.config.update("jax_platforms", "cpu")
     config = configure(command.settings, idle="note" if as_pymarl else "refuse")
     for note in command.notes:
         print(f"note: {note}", file=sys.stderr)

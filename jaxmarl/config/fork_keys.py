@@ -6,14 +6,11 @@ from typing import Any
 from jaxmarl.algorithms import Algorithm
 from jaxmarl.algorithms.ppo import PPO
 from jaxmarl.algorithms.value_based import ValueBased
+from jaxmarl.config.forks import FORKS
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import InputError, require
 
-MIXER_ALGORITHMS = {"vdn": "vdn", "qmix": "qmix", "qtran_base": "qtran", "dmaq": "qplex"}
-_RENAMED = {"use_tensorboard": "tensorboard", "hidden_dim": "rnn_hidden_dim"}
-_RENAMED |= {"ppo_epoch": "epochs", "clip_param": "eps_clip", "max_grad_norm": "grad_norm_clip"}
-_RENAMED |= {"opti_eps": "optim_eps", "hidden_size": "rnn_hidden_dim", "use_recurrent_policy": "use_rnn"}
-_AGENTS: dict[str, dict[str, Any]] = {"rnn": {}, "n_rnn": {}, "rnn_ns": {"share_weights": False}}
+_MIXERS, _AGENTS = FORKS["mixers"], FORKS["agents"]
 _INTERVAL_OR_TAU = "target_update_interval_or_tau"
 
 
@@ -24,11 +21,11 @@ def with_named_mixer(settings: Mapping[str, Any]) -> dict[str, Any]:
         if not _is_name(mixer := given.get(key)):
             continue
         require(
-            mixer in MIXER_ALGORITHMS,
-            f"there is no mixer {mixer}. Choose from {', '.join(MIXER_ALGORITHMS)}, or give the import path"
+            mixer in _MIXERS,
+            f"there is no mixer {mixer}. Choose from {', '.join(_MIXERS)}, or give the import path"
             " of your own; examples/qatten.py is one",
         )
-        algo, meant = given.get("algo", "qmix"), MIXER_ALGORITHMS[given.pop(key)]
+        algo, meant = given.get("algo", "qmix"), _MIXERS[given.pop(key)]
         if algo in ("iql", "vdn", "qmix"):
             given["algo"] = meant
         else:
@@ -40,7 +37,7 @@ def with_named_mixer(settings: Mapping[str, Any]) -> dict[str, Any]:
 def our_name(key: str, cls: type[Algorithm]) -> str:
     """A field of a user's own learner keeps its name."""
     name = str(key).removeprefix("algo.")
-    return key if name in cls.__dataclass_fields__ else _RENAMED.get(name, key)
+    return key if name in cls.__dataclass_fields__ else FORKS["renamed"].get(name, key)
 
 
 def under_our_names(settings: Mapping[str, Any], cls: type[Algorithm]) -> dict[str, Any]:
@@ -61,6 +58,15 @@ def under_our_names(settings: Mapping[str, Any], cls: type[Algorithm]) -> dict[s
                 given.pop(earlier, None)
             given[name] = own_value
     return given
+
+
+def take_only_values(given: dict[str, Any], table: Mapping[str, Any], cls: type[Algorithm]) -> None:
+    """Removes the switches that have one position here, and refuses another."""
+    for key, (only, nearest) in table.items():
+        require(
+            key in cls.__dataclass_fields__ or given.pop(key, only) == only,
+            f"{key} can only be {only} here, and no setting gives that experiment; nearest: {nearest}",
+        )
 
 
 def take_target_rule(settings: dict[str, Any]) -> float | None:

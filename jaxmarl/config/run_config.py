@@ -28,6 +28,7 @@ from jaxmarl.config.fork_keys import (
 )
 from jaxmarl.config.members import Member
 from jaxmarl.config.presets import YU_FLAGS, preset_settings
+from jaxmarl.config.yu_keys import with_yus_algorithm, with_yus_schedule
 from jaxmarl_common.conversion import from_mapping, typed
 from jaxmarl_common.errors import InputError, imported, require, unknown_name
 from jaxmarl_envs.contract import AnyEnvironment
@@ -162,7 +163,7 @@ class Config:
         if not isinstance(self.map, str):
             require(not self.env_args, "env_args need a map's name; give them to jaxmarl_envs.make instead")
             return self.map
-        return build(self.map, self.backend, self.env_args, self.pool.episode_limit)
+        return build(self.map, self.backend, self.env_args, self.pool)
 
 
 def members_of(seed: int, seeds: int, sweep: Mapping[str, list[float]]) -> list[Member]:
@@ -177,10 +178,10 @@ def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"
     `idle` says what becomes of a setting that has no effect. A run that is resumed may have any.
     """
     given = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
-    given = with_named_mixer(given)
+    given = with_named_mixer(with_yus_algorithm(given))
     choice, map_name = choose(given.pop("algo", "qmix")), given.get("map", Config.map)
     _require_map(map_name)
-    given = under_our_names(given, choice.cls)
+    given = under_our_names(with_yus_schedule(given, choice.cls), choice.cls)
     target_rule = take_target_rule(given)
     preset_name = typed("preset", given.get("preset", "paper"), str)
     preset = preset_settings(preset_name, parent_name(choice.cls), getattr(map_name, "name", map_name))

@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxmarl.reporting.curves import Curve
 from jaxmarl.reporting.labels import Label, labels_of
+from jaxmarl_envs.smac.scenario_file import is_built_in
 from jaxmarl_envs.smac.task import is_task_key
 
 
@@ -25,7 +26,9 @@ class Method:
 def map_names(curves: Sequence[Curve]) -> list[str]:
     """A name shows SMAC's flags that were changed, and anything else in which its map's runs differ."""
     versions = collections.Counter(name for name, _ in {(curve.map, curve.map_digest) for curve in curves})
-    differing = _differing([(c.map, c.engine) for c in curves], [_texts(c.task) for c in curves])
+    # On SMAC's maps, only one engine has some of the arguments.
+    groups = [(curve.map, curve.engine if is_built_in(curve.map) else "") for curve in curves]
+    differing = _differing(groups, [_texts(c.task) for c in curves])
     names = []
     for curve, own in zip(curves, differing, strict=True):
         apart = sorted(own | _texts({key: value for key, value in curve.task.items() if is_task_key(key)}))

@@ -83,6 +83,6 @@ def write_report(study: Study, folder: Path, width: float = PAGE_WIDTH) -> Table
             page.table(table)
     page.heading("Runs")
     page.table(summaries.runs_table(study))
-    page.file("marl_eval.json").write_text(json.dumps(exported))
+    page.file("marl_eval.json").write_text(json.dumps(exported), "utf-8")
     page.save()
     return final

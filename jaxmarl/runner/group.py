@@ -28,6 +28,8 @@ from jaxmarl.training.program import Program
 from jaxmarl.training.trainer import Trainer, device_source, pool_source
 from jaxmarl_envs.pool.pool import Pool
 
+_SHARE_OF_SAVING = 0.04  # of the time. With the first and the last save, a long run stays within 5%
+
 
 @dataclasses.dataclass
 class Opened:
@@ -59,8 +61,6 @@ class Group:
         self._checkpoints = self._folder.checkpoints(index) if self._folder else None
         seeds, settings = [member.seed for member in members], [member.settings for member in members]
         self._program = program = Program(run.loop, seeds, config.deterministic, settings)
-        if not run.pool:  # each compiles while the next is traced
-            program.prepare("test", *(("absorb", "collect") if config.last_point else ()))
         self._point = run.opened.resume_points.get(index)
         if self._point:
             state, progress = self._point.restore(program), self._point.progress
@@ -72,7 +72,9 @@ class Group:
         self._rows, self._rows_ahead = own[: progress.rows], own[progress.rows :]
         self._latest_tests = {Member.of(row): row for row in self._rows if not row.get("diverged")}
         self._divergences = {Member.of(row): row for row in self._rows if row.get("diverged")}
-        self._tested, self._saved_at, self._was_stopped = progress.tested, time.monotonic(), False
+        self._tested, self._was_stopped = progress.tested, False
+        self._saved: Progress | None = None
+        self._next_save = time.monotonic() + config.checkpoint_interval_s
         source: EpisodeSource = device_source(program)
         if run.pool:
             source = pool_source(program, state, run.pool, config.strict, run.stop)
@@ -92,9 +94,7 @@ class Group:
                     t_env, diverged = self._counts()
                     self._tested = run.config.last_point if diverged.all() else until or int(t_env.max())
                     self._call_back(rows)
-                    if (
-                        until == 0 < run.config.last_point
-                    ):  # so a signal need not wait for the learner to compile
+                    if until == 0 < run.config.last_point:  # so that the folder has weights from the start
                         self._save()
             except Exception:
                 trainer.source.close()
@@ -128,8 +128,9 @@ class Group:
     def _reach(self, until: int, meter: Meter) -> bool:
         """Trains until every member is there. False if asked to stop first."""
         while not self._run.stop.is_set():
-            if time.monotonic() - self._saved_at >= self._run.config.checkpoint_interval_s:
+            if self._run.stop.has_unsaved_work and time.monotonic() >= self._next_save:
                 self._save()
+                continue
             t_env, diverged = self._counts()
             if ((t_env >= until) | diverged).all():
                 return True
@@ -142,14 +143,17 @@ class Group:
         return self._program.mesh.gather((self._trainer.state.t_env, self._trainer.state.diverged))
 
     def _save(self) -> None:
-        if self._checkpoints:
-            progress = Progress(
-                self._tested, len(self._rows), time.time() - self._run.started, self._was_stopped
-            )
-            state = jax.block_until_ready(self._trainer.state)
-            with self._run.stop.saving():
-                self._checkpoints.save(self._program, state, progress)
-        self._saved_at, self._run.stop.has_unsaved_work = time.monotonic(), False
+        """Does nothing if nothing has changed, as when a signal came during the last save."""
+        stop, interval = self._run.stop, self._run.config.checkpoint_interval_s
+        progress = Progress(self._tested, len(self._rows), was_stopped=self._was_stopped)
+        if self._checkpoints and (stop.has_unsaved_work or progress != self._saved):
+            wall_s = time.time() - self._run.started
+            state, begun = jax.block_until_ready(self._trainer.state), time.monotonic()
+            with stop.saving():
+                self._checkpoints.save(self._program, state, progress._replace(wall_s=wall_s))
+            cost = time.monotonic() - begun
+            interval = interval and max(interval, cost / _SHARE_OF_SAVING - cost)
+        self._saved, self._next_save, stop.has_unsaved_work = progress, time.monotonic() + interval, False
 
     def _begin(self) -> None:
         """The first writes, once nothing is left to refuse the run."""

@@ -12,7 +12,10 @@ from collections.abc import Iterator
 from typing import Any
 
 # Submitit ignores the SIGTERM that comes with a pre-emption, and requeues the job on the SIGUSR2.
-_ENDING = (signal.SIGUSR2, signal.SIGTERM)
+_WARNING = getattr(signal, "SIGUSR2", None)  # Windows has none
+_ENDING = (*filter(None, [_WARNING]), signal.SIGTERM)
+WARNING_VARIABLE, _USUAL_WARNING_S = "JAXMARL_WARNING_S", 120  # how long before its end a job is warned
+_SHARE_FOR_SAVING = 0.75  # of that time; the rest is for requeueing
 _STDERR = 2
 _GRACE_S = 3  # after a second signal, for the run to begin saving
 _TOGETHER_S = 1  # two different signals so close together are one request
@@ -47,29 +50,43 @@ def stop_requests() -> Iterator[Stop]:
     """Turns the signals into a request to stop. A second Ctrl-C acts as usual, and no hang outlasts it.
 
     SIGTERM and SIGUSR2 then go on to their earlier handlers: after the save, or at once if there is nothing
-    to save, as while the run compiles.
+    to save. If a handler waits to requeue the job, a save that takes too long is given up for it.
     """
     stop, previous, held_back = Stop(), dict[int, Any](), set[int]()
+    warning_s, alarm = float(os.environ.get(WARNING_VARIABLE, _USUAL_WARNING_S)), contextlib.ExitStack()
 
     def request(number: int, _: Any) -> None:
         stop.set()
         signal.signal(signal.SIGINT, previous[signal.SIGINT])
         if number in _ENDING:
             stop.ends_process = True
-            if stop.has_unsaved_work:
-                held_back.add(number)
-            else:
-                signal.signal(number, previous[number])
-                signal.raise_signal(number)
+            if not stop.has_unsaved_work:
+                hand_on(number)
+                return
+            if number == _WARNING and number not in held_back and callable(previous[number]):
+                previous[signal.SIGALRM] = signal.signal(signal.SIGALRM, give_up)
+                alarm.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+                signal.setitimer(signal.ITIMER_REAL, warning_s * _SHARE_FOR_SAVING)
+            held_back.add(number)
+
+    def give_up(*_: Any) -> None:
+        assert _WARNING
+        os.write(_STDERR, b"warning: there is no time to finish the save; the last checkpoint is kept\n")
+        hand_on(_WARNING)
+
+    def hand_on(number: int) -> None:
+        held_back.discard(number)
+        signal.signal(number, previous[number])
+        signal.raise_signal(number)
 
     if threading.current_thread() is not threading.main_thread():
         yield stop
         return
     previous = {number: signal.getsignal(number) for number in (signal.SIGINT, *_ENDING)}
     try:
-        for number in previous:
+        for number in list(previous):
             signal.signal(number, request)
-        with _watchdog(stop):
+        with alarm, _watchdog(stop):
             yield stop
     finally:
         for each, handler in previous.items():

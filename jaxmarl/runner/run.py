@@ -9,6 +9,7 @@ from jaxmarl.config.members import file_name
 from jaxmarl.config.run_config import Config
 from jaxmarl.data.seeds import devices_for
 from jaxmarl.data.trees import entry, size_in_bytes
+from jaxmarl.devices import require_no_idle_card
 from jaxmarl.runner.group import Group, Opened, Run
 from jaxmarl.runner.interrupts import stop_requests
 from jaxmarl.runner.progress import Meter, progress_display
@@ -17,14 +18,17 @@ from jaxmarl.runner.sinks import require_sinks
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.runner.warm_start import warm_start
 from jaxmarl.storage.checkpoints import Progress, Weights
+from jaxmarl.storage.disk import require_disk
 from jaxmarl.storage.identity import identity_record
 from jaxmarl.storage.metrics import Row
 from jaxmarl.storage.provenance import origin_of
-from jaxmarl.storage.pymarl_checkpoint import import_torch
 from jaxmarl.storage.run_folder import RunFolder, check_free, joined
+from jaxmarl.storage.stored_settings import plain
+from jaxmarl.storage.torch_files import import_torch
 from jaxmarl.training import memory
 from jaxmarl.training.compilation import without_gc
 from jaxmarl.training.loop import Loop
+from jaxmarl.training.program import Part
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
 from jaxmarl_envs.sc2.replays import save_replays
 
@@ -32,22 +36,19 @@ from jaxmarl_envs.sc2.replays import save_replays
 class NewRun:
     launches = 0  # before this one
 
-    def __init__(self, config: Config, results_dir: str | None, stack: contextlib.ExitStack) -> None:
-        self._config, self._results_dir, self._stack = config, results_dir, stack
+    def __init__(self, config: Config, is_stored: bool) -> None:
+        self._config = config
         if config.out:
             check_free(config.out)
+        if is_stored:
+            plain(config)  # which refuses what cannot be stored
 
     def check_engine(self, env: AnyEnvironment) -> None:
         """Any will do."""
 
     def open(self, loop: Loop, identity: dict[str, Any]) -> Opened:
-        config, start, folder = self._config, warm_start(self._config, loop), None
-        if config.out or self._results_dir:
-            creating = RunFolder.create(
-                config, loop.env, identity, self._results_dir, loop.kernel.instruction_set
-            )
-            folder = self._stack.enter_context(creating)
-        return Opened(folder, start)
+        """Its folder is made later, once nothing is left to refuse the run."""
+        return Opened(None, warm_start(self._config, loop))
 
 
 def run(config: Config, started: float, progress: bool, results_dir: str | None = None) -> TrainedRun:
@@ -58,11 +59,13 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         results_dir: where to make a run folder if `config.out` names none. With neither, nothing is written.
     """
     env, size = config.make_env(), len(config.groups[0])
+    place = config.resume or config.out or results_dir
+    require_no_idle_card()
     require_sinks(config)
     if config.save_model:
         import_torch()
     with contextlib.ExitStack() as stack:
-        opening = Resumption(config, env, stack) if config.resume else NewRun(config, results_dir, stack)
+        opening = Resumption(config, env, stack) if config.resume else NewRun(config, bool(place))
         if isinstance(opening, Resumption) and opening.has_finished:
             if progress:
                 print(f"{opening.folder.path} has finished already", flush=True)
@@ -79,23 +82,37 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         loop = Loop(env, config.algo, config.test_nepisode, swept=swept, cpu_kernels=config.cpu_kernels)
         with without_gc():
             loop.sketches.check(config.chosen)
-            memory.require_room(loop, size)
         opened = opening.open(loop, identity)
         if progress:
             print(_headline(config, loop, size), flush=True)
+        stack.enter_context(memory.advice_if_exhausted(loop, size))
+        parts = _parts_for(config, has_pool=pool is not None)
+        memory.require_room(loop, len(config.members), size, parts, config.deterministic)
+        if place:
+            require_disk(config, loop, Path(place))
+        if place and not opened.folder:
+            creating = RunFolder.create(config, env, identity, results_dir, loop.kernel.instruction_set)
+            opened.folder = stack.enter_context(creating)
 
         stop, folder = stack.enter_context(stop_requests()), opened.folder
         trained = _train_groups(Run(config, loop, pool, opened, stop, started - opened.earlier_s), progress)
         if stop.is_set():
             print("interrupted" + (f": resume={folder.path} continues the run" if folder else ""), flush=True)
         elif folder and pool and config.save_replay and config.backend == "sc2":
-            place = folder.path / "replays" / Path(config.env_args.get("replay_dir", "")).expanduser()
-            save_replays(pool, place, config.env_args.get("replay_prefix") or env.name)
+            replays = folder.path / "replays" / Path(config.env_args.get("replay_dir", "")).expanduser()
+            save_replays(pool, replays, config.env_args.get("replay_prefix") or env.name)
     if folder:
         return _export(_stored(config, env, folder, opened.rows))
     weights, origin = joined(trained), origin_of(config, env) | identity
     members = config.members[: len(weights.t_env)]
     return TrainedRun(config, env, members, weights, opened.rows, None, identity["identity"], origin)
+
+
+def _parts_for(config: Config, has_pool: bool) -> list[Part]:
+    """The programs that a run calls. Each compiles while the next is traced."""
+    training: list[Part] = ["absorb"] if has_pool else ["absorb", "collect"]
+    testing: list[Part] = [] if has_pool else ["test"]
+    return [*testing, *(training if config.last_point else []), "init"]
 
 
 def _train_groups(run: Run, progress: bool) -> list[Weights]:

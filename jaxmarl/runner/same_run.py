@@ -18,6 +18,7 @@ from jaxmarl.storage.values import NotStored, as_lists
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.identity import HARMLESS_IN_SMAC, engine_facts
+from jaxmarl_envs.pool.settings import PoolSettings
 from jaxmarl_envs.registry import is_map_file
 from jaxmarl_envs.sim.env import USUAL_OPTIONS
 
@@ -41,6 +42,7 @@ def require_same_settings(folder: RunFolder, config: Config) -> None:
     defaults = {
         f"algo.{field.name}": field.default for field in setting_fields(built_in_parent(type(config.algo)))
     }
+    defaults |= {f"pool.{key}": value for key, value in vars(PoolSettings()).items()}
     groups = ("env_args.", "sweep.", *(f"algo.{key}." for key in folder.code_settings()))
     # The digest covers a module's field that could not be stored, as long as the field is given.
     for key in [

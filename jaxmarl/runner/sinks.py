@@ -2,12 +2,15 @@
 
 import collections
 import contextlib
+import functools
 import hashlib
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from jaxmarl.config.members import Member, file_name
 from jaxmarl.config.run_config import Config
+from jaxmarl.storage.events import append_scalars
 from jaxmarl.storage.metrics import Row
 from jaxmarl.storage.run_folder import SUPERSEDED, RunFolder
 from jaxmarl_common.errors import InputError, require_extra
@@ -43,20 +46,18 @@ def open_sinks(
                 logs[member].append(
                     stack.enter_context(_wandb(config, folder, member, before[member] + now[member]))
                 )
-        yield Sinks(folder if config.tensorboard else None, logs, stack)
+        yield Sinks(folder if config.tensorboard else None, logs)
 
 
 class Sinks:
-    def __init__(
-        self, tensorboard: RunFolder | None, logs: dict[Member, list[_Log]], stack: contextlib.ExitStack
-    ) -> None:
-        self._tensorboard, self._logs, self._stack = tensorboard, logs, stack
+    def __init__(self, tensorboard: RunFolder | None, logs: dict[Member, list[_Log]]) -> None:
+        self._tensorboard, self._logs = tensorboard, logs
 
     def begin(self, rows: list[Row]) -> None:
         """Sends the rows so far. TensorBoard's curves are written afresh, without the superseded ones."""
         if self._tensorboard:
             for member, logs in self._logs.items():
-                logs.append(self._stack.enter_context(_tensorboard(self._tensorboard, member)))
+                logs.append(_tensorboard(self._tensorboard, member))
         self.send(rows)
 
     def send(self, rows: list[Row]) -> None:
@@ -69,20 +70,12 @@ def _numbers(row: Row) -> Row:
     return {key: value for key, value in row.items() if key not in ("seed", "variant", "not_finite")}
 
 
-@contextlib.contextmanager
-def _tensorboard(folder: RunFolder, member: Member) -> Iterator[_Log]:
-    from tensorboardX import SummaryWriter
-
-    def log(step: int, numbers: Row) -> None:
-        for name, value in numbers.items():
-            writer.add_scalar(name, value, step)
-        writer.flush()
-
+def _tensorboard(folder: RunFolder, member: Member) -> _Log:
     place = folder.path / "tensorboard" / file_name(str(member))
+    place.mkdir(parents=True, exist_ok=True)
     for earlier in place.glob("events.out.tfevents.*"):
         earlier.unlink()
-    with SummaryWriter(str(place)) as writer:
-        yield log
+    return functools.partial(append_scalars, place / f"events.out.tfevents.{time.time_ns()}")
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import choose
 from jaxmarl.config.dotted import dotted
 from jaxmarl.config.run_config import Config, resolve
+from jaxmarl.config.yu_keys import with_yus_algorithm
 from jaxmarl.runner.same_run import require_equal
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.stored_settings import without_file
@@ -25,6 +26,7 @@ from jaxmarl_envs.sim.options import listed
 
 def configure(settings: Mapping[str, Any], idle: Literal["refuse", "note"] = "refuse") -> Config:
     """Like `resolve`, and prints its notes. With `resume`, what is not given comes from that folder."""
+    settings = with_yus_algorithm(settings)
     if (path := settings.get("resume")) is None:
         config = resolve(settings, idle)
         for note in config.notes:

@@ -13,7 +13,7 @@ from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.config.members import Member
 from jaxmarl.config.run_config import Config
 from jaxmarl.data.trees import entry, stacked
-from jaxmarl.storage import pymarl_checkpoint
+from jaxmarl.storage import pymarl_checkpoint, yu_checkpoint
 from jaxmarl.storage.checkpoints import Weights
 from jaxmarl.storage.identity import Identity
 from jaxmarl.storage.metrics import Row
@@ -98,7 +98,10 @@ class TrainedRun:
     def export_pymarl(self, member: Member, folder: Path) -> Path:
         """Writes `<folder>/<step>/agent.th` and the rest, and returns the folder that holds them."""
         params, step = entry(self.weights, self.members.index(member))
-        pymarl_checkpoint.write(folder / str(step), self.algo_of(member), params)
+        algo = self.algo_of(member)
+        pymarl_checkpoint.write(folder / str(step), algo, params)
+        if yu_checkpoint.fits(algo):
+            yu_checkpoint.write(folder / str(step), params)
         return folder / str(step)
 
     def _settings_of(self, member: Member) -> dict[str, float]:

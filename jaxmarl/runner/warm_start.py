@@ -1,4 +1,4 @@
-"""Starting from saved weights: a run folder of ours, or a checkpoint of PyMARL's."""
+"""Starting from saved weights: a run folder of ours, or a checkpoint of PyMARL's or of Yu et al.'s."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +11,7 @@ from jaxmarl.config.run_config import Config, members_of
 from jaxmarl.data.trees import Params, entry
 from jaxmarl.networks.torch_layout import from_state_dict, shapes_of
 from jaxmarl.runner.misfit import Shapes, advice
-from jaxmarl.storage import pymarl_checkpoint
+from jaxmarl.storage import pymarl_checkpoint, yu_checkpoint
 from jaxmarl.storage.checkpoints import Weights
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.training.loop import Loop
@@ -20,7 +20,7 @@ from jaxmarl_envs.contract import EnvSpec
 
 
 def warm_start(config: Config, loop: Loop) -> Weights | None:
-    """PyMARL's weights go to every member. From a run folder, each takes its own. `t_env` carries on.
+    """From a run folder, each member takes its own weights. Others go to all. `t_env` carries on.
 
     A learner's own networks start afresh, unless the run folder has weights for them.
     """
@@ -31,21 +31,44 @@ def warm_start(config: Config, loop: Loop) -> Weights | None:
     if (path / "run.json").exists():
         start = _from_run(RunFolder.open(path), config, spec, like)
     else:
-        folder, step = pymarl_checkpoint.find_step(path, config.load_step)
         built_in = {name: network for name, network in like.items() if name in config.algo.built_in_networks}
-        states = pymarl_checkpoint.read(folder, built_in)
-        shapes = {name: {key: x.shape for key, x in state.items()} for name, state in states.items()}
-        _advise(folder, config, spec, shapes, like)
-        for name, state in states.items():
-            built_in[name] = from_state_dict(state, like[name], str(folder / f"{name}.th"))
-        start = Weights(
-            jax.tree.map(lambda x: np.stack([x] * count), built_in), np.full(count, step, np.int32)
-        )
+        params, step = _from_yu(path, config, built_in) or _from_pymarl(path, config, spec, built_in)
+        start = Weights(jax.tree.map(lambda x: np.stack([x] * count), params), np.full(count, step, np.int32))
     require(
         not 0 < config.last_point <= start.t_env.max(),
         f"the checkpoint is at step {start.t_env.max():,}: raise t_max, or add evaluate=true",
     )
     return start
+
+
+def _from_pymarl(
+    path: Path, config: Config, spec: EnvSpec, like: dict[str, Params]
+) -> tuple[dict[str, Params], int]:
+    folder, step = pymarl_checkpoint.find_step(path, config.load_step)
+    states = pymarl_checkpoint.read(folder, like)
+    shapes = {name: {key: x.shape for key, x in state.items()} for name, state in states.items()}
+    _advise(folder, config, spec, shapes, like)
+    read = {name: from_state_dict(x, like[name], str(folder / f"{name}.th")) for name, x in states.items()}
+    return like | read, step
+
+
+def _from_yu(path: Path, config: Config, like: dict[str, Params]) -> tuple[dict[str, Params], int] | None:
+    """Their files record no step. What we export has PyMARL's files too, which do."""
+    if not (folder := yu_checkpoint.find(path)) or (folder / "agent.th").exists():
+        return None
+    require(yu_checkpoint.fits(config.algo), f"{folder} holds Yu et al.'s networks: use algo=mappo preset=yu")
+    require(
+        not config.load_step, "load_step is for PyMARL's checkpoints; Yu et al.'s code keeps only its latest"
+    )
+    states = yu_checkpoint.read(folder, like)
+    for name, state in states.items():
+        use_rnn = any(key.startswith(("ih.", "rnn.rnn.")) for key in state)
+        require(
+            use_rnn == config.algo.use_rnn,
+            f"the checkpoint in {folder} does not fit: it needs use_rnn={str(use_rnn).lower()}",
+        )
+        like = like | {name: from_state_dict(state, like[name], str(folder / yu_checkpoint.FILES[name]))}
+    return like, 0
 
 
 def _from_run(run: RunFolder, config: Config, spec: EnvSpec, like: dict[str, Params]) -> Weights:

@@ -18,8 +18,10 @@ from jaxmarl.data.replay import Replay
 from jaxmarl.data.trees import PyTree
 from jaxmarl.training.loop import TrainState
 
-LAYOUT_VERSION = 3
+LAYOUT_VERSION = 4
 REPLAY = "replay"  # its arrays are stored member by member, with the member's index after the name
+# These have a row for each timestep that was played, one episode after another.
+BY_TIMESTEP = tuple(f"{REPLAY}/{name}" for name in ("snapshot", "actions", "reward"))
 STATS = "update_stats"  # a later release may log more of them, so any may be missing
 
 Arrays = dict[str, Callable[[], np.ndarray]]  # each is read when it is called
@@ -78,6 +80,11 @@ def state_of(parts: Mapping[str, Any], settings: PyTree) -> TrainState:
     )
 
 
+def is_played(length: np.ndarray, timesteps: int) -> np.ndarray:
+    """bool[episodes, timesteps]. An episode of L steps has L + 1 timesteps."""
+    return np.arange(timesteps) <= length[:, None]
+
+
 def migrated(arrays: Mapping[str, np.ndarray], version: int) -> Arrays:
     """The arrays of a checkpoint in that layout, as the current layout has them. The file stays as it is."""
     current: Arrays = {name: functools.partial(arrays.__getitem__, name) for name in arrays}
@@ -121,4 +128,16 @@ def _from_version_2(arrays: Arrays) -> Arrays:
     return arrays | {f"outcome_sums/{name}": read for name, read in added.items()}
 
 
-_MIGRATIONS = {1: _from_version_1, 2: _from_version_2}  # each gives the next layout
+def _from_version_3(arrays: Arrays) -> Arrays:
+    """It padded each episode to the time limit."""
+
+    def without_padding(name: str) -> np.ndarray:
+        padded, length = arrays[name](), arrays[f"{REPLAY}/length/{name.rpartition('/')[2]}"]()
+        return padded[is_played(length, padded.shape[1])]
+
+    return arrays | {
+        name: functools.partial(without_padding, name) for name in arrays if name.startswith(BY_TIMESTEP)
+    }
+
+
+_MIGRATIONS = {1: _from_version_1, 2: _from_version_2, 3: _from_version_3}  # each gives the next layout

@@ -13,7 +13,17 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.tree_util import KeyPath
 
 from jaxmarl.data.trees import Params
-from jaxmarl.storage.checkpoint_layout import LAYOUT_VERSION, REPLAY, STATS, Arrays, migrated, named, state_of
+from jaxmarl.storage.checkpoint_layout import (
+    BY_TIMESTEP,
+    LAYOUT_VERSION,
+    REPLAY,
+    STATS,
+    Arrays,
+    is_played,
+    migrated,
+    named,
+    state_of,
+)
 from jaxmarl.storage.files import reading_arrays, write_arrays
 from jaxmarl.training.loop import TrainState
 from jaxmarl.training.program import Program
@@ -116,11 +126,14 @@ def _is_replay(path: KeyPath) -> bool:
 
 def _arrays(program: Program, state: TrainState) -> Iterator[tuple[str, np.ndarray]]:
     """The replay goes field by field and member by member, so that saving takes little memory."""
-    added = program.mesh.gather(state.replay.added)
+    added, lengths = program.mesh.gather((state.replay.added, state.replay.episodes.length))
     for path, values in jax.tree.leaves_with_path(named(state)):
         if _is_replay(path):
             for member, count in enumerate(added):
-                yield f"{_name(path)}/{member}", program.mesh.gather_one(values, member)[:count]
+                stored = program.mesh.gather_one(values, member)[:count]
+                if _name(path).startswith(BY_TIMESTEP):
+                    stored = stored[is_played(lengths[member, :count], stored.shape[1])]
+                yield f"{_name(path)}/{member}", stored
         else:
             yield _name(path), program.mesh.gather(values)
 
@@ -136,9 +149,7 @@ def _check(arrays: Arrays, shapes: TrainState, members: int) -> None:
     """Reads every array, which checks its CRC."""
     for path, like in jax.tree.leaves_with_path(named(shapes)):
         if _is_replay(path):
-            fits = all(
-                arrays[f"{_name(path)}/{member}"]().shape[1:] == like.shape[1:] for member in range(members)
-            )
+            fits = all(_fits(arrays, path, member, like.shape) for member in range(members))
         elif _is_missing_statistic(path, arrays):
             continue
         else:
@@ -146,11 +157,23 @@ def _check(arrays: Arrays, shapes: TrainState, members: int) -> None:
         require(fits, f"{_name(path)} has another shape")
 
 
+def _fits(arrays: Arrays, path: KeyPath, member: int, shape: tuple[int, ...]) -> bool:
+    """Whether a member's part of the replay can be put into an array of that shape."""
+    stored, length = (arrays[f"{name}/{member}"]() for name in (_name(path), f"{REPLAY}/length"))
+    if _name(path).startswith(BY_TIMESTEP):
+        return stored.shape == (is_played(length, shape[1]).sum(), *shape[2:])
+    return stored.shape[1:] == shape[1:]
+
+
 def _state(program: Program, arrays: Arrays) -> TrainState:
     def read(path: KeyPath, like: jax.ShapeDtypeStruct) -> jax.Array:
         def member(index: int, out: np.ndarray) -> None:
             stored = arrays[f"{_name(path)}/{index}"]()
-            out[: len(stored)] = stored
+            if _name(path).startswith(BY_TIMESTEP):
+                length = arrays[f"{REPLAY}/length/{index}"]()
+                out[: len(length)][is_played(length, out.shape[1])] = stored
+            else:
+                out[: len(stored)] = stored
 
         if _is_replay(path):
             return program.mesh.assemble(like, member)

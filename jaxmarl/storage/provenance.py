@@ -86,4 +86,4 @@ def _commit() -> str | None:
     if not (root / ".git").exists() or not shutil.which("git"):
         return None
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip() or None
+    return subprocess.run(command, cwd=root, capture_output=True, encoding="utf-8").stdout.strip() or None

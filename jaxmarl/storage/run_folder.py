@@ -70,7 +70,6 @@ class RunFolder:
         cpu_kernels: str | None = None,
     ) -> Iterator["RunFolder"]:
         """Makes and locks `config.out`, or else a folder with a new name in `parent`."""
-        plain(config)  # which refuses what cannot be stored, before anything is made
         run_id, stem = uuid.uuid4().hex, file_name(f"{env.name}_{config.label}")[:60]
         name = f"{stem}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}_{run_id[:4]}"
         folder = cls(Path(config.out or Path(str(parent), name)).expanduser())
@@ -195,7 +194,7 @@ class RunFolder:
             return copy
         rewritten = Path(tempfile.mkdtemp(), name)
         atexit.register(shutil.rmtree, rewritten.parent, ignore_errors=True)
-        rewritten.write_text(yaml.safe_dump(then))
+        rewritten.write_text(yaml.safe_dump(then), "utf-8")
         return rewritten
 
     def rows(self, name: str = METRICS) -> list[Row]:

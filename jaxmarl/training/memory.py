@@ -1,74 +1,98 @@
-"""How much memory a run needs, and whether the machine has it."""
+"""How much memory a run needs, by the compiler's figures, and whether the machine has it."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import jax
 import psutil
 
-from jaxmarl.algorithms.own_classes import built_in_parent
-from jaxmarl.data.packing import most_rows
-from jaxmarl.data.trees import Params, size_in_bytes
+from jaxmarl.data.seeds import devices_for
+from jaxmarl.data.trees import size_in_bytes
+from jaxmarl.devices import nvidia_cards
 from jaxmarl.training import cgroups
-from jaxmarl.training.layout import tape_bytes, view_bytes
 from jaxmarl.training.loop import Loop
+from jaxmarl.training.program import Part, Program
 from jaxmarl_common.errors import InputError
 
 _BASE = 1_000_000_000  # the compiler and the compiled program
+_USABLE = 0.9  # the rest is left for fragments, for calls that are queued, and for libraries' own buffers
 
 
 def pretty(size: float) -> str:
     return f"{size / 1e9:,.2f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
-def bytes_per_seed(loop: Loop) -> int:
-    """The state of one seed, and an estimate of the working space of an update or a rollout, erring high."""
-    algo, spec, state, layout = loop.algo, loop.env.spec, loop.shapes, loop.layout
-    rollout, learner = size_in_bytes(loop.rollout_shapes), size_in_bytes(state.learner)
-    view = view_bytes(spec)
-    widths = {name: _layer_widths(network) for name, network in state.learner.params.items()}
-    # Mixers run once for a team, and all other networks once for each agent.
-    activations = 4 * sum(width * (1 if "mixer" in name else spec.n_agents) for name, width in widths.items())
+def peak_bytes(state: int, analyses: Mapping[Part, Any]) -> int:
+    """On one device, which holds `state` bytes, from the `memory_analysis()` of each program."""
 
-    game = 4 * (spec.episode_limit + 1) * spec.n_agents + 4 * view + 8 * spec.n_agents * widths["agent"]
-    playing = 2 * rollout + max(algo.batch_size_run, loop.test_nepisode) * game
-    batch = algo.batch_size * rollout // algo.rollout_size
-    timesteps = most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
-    kept = tape_bytes(algo, spec, layout) + 4 * timesteps * spec.n_agents * spec.n_actions * (
-        3 if algo.on_policy else 1
-    )
-    at_once = layout.chunk_steps if getattr(algo, "data_chunk_length", None) else layout.block * layout.lanes
-    block = at_once * (2 * view + 2 * activations)
-    kept += layout.keeps_views * timesteps * view
-    if algo.overrides("batch_loss") or type(algo).learn is not built_in_parent(type(algo)).learn:
-        kept += algo.batch_size * (spec.episode_limit + 1) * (2 * view + 2 * activations)  # `batch.padded()`
-    return size_in_bytes(state) + max(playing, (rollout + batch + kept + block + learner) * algo.learns)
+    def peak(part: Part, sizes: Any) -> int:
+        held = {"init": 0, "absorb": max(sizes.argument_size_in_bytes, state)}.get(part, state)
+        return held + sizes.temp_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
 
-
-def _layer_widths(network: Params) -> int:
-    return sum(
-        x.shape[-1] for path, x in jax.tree.leaves_with_path(network) if x.ndim and "bias" not in str(path)
-    )
+    return max(peak(part, sizes) for part, sizes in analyses.items())
 
 
 def free_bytes() -> int:
     """On each device, or, for CPU devices, in the memory that they share."""
-    if stats := jax.local_devices()[0].memory_stats():
-        return stats["bytes_limit"] - stats["bytes_in_use"]
-    return min([psutil.virtual_memory().available, *cgroups.room_in_each()]) - _BASE
+    if not (stats := jax.local_devices()[0].memory_stats()):
+        return min([psutil.virtual_memory().available, *cgroups.room_in_each()]) - _BASE
+    # Other processes may hold a part of what JAX means to take.
+    within_reach = [stats.get("pool_bytes", 0) + card.free_bytes for card in nvidia_cards()]
+    return min([stats["bytes_limit"], *within_reach]) - stats["bytes_in_use"]
 
 
-def require_room(loop: Loop, seeds: int) -> None:
-    per_seed, size = (
-        bytes_per_seed(loop),
-        "buffer_size" if hasattr(loop.algo, "buffer_size") else "batch_size",
-    )
-    devices, free = jax.local_device_count(), max(free_bytes(), 0)
-    fit = free // per_seed
-    if jax.default_backend() != "cpu":
-        fit, free = fit * devices, free * devices
-    elif fit > devices:
-        fit -= fit % devices  # an uneven count is padded
-    if seeds > fit:
-        advice = f"use group_size={fit} to run them in turn, or" if fit else "use"
+def require_room(loop: Loop, members: int, at_once: int, parts: Sequence[Part], deterministic: bool) -> None:
+    """Compiles the `parts` for a group of `at_once` members. The run then finds them compiled."""
+    free, is_shared = max(free_bytes(), 0), jax.default_backend() == "cpu"
+    room, per_seed = _USABLE * free, size_in_bytes(loop.shapes)
+
+    def state_bytes(seeds: int) -> int:
+        devices = len(devices_for(seeds))
+        return math.ceil(seeds / devices) * per_seed * (devices if is_shared else 1)
+
+    def needed(seeds: int) -> int:
+        if state_bytes(seeds) > room:  # so many would take long to compile
+            return state_bytes(seeds)
+        program = Program(loop, range(seeds), deterministic)
+        program.prepare(*parts)
+        analyses = {part: program.executable(part).memory_analysis() for part in parts}
+        on_each = peak_bytes(program.mesh.per_device * per_seed, analyses)
+        return on_each * (len(program.mesh.devices) if is_shared else 1)
+
+    if (need := needed(at_once)) > room:
+        size = group_that_fits(members, at_once, room, needed)
+        advice = f"use group_size={size} to run them in turn, or" if size else "use"
         raise InputError(
-            f"{seeds} seeds need {pretty(seeds * per_seed)} and {pretty(free)} is free: "
-            f"{fit} would fit; {advice} a smaller algo.{size}"
+            f"{at_once} seeds need at least {pretty(need)} and {pretty(free)} is free: "
+            f"{size} would fit with a margin; {advice} a smaller algo.{_largest_setting(loop)}"
         )
+
+
+def group_that_fits(members: int, size: int, room: float, needed: Callable[[int], int]) -> int:
+    """A size below `size` that fits, and makes the groups as equal as they can be. 0 if there is none."""
+    while size and (need := needed(size)) > room:
+        most = min(int(size * room / need), size - 1)
+        size = most and math.ceil(members / math.ceil(members / most))
+    return size
+
+
+@contextlib.contextmanager
+def advice_if_exhausted(loop: Loop, at_once: int) -> Iterator[None]:
+    """The check cannot foresee what other programs take while the run goes on."""
+    try:
+        yield
+    except (MemoryError, jax.errors.JaxRuntimeError) as error:
+        if not isinstance(error, MemoryError) and "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        fewer = f"group_size={math.ceil(at_once / 2)} or " if at_once > 1 else ""
+        raise MemoryError(
+            "the device ran out of memory. If another program holds some, end that one, and resume= continues"
+            f" from the last checkpoint. Otherwise start again with"
+            f" {fewer}a smaller algo.{_largest_setting(loop)}"
+        ) from None
+
+
+def _largest_setting(loop: Loop) -> str:
+    return "buffer_size" if hasattr(loop.algo, "buffer_size") else "batch_size"

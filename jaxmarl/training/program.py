@@ -17,7 +17,7 @@ from jax.stages import Compiled, Lowered, Traced
 from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.seeds import SEEDS, SeedMesh
 from jaxmarl.data.trees import PyTree, entry, stacked, with_axes
-from jaxmarl.training.compilation import compiled, env_fingerprint, fingerprint, without_gc
+from jaxmarl.training.compilation import compiled, without_gc
 from jaxmarl.training.loop import Loop, TrainState
 
 Part = Literal["init", "collect", "absorb", "test"]
@@ -30,6 +30,12 @@ _OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if version("jaxlib").s
 _FOR_UPDATES = {
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
+# Tuning picks kernels by timing them, and XLA reads the picks of earlier runs from JAX's cache.
+_DETERMINISTIC = {
+    "xla_gpu_deterministic_ops": True,
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_per_fusion_autotune_cache_dir": "",
 }
 _LIGHTLY_OPTIMISED = {"xla_backend_optimization_level": 1}
 _FEW_GAMES, _MANY_AGENTS = 4, 8
@@ -49,7 +55,7 @@ class Program:
         """`swept` holds the settings in which each seed differs from the loop's algorithm."""
         self.loop, self.seeds, self.mesh = loop, list(seeds), SeedMesh(len(seeds), devices)
         self.settings = stacked([loop.settings(own) for own in swept or [{}] * len(seeds)])
-        self._options = COMPILER_OPTIONS | ({"xla_gpu_deterministic_ops": True} if deterministic else {})
+        self._options = COMPILER_OPTIONS | (_DETERMINISTIC if deterministic else {})
         self._parts = dict[Part, concurrent.futures.Future[Compiled]]()
 
     def prepare(self, *parts: Part) -> None:
@@ -109,7 +115,7 @@ class Program:
     def _options_for(self, part: Part) -> dict[str, object]:
         is_cpu = self.mesh.devices[0].platform == "cpu"
         if part == "init":
-            return _RUNS_ONCE | (_OLDER_GENERATOR if is_cpu else {})
+            return _RUNS_ONCE | (_OLDER_GENERATOR if is_cpu else self._options)
         if not is_cpu:
             return self._options
         return self._options | cpu_options(part, self.mesh.per_device * self.loop.algo.batch_size_run)
@@ -129,10 +135,13 @@ class Program:
         loop, algo = self.loop, self.loop.algo
         if part in ("collect", "test"):
             rollout = algo.batch_size_run, algo.rollout_size, algo.steps_per_update
-            code: Hashable = self._acting, rollout if part == "collect" else loop.test_nepisode
+            code: Hashable = (
+                loop.sketches.acting_fingerprint,
+                rollout if part == "collect" else loop.test_nepisode,
+            )
         else:
             code = (
-                self._learning,
+                loop.sketches.learning_fingerprint,
                 algo.capacity,
                 algo.learns and (algo.batch_size, algo.update_ratio, algo.steps_per_update, loop.layout),
             )
@@ -146,15 +155,6 @@ class Program:
             *self.mesh.devices,
             *self._options.items(),
         )
-
-    @functools.cached_property
-    def _acting(self) -> Hashable:
-        with self.loop.algo.precision():
-            return env_fingerprint(self.loop.env), fingerprint(self.loop.sketches.acting.lower())  # type: ignore[arg-type]
-
-    @functools.cached_property
-    def _learning(self) -> Hashable:
-        return fingerprint(self.loop.sketches.learning.lower())
 
 
 def cpu_options(part: Part, games: int) -> dict[str, object]:

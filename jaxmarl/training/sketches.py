@@ -6,7 +6,7 @@ have an effect, and tell whether two runs in one process can share a compiled pr
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,7 @@ from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Episodes, outcomes_of
 from jaxmarl.data.packing import PLAIN
 from jaxmarl.data.trees import PyTree, repeated, with_axes
+from jaxmarl.training.compilation import env_fingerprint, fingerprint
 from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import AnyEnvironment, Step, first_step_shapes
 
@@ -33,6 +34,15 @@ class Sketches:
     env: AnyEnvironment
     algo: Algorithm
     settings: Mapping[str, np.number]  # the traced ones
+
+    @functools.cached_property
+    def acting_fingerprint(self) -> Hashable:
+        with self.algo.precision():
+            return env_fingerprint(self.env), fingerprint(self.acting.lower())  # type: ignore[arg-type]
+
+    @functools.cached_property
+    def learning_fingerprint(self) -> Hashable:
+        return fingerprint(self.learning.lower())
 
     def check(self, chosen: Iterable[str] = ()) -> None:
         """Refuses a learner's mistakes, and any of the `chosen` settings that its code never reads."""

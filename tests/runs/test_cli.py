@@ -53,7 +53,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
     provenance = json.loads((folder / "run.json").read_text())
     assert (provenance["format_version"], provenance["simulator_version"], provenance["backend"]) == (
         3,
-        2,
+        3,
         "sim",
     )
     assert provenance["matmul_precision"] == "float32"
@@ -66,7 +66,7 @@ def test_a_run_with_a_scenario_and_a_mixer_of_ones_own(tmp_path):
     assert {"loss", "return_mean", "epsilon", "test_battle_won_mean", "test_dead_allies_mean"} < set(
         result.metrics[-1]
     )
-    assert "on my map (simulator v2)" in repr(result)
+    assert "on my map (simulator v3)" in repr(result)
     assert result.params(9)["mixer"]["Dense_0"]["kernel"].shape == (30, 1)
     assert evaluate.main([str(folder), "--episodes", "4", "--gif", str(tmp_path / "episode.gif")]) == 0
     assert Image.open(tmp_path / "episode.gif").n_frames > 3
@@ -95,7 +95,8 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_keeps_the_weights(tmp_path):
         ("map=2s3", "nearest: 2s3z"),
         ("algo=qmx", "nearest: qmix"),
         ("sedes=2", "nearest: seeds"),
-        ("seeds=1e6", r"is free: \d+ would fit"),
+        pytest.param("seeds=1e6", r"is free: \d+ would fit", marks=pytest.mark.slow),
+        ("buffer_size=1e9", "is free: 0 would fit"),
         ("out=taken", "no run overwrites another"),
         ("map=matrix checkpoint_path=taken", "holds neither"),
         ("map=matrix checkpoint_path=taken/sacred", "results/models"),

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxlib import xla_client
 
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import Step, View
@@ -39,6 +38,8 @@ if TYPE_CHECKING:
 @functools.cache
 def _own_cpu() -> jax.Device:
     """Asking JAX for its CPU would start every backend, and so take memory on a GPU that PyTorch needs."""
+    from jaxlib import xla_client  # JAX has no public name for this, so CI tries it with the newest release
+
     return xla_client.make_cpu_client().devices()[0]  # type: ignore[attr-defined]
 
 

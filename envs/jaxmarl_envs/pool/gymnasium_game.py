@@ -12,15 +12,14 @@ from gymnasium import spaces
 from jaxmarl_common.code_digest import code_digests
 from jaxmarl_common.errors import InputError, require, unknown_name
 from jaxmarl_envs.pool.games import OneGame
+from jaxmarl_envs.pool.imported import PETTINGZOO_ID
 from jaxmarl_envs.pool.pettingzoo_game import PettingZooGame
 from jaxmarl_envs.pool.view_records import describe
-
-_PETTINGZOO_ID = re.compile(r"pz-(\w+)-.+")  # EPyMARL registers PettingZoo's environments under such ids
 
 
 def registered_game(name: str, arguments: dict[str, Any], episode_limit: int | None) -> OneGame:
     """The game of an id such as `rware:rware-tiny-2ag-v2` or `pz-mpe-simple-spread-v4`."""
-    match = _PETTINGZOO_ID.fullmatch(name)
+    match = PETTINGZOO_ID.fullmatch(name)
     try:
         if match:
             env = _pettingzoo_module(match[1], name).parallel_env(**arguments)
@@ -43,8 +42,9 @@ def _pettingzoo_module(family: str, name: str) -> Any:
 
 
 class GymnasiumGame(OneGame):
-    """Its spaces hold one for each agent. Smaller observations are padded with zeros, the state is all of
-    them, and the team's reward is the sum of the agents'."""
+    """Its spaces hold one for each agent. Smaller observations are padded with zeros, and the team's reward
+    is the sum of the agents'. The state is all observations, unless it has SMAC's getters, as SMAClite does.
+    """
 
     def __init__(self, env: Any, episode_limit: int | None) -> None:
         self._env, actions = env, env.action_space
@@ -68,10 +68,18 @@ class GymnasiumGame(OneGame):
         self._available = np.arange(counts.max()) < counts[:, None]
         self._obs_size = max(map(spaces.flatdim, self._spaces))
         n, n_actions = self._available.shape
-        self.description = describe(n, n_actions, self._obs_size, n * self._obs_size, int(limit or 0))
+        self._get_masks = _method(env, "get_avail_actions") or _method(env, "action_masks")
+        self._get_state, state_size = _method(env, "get_avail_actions") and _method(env, "get_state"), 0
+        if self._get_state:
+            env.reset()
+            state_size = np.size(self._get_state())
+        self.description = describe(
+            n, n_actions, self._obs_size, state_size or n * self._obs_size, int(limit or 0)
+        )
 
     def reset(self, seed: int) -> dict[str, Any]:
-        return self._record(self._env.reset(seed=seed)[0], 0, False, False, {})
+        observations, info = self._env.reset(seed=seed)
+        return self._record(observations, 0, False, False, info)
 
     def step(self, command: np.void) -> dict[str, Any]:
         return self._record(*self._env.step((command["actions"] + self._first_actions).tolist()))
@@ -84,13 +92,33 @@ class GymnasiumGame(OneGame):
         for row, space, seen in zip(obs, self._spaces, observations, strict=True):
             flat = np.asarray(spaces.flatten(space, seen))
             row[: len(flat)] = flat
+        info = info if isinstance(info, dict) else {}
         return {
             "obs": obs,
-            "state": obs.ravel(),
-            "avail_actions": self._available,
+            "state": np.ravel(self._get_state() if self._get_state else obs),
+            "avail_actions": self._masks(observations, info),
             "alive": np.ones(len(obs), bool),
             "reward": np.sum(rewards),
             "terminated": np.all(ends),
             "truncated": np.all(np.logical_or(ends, cuts)) and not np.all(ends),
-            "won": isinstance(info, dict) and bool(info.get("battle_won")),
+            "won": bool(info.get("battle_won")),
         }
+
+    def _masks(self, observations: Any, info: dict[str, Any]) -> np.ndarray:
+        """bool[N, A], from a method, the info or the observations. An agent with none plays action 0."""
+        masks = self._get_masks() if self._get_masks else info.get("action_mask", info.get("avail_actions"))
+        if masks is None:
+            masks = [x.get("action_mask", True) if isinstance(x, dict) else True for x in observations]
+        require(len(masks) == len(self._available), "the action masks must have a row for each agent")
+        available = self._available.copy()
+        for row, mask in zip(available, masks, strict=True):
+            row[: np.size(mask) if np.ndim(mask) else None] &= np.asarray(mask, bool)
+        available[:, 0] |= ~available.any(1)
+        return available
+
+
+def _method(env: Any, name: str) -> Any:
+    """That of the outermost wrapper that has one, or None."""
+    while not hasattr(env, name) and isinstance(env, gymnasium.Wrapper):
+        env = env.env
+    return getattr(env, name, None)

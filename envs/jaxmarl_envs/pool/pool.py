@@ -5,7 +5,9 @@ import dataclasses
 import itertools
 import logging
 import math
+import os
 import selectors
+import signal
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -41,6 +43,11 @@ class Pool:
         self, launcher: Launcher, settings: PoolSettings, games: int, workers: int, entropy: list[int]
     ) -> None:
         """Returns once every worker has launched. `entropy` decides the games' seeds."""
+        require(
+            all(hasattr(os, name) for name in ("fork", "killpg")) and hasattr(signal, "SIGUSR2"),
+            "a pool of games needs Unix's processes and signals, which this system lacks. On Windows, use"
+            " WSL; the simulator needs no pool",
+        )
         self.games, self.workers, self.restarts = games, workers, 0
         self._launcher, self._settings, self._workers = launcher, settings, dict[int, _Worker]()
         self._first_seed = int(np.random.default_rng(entropy).integers(2**30))

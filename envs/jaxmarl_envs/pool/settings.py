@@ -15,6 +15,8 @@ class PoolSettings:
     max_restarts: int = 10  # of one worker, without a finished episode between them
     ray_address: str | None = None
     episode_limit: int | None = None  # of a PettingZoo or Gymnasium environment
+    # As in EPyMARL, nothing is bootstrapped after a time limit, and a PettingZoo id's last reward is dropped.
+    epymarl_endings: bool = False
 
     def __post_init__(self) -> None:
         for name in ("games", "workers", "timeout_s", "launch_timeout_s", "episode_limit"):

@@ -84,6 +84,38 @@ def parse_draws(config: Any) -> Draws:
     )
 
 
+def config_of(draws: Draws) -> dict[str, Any]:
+    """The values that `parse_draws` read, in one spelling for each distribution."""
+    teams, places = draws.teams, draws.places
+    config: dict[str, Any] = {"team_gen": {"observe": draws.shows_ally_types}}
+    if isinstance(teams, ListedTeams):
+        config["team_gen"]["items"] = sorted(sorted(team) for team in teams.teams)
+    else:
+        shares = {
+            x: round(w / sum(teams.weights), 9) for x, w in zip(teams.types, teams.weights, strict=True) if w
+        }
+        config["team_gen"] |= {
+            "unit_types": list(shares),
+            "weights": list(shares.values()),
+            "exception_unit_types": [name for name in teams.exceptions if name in shares],
+        }
+    config["start_positions"] = places and {
+        "p": places.p_reflect,
+        "map_x": places.width,
+        "map_y": places.height,
+    }
+    for name, bounds in (("attack", draws.attack), ("health", draws.health)):
+        if bounds:
+            config[name] = {
+                "lower_bound": bounds.low,
+                "upper_bound": bounds.high,
+                "observe": bounds.is_observed,
+            }
+    return config | (
+        {} if draws.p_unmasked is None else {"enemy_mask": {"mask_probability": draws.p_unmasked}}
+    )
+
+
 def idle_fields(config: Mapping[str, Any]) -> dict[str, str]:
     """Those of a valid `capability_config` that have no effect, by their paths, and why."""
     idle, sizes = {}, {key: config.get(key, config["n_units"]) for key in ("n_units", "n_enemies")}

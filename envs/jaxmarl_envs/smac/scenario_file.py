@@ -118,6 +118,11 @@ def parse_scenario(name: str, fields: Any) -> Scenario:
     is_drawn = isinstance(fields, dict) and KEY in fields
     if isinstance(fields, dict):  # before the fields, which a newer format may have added to
         version = typed("version", fields.get("version", 1), int)
+        require(
+            "env_args" not in fields,
+            "it is in PyMARL's layout, with env_args.capability_config or the like. Run it in PyMARL's form:"
+            " --config=qmix --env-config=FILE with backend=sim",
+        )
         require(1 <= version <= FORMAT_VERSION, f"version is {version}, and this release reads 1 and 2")
         require(not (is_drawn and {"allies", "enemies"} & set(fields)), f"{KEY} replaces allies and enemies")
     optional = ("version", "terrain", "walls", "enemy_order", KEY)

@@ -56,3 +56,15 @@ def test_pettingzoo():
     env = jaxmarl_envs.parallel_env("terran_3_vs_2", fully_observable=True)
     parallel_api_test(env, num_cycles=100)
     assert all(env.observation_space(agent).contains(obs) for agent, obs in env.reset(seed=0)[0].items())
+
+
+def test_an_override_may_call_the_environment_within():
+    class Counting(StarCraftCapabilityEnvWrapper):
+        def get_obs_size(self):
+            return self.env.get_obs_size() + 1
+
+    env = Counting(map_name="10gen_protoss", capability_config=CONFIG)
+    env.env.episode_limit = 7
+    assert (env.get_obs_size(), env.env.get_obs_size(), env.episode_limit) == (101, 100, 7)
+    with pytest.raises(InputError, match="env cannot be assigned"):
+        env.env = object()
