@@ -16,9 +16,9 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          # The last one is the default. The wheel is tested on the other.
+          # The last one is the default. The wheel is tested on both.
           python-version: |
-            3.12
+            3.15
             3.11
       - uses: actions/setup-java@v4
         with:
