@@ -18,7 +18,7 @@ jobs:
         with:
           # The last one is the default. The wheel is tested on both.
           python-version: |
-            3.15
+            3.14
             3.11
       - uses: actions/setup-java@v4
         with:
