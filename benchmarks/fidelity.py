@@ -168,7 +168,7 @@ def walking(data: Path, episodes: int, maps: list[str]) -> Iterator[str]:
     yield header("Situations", "Steps", "Error, weighted", "Error, unweighted")
     if "10m_vs_11m" in maps:
         walks = one_step.walks(make("10m_vs_11m"), data / NEEDS[walking])
-        for name, among in (("Fitted on", ~walks.held_out), ("Left out of the fit", walks.held_out)):
+        for name, among in (("Fitted on", ~walks.held_out), ("Held out", walks.held_out)):
             yield row(
                 name, among.sum(), f"{walks.mean(among):.3f}", f"{walks.mean(among, weighted=False):.3f}"
             )
