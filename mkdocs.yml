@@ -52,6 +52,7 @@ nav:
   - Your own methods:
       - python.md
       - mixers.md
+      - controllers.md
       - learners.md
       - examples.md
       - api.md

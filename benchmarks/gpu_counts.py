@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from kernels import CompiledText, Counts
 
-from jaxmarl.algorithms import Random
+from jaxmarl.algorithms import PQN, Random
 from jaxmarl.algorithms.ppo import PPO
 from jaxmarl.config.run_config import Config
 from jaxmarl.data.episodes import Episodes
@@ -30,12 +30,13 @@ def counts(config: Config, device: jax.Device, longest: int) -> dict[str, Any]:
     seeds = len(config.groups[0])
     loop = Loop(config.make_env(), config.algo, config.test_nepisode, for_accelerator=True)
     program, algo = Program(loop, range(seeds), config.deterministic, devices=[device]), config.algo
-    longest, updates = min(longest, loop.env.spec.episode_limit), algo.batch_size_run * algo.update_ratio
+    longest = min(longest, loop.env.spec.episode_limit)
+    updates = algo.batch_size_run * getattr(loop.feed, "updates_per_episode", 1 / loop.feed.batch_size)
     lengths = _batches(loop, seeds, longest)
     rows, scopes = _rows(loop, lengths, longest), _blocks_of_chunks(loop, lengths)
     # A loop within a step, such as a chain of explosions, is counted as going round once.
     trips = {name: list[float]([longest + 1, 1]) for name in PARTS}
-    if algo.steps_per_update:
+    if loop.feed.steps:
         updates, rounds = 1, -(-_of_the_worst_seed((lengths > 0).sum(-1)) // algo.batch_size_run)
         trips["collection"].insert(0, rounds)
     trips["update"] = [updates, -(-rows // loop.layout.block)]
@@ -52,7 +53,11 @@ def counts(config: Config, device: jax.Device, longest: int) -> dict[str, Any]:
         return count, _figures(count) | {"compile_s": harness.figure(compile_s)}
 
     with concurrent.futures.ThreadPoolExecutor(2) as threads:
-        jobs = {name: threads.submit(compile_part, name, program.lower(PARTS[name])) for name in PARTS}
+        jobs = {}
+        for name, part in PARTS.items():
+            # Orthogonal first weights need cuSOLVER, which needs a card. They are no part of an iteration.
+            if part != "init" or " qr[" not in str(program.trace(part).jaxpr):
+                jobs[name] = threads.submit(compile_part, name, program.lower(part))
     results = {name: job.result()[1] for name, job in jobs.items()}
     iteration = Counts(
         *map(sum, zip(jobs["collection"].result()[0], jobs["update"].result()[0], strict=True))
@@ -83,7 +88,7 @@ def _batches(loop: Loop, seeds: int, longest: int) -> np.ndarray:
     """Episodes' lengths, [updates, seeds, episodes]. They are drawn from random play, cut at `longest`."""
     shape = _BATCHES, seeds, loop.algo.batch_size
     lengths = np.random.default_rng(0).choice(_random_lengths(loop, longest), shape)
-    return lengths * (lengths.cumsum(-1) - lengths < (loop.algo.steps_per_update or np.inf))
+    return lengths * (lengths.cumsum(-1) - lengths < (loop.feed.steps or np.inf))
 
 
 def _of_the_worst_seed(amounts: np.ndarray) -> int:
@@ -92,7 +97,9 @@ def _of_the_worst_seed(amounts: np.ndarray) -> int:
 
 
 def _rows(loop: Loop, lengths: np.ndarray, longest: int) -> int:
-    """The rows that an update goes through."""
+    """The rows that an update goes through. In PQN, they are those of one minibatch."""
+    if isinstance(loop.algo, PQN):
+        lengths = np.sort(lengths)[..., :: loop.algo.num_mini_batch]
 
     def rows(length: jax.Array) -> jax.Array:
         terminated = (length < longest) | (longest == loop.env.spec.episode_limit)

@@ -1,7 +1,7 @@
 """Times training iterations (a rollout and an update, at the paper's settings) beside PyTorch PyMARL.
 
 The peer is PyPI's pymarlzooplus, as one process for each core. Its episodes have the lengths that ours
-have, and cost it nothing to simulate. `mappo` runs with `preset=yu`, beside `peers/mappo_iteration.py`.
+have, and cost it nothing to simulate. `mappo` runs with `preset=yu`. It and `mat` have peers in `peers/`.
 A case may end in a variant: `own_mixer` is QMIX's mixer as a user would write it in Flax, `jax` turns the CPU
 kernel off, and `trained` first trains a policy, whose episodes have fewer dead agents than random play has.
 """
@@ -19,7 +19,7 @@ from workloads import Training
 import jaxmarl
 
 CASES = ["2s3z:qmix", "2s3z:qmix:own_mixer", "2s3z:qmix:jax", "2s3z:qmix:trained", "3m:qmix", "MMM2:qmix"]
-CASES += ["27m_vs_30m:qmix", "2s3z:coma", "2s3z:qtran", "2s3z:mappo"]
+CASES += ["27m_vs_30m:qmix", "2s3z:coma", "2s3z:qtran", "2s3z:mappo", "2s3z:mat"]
 TURN_S = 0.7  # of ours
 
 
@@ -58,7 +58,7 @@ def measure(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]
     setup |= {"games": settings.batch_size_run, "batch_size": settings.batch_size}
     setup |= {"lengths": lengths[lengths > 0].tolist()}
     setup |= {"epochs": getattr(settings, "epochs", None)}
-    cores, script = len(program.mesh.devices), "mappo" if algo == "mappo" else "pymarl"
+    cores, script = len(program.mesh.devices), algo if algo in ("mappo", "mat") else "pymarl"
     with harness.peers(python, f"{script}_iteration.py", setup, cores) as peer:
         sides = (lambda: ours.iterate(count), count * args.seeds), (peer, count * cores)
         rates = harness.compare("iterations_per_s", args.rounds, *sides)
@@ -76,7 +76,7 @@ def measure(case: str, python: Path, args: argparse.Namespace) -> dict[str, Any]
 def main() -> None:
     parser = harness.parser(__doc__, peer="pymarl")
     parser.add_argument(
-        "cases", nargs="*", default=CASES, metavar="MAP:ALGO[:VARIANT]", help="qmix, coma, qtran, mappo"
+        "cases", nargs="*", default=CASES, metavar="MAP:ALGO[:VARIANT]", help="qmix, coma, qtran, mappo, mat"
     )
     parser.add_argument("--seeds", type=int, default=4)
     args = parser.parse_args()

@@ -36,7 +36,7 @@ class Training:
             )
             self.state = self.program.with_weights(self.state, params, t_env)
         self.compile_s = harness.figure(harness.seconds(lambda: self.iterate(0)))
-        self.iterate(config.algo.batch_size // config.algo.rollout_size)
+        self.iterate(config.algo.batch_size // self.loop.rollout_size)
 
     def iterate(self, count: int) -> None:
         """Each seed makes that many rollouts, and the updates that they earn."""
@@ -47,10 +47,10 @@ def full_replay(state: TrainState, algo: Algorithm) -> TrainState:
     """Fills the replay with copies of its first batch."""
 
     def repeated(x: jax.Array) -> jax.Array:
-        index = jax.numpy.arange(algo.capacity) % algo.batch_size
+        index = jax.numpy.arange(algo.feed.capacity) % algo.batch_size
         return jax.jit(lambda x: x[:, index], out_shardings=x.sharding)(x)
 
-    episodes, added = jax.tree.map(repeated, state.replay.episodes), state.replay.added + algo.capacity
+    episodes, added = jax.tree.map(repeated, state.replay.episodes), state.replay.added + algo.feed.capacity
     return state._replace(replay=state.replay._replace(episodes=episodes, added=added))
 
 

@@ -11,6 +11,7 @@ from jaxmarl.api.training import train
 from jaxmarl.devices import cache_compilations, one_device_per_core
 from jaxmarl.networks.agents import StagedAgent
 from jaxmarl.networks.calling import is_training
+from jaxmarl.networks.controllers import ControllerView
 from jaxmarl.networks.critics import CriticView
 from jaxmarl.networks.entities import Entities, EntityAgent
 from jaxmarl.networks.gru import GRU
@@ -21,6 +22,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "GRU",
+    "ControllerView",
     "CriticView",
     "Entities",
     "EntityAgent",

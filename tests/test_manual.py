@@ -27,7 +27,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     train, text, names = jaxmarl.train, page.read_text(), {"__name__": "__main__"}
 
     def briefly(*arguments, **settings):
-        result = train(*arguments, **settings | BRIEF)
+        brief = {
+            key: x for key, x in BRIEF.items() if key != "buffer_size" or settings.get("algo") != "mappo"
+        }
+        result = train(*arguments, **settings | brief)
         assert any("loss" in row for row in result.metrics) and not any(
             "diverged" in row for row in result.metrics
         )

@@ -9,7 +9,8 @@ from jax import Array
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EntityLayout, EnvSpec, HostEnvironment, Rows, Step, View
 from jaxmarl_envs.pool.games import Description
-from jaxmarl_envs.pool.imported import PETTINGZOO_ID, ImportLauncher
+from jaxmarl_envs.pool.imported import ImportLauncher
+from jaxmarl_envs.pool.settings import PETTINGZOO_ID
 
 _State = tuple[Array, Array]  # int[]: steps played; bool[N]: who was alive
 

@@ -16,9 +16,10 @@ from jax.typing import ArrayLike
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.exploration import sample
 from jaxmarl.algorithms.state import Clock, Decision, Learner
-from jaxmarl.data.episodes import DECISION_DRAWS
+from jaxmarl.data.episodes import DECISION_DRAWS, Timestep
 from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.trees import Params, PyTree
+from jaxmarl.networks.controllers import blank_timestep
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec, View
 
@@ -84,6 +85,30 @@ class Actor:
         for training, values in zip((True, False), probabilities(jax.random.PRNGKey(0)), strict=True):
             self.require_valid(~(values >= 0), training)
 
+    def check_with_actions(self) -> None:
+        """Tries once that a controller's faster method gives the outputs with which it acts."""
+        spec, controller = self.spec, self.algo.agents(self.spec)
+
+        @jax.jit
+        @without_batched_linalg
+        def both(key: Array) -> list[Array]:
+            params, blank = controller.init(key), blank_timestep(spec)
+            obs, everyone = jax.random.normal(key, blank.view.obs.shape), ~blank.view.alive
+            view = View(obs, blank.view.state, ~blank.view.avail_actions, everyone, everyone)
+            now = blank._replace(
+                view=view, actions=jax.random.randint(key, (spec.n_agents,), 1, spec.n_actions)
+            )
+            ways = None, lambda _, agent: now.actions[agent]
+            return [controller.step(params, controller.initial_hidden(), now, False, x).outputs for x in ways]
+
+        with self.algo.precision():
+            fast, played = both(jax.random.PRNGKey(0))
+        tolerance = 1e-3 if self.algo.matmul_precision == "float32" else 5e-2
+        require(
+            not abs(fast - played).max() > tolerance * abs(played).max(),
+            "the controller's with_actions gives other outputs than its __call__ does with the same actions",
+        )
+
     def act(
         self,
         state: ActingState,
@@ -100,18 +125,28 @@ class Actor:
             infinite or negative probabilities.
         """
         algo, params = self.algo.with_settings(state.settings), state.params
-        view = view._replace(is_first=view.is_first | (last_actions < 0))
-        with algo.precision():
-            step = algo.agents(self.spec).step(
-                params["agent"], hidden, view, last_actions, chance.key, training
-            )
-            decision = Decision(step.outputs, view, chance.key + jnp.uint32(DECISION_DRAWS))
-            learner = Learner(self.spec, params, {}, state.own_state, jnp.asarray(state.t_env))
+        view, available = view._replace(is_first=view.is_first | (last_actions < 0)), view.avail_actions
+        learner = Learner(self.spec, params, {}, state.own_state, jnp.asarray(state.t_env))
+
+        def probabilities_of(outputs: Array) -> Array:
+            decision = Decision(outputs, view, chance.key + jnp.uint32(DECISION_DRAWS))
             probabilities = algo.explore(learner, decision) if training else algo.exploit(decision)
-        got, wanted = jnp.shape(probabilities), view.avail_actions.shape
-        method = f"{algo.class_name}.{'explore' if training else 'exploit'}"
-        require(got == wanted, f"{method} must give each action's probability, of shape {wanted}, not {got}")
-        available = view.avail_actions
+            got, wanted = jnp.shape(probabilities), available.shape
+            method = f"{algo.class_name}.{'explore' if training else 'exploit'}"
+            require(
+                got == wanted, f"{method} must give each action's probability, of shape {wanted}, not {got}"
+            )
+            return probabilities
+
+        def choose(outputs: Array, agent: Array | int) -> Array:
+            """The agent's draw is fixed, so this is the action that the team's outputs give below."""
+            probabilities = probabilities_of(jnp.broadcast_to(outputs, available.shape))
+            return sample(*(jnp.asarray(x)[agent] for x in (probabilities, available, chance.draws)))
+
+        now = Timestep(view, last_actions, jnp.zeros_like(last_actions), chance.key)
+        with algo.precision():
+            step = algo.agents(self.spec).step(params["agent"], hidden, now, training, choose)
+            probabilities = probabilities_of(step.outputs)
         matters = available & (available.sum(-1, keepdims=True) > 1)
         is_invalid = (matters & ~(jnp.isfinite(probabilities) & (probabilities >= 0))).any()
         return step.hidden, sample(probabilities, available, chance.draws), is_invalid

@@ -34,6 +34,7 @@ class _Recorder(NamedTuple):
     step: Step
     hidden: PyTree  # [N, ...]
     is_invalid: Array  # bool[]: as `Actor.act` says, at any step so far
+    key: Array  # uint32[2]
     snapshots: PyTree  # [T + 1, ...]
     actions: Array  # int16[T + 1, N]
     rewards: Array  # [T + 1], each in the timestep that it led to
@@ -70,8 +71,8 @@ class PoolActor:
         state, step = env.begin(jax.tree.map(jnp.zeros_like, env.record_shapes))
         snapshots = jax.tree.map(lambda x: jnp.zeros((timesteps, *x.shape), x.dtype), step.snapshot)
         actions = jnp.zeros((timesteps, spec.n_agents), jnp.int16)
-        hidden = self._actor.initial_hidden()
-        return _Recorder(state, step, hidden, jnp.bool_(False), snapshots, actions, jnp.zeros(timesteps))
+        hidden, key = self._actor.initial_hidden(), jnp.zeros(2, jnp.uint32)
+        return _Recorder(state, step, hidden, jnp.bool_(False), key, snapshots, actions, jnp.zeros(timesteps))
 
     def _advance(
         self, acting: ActingState, recorder: _Recorder, record: dict[str, Array], signal: Signal
@@ -94,12 +95,14 @@ class PoolActor:
             (recorder.snapshots, recorder.actions, recorder.rewards),
             (step.snapshot, actions.astype(jnp.int16), step.reward),
         )
-        before = recorder.state, recorder.step, recorder.hidden, recorder.is_invalid
-        small = select(signal.is_fresh, (state, step, hidden, is_invalid), before)
+        before = recorder.state, recorder.step, recorder.hidden, recorder.is_invalid, recorder.key
+        small = select(signal.is_fresh, (state, step, hidden, is_invalid, signal.key), before)
         return _Recorder(*small, *written), command, is_over
 
     def _episode(self, all: _Recorder, seed: Array, index: Array, length: Array) -> tuple[Episodes, Outcomes]:
         recorder = entry(all, (seed, index))
         rewards = jnp.where(jnp.arange(len(recorder.rewards)) < length, jnp.roll(recorder.rewards, -1), 0)
-        episode = Episodes(recorder.snapshots, recorder.actions, rewards, length, recorder.step.terminated)
+        episode = Episodes(
+            recorder.snapshots, recorder.actions, rewards, length, recorder.step.terminated, recorder.key
+        )
         return episode, outcomes_of(recorder.step, rewards.sum(), length, recorder.is_invalid)

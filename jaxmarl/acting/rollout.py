@@ -71,8 +71,10 @@ def play(
     if only_games is not None:
         reset_keys, draws, indices = reset_keys[only_games], draws[:, only_games], only_games
 
+    keys = nth_key(action_key, 1 + timesteps * indices[:, None])
+
     def chance_at(t: Array) -> Chance:
-        return Chance(draws[t], nth_key(action_key, 1 + t * count + indices[:, None]))
+        return Chance(draws[t], nth_key(keys, t))
 
     def begin(key: Array) -> _Game:
         state, step = env.reset(key)
@@ -119,7 +121,7 @@ def play(
     )
     games = game_form.split(last.games)
     snapshots, actions, rewards = timestep_form.split(last.record)
-    episodes = Episodes(snapshots, actions, rewards, games.length, games.step.terminated)
+    episodes = Episodes(snapshots, actions, rewards, games.length, games.step.terminated, keys)
     return episodes, outcomes_of(games.step, games.total, games.length, games.is_invalid)
 
 

@@ -5,7 +5,7 @@ Shapes: N agents, A actions, and a batch of S rows in R lanes.
 
 import dataclasses
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -18,6 +18,7 @@ from jaxmarl.algorithms.state import Decision, Learner, LearnerState, Targets
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.trees import Params, PyTree, Stats
+from jaxmarl.networks.controllers import blank_timestep
 from jaxmarl.networks.critics import (
     AnyCritic,
     CriticView,
@@ -27,7 +28,7 @@ from jaxmarl.networks.critics import (
     is_recurrent,
 )
 from jaxmarl_common.errors import require
-from jaxmarl_envs.contract import EnvSpec, View
+from jaxmarl_envs.contract import EnvSpec
 
 
 class PolicyStep(NamedTuple):
@@ -42,6 +43,7 @@ class PolicyStep(NamedTuple):
     old_value: Array | None = None  # the same before this update, if a setting needs it
     advantage: Array | None = None  # it has no gradient
     alive_weight: Array | None = None  # a mean that is weighted by it leaves out the dead
+    extra: PyTree = None  # a controller's third result
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,7 +54,6 @@ class ActorCritic(Algorithm):
     defines `batch_loss` or `learn`.
     """
 
-    values_actions: ClassVar[bool] = False  # the critic gives each action a value, and not only the state
     test_greedy: bool = True
     critic: nn.Module | None = None  # in place of the algorithm's own
 
@@ -147,11 +148,3 @@ class ActorCritic(Algorithm):
             require(
                 not (self.values_actions and is_recurrent(self.critic)), "COMA's critic cannot be recurrent"
             )
-
-
-def blank_timestep(spec: EnvSpec) -> Timestep:
-    """A timestep of zeros, with no last action."""
-    n, nobody = spec.n_agents, jnp.zeros(spec.n_agents, bool)
-    available = jnp.zeros((n, spec.n_actions), bool)
-    view = View(jnp.zeros((n, spec.obs_size)), jnp.zeros(spec.state_size), available, nobody, nobody)
-    return Timestep(view, jnp.full(n, -1), jnp.zeros(n, int), jnp.zeros(2, jnp.uint32))

@@ -22,12 +22,15 @@ from jaxmarl.algorithms.optimisers import LearningRate, Optimisers
 from jaxmarl.algorithms.state import Clock, Decision, Learner, LearnerState, Update
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep, Transition
+from jaxmarl.data.feeds import Feed, Fresh
 from jaxmarl.data.padded import PaddedBatch
 from jaxmarl.data.passes import Recurrent
 from jaxmarl.data.trees import Params, PyTree, Stats, as_arrays, described
-from jaxmarl.networks.agent_team import AgentTeam, Steps
+from jaxmarl.networks.agent_team import AgentTeam
 from jaxmarl.networks.agents import FeedForwardAgent, RNNAgent
 from jaxmarl.networks.calling import names_of_sown_losses
+from jaxmarl.networks.controllers import Controller, ModuleController, Steps
+from jaxmarl.networks.running import RUNNING, has_running
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec
 
@@ -52,6 +55,7 @@ class Algorithm(CommonSettings):
 
     built_in_networks: ClassVar[tuple[str, ...]] = ("agent", "mixer", "critic")  # no subclass may add these
     one_optimiser: ClassVar[bool] = False  # for all networks together, with one norm to clip
+    values_actions: ClassVar[bool] = False  # it learns the values of actions that were not played, too
     has_a_lane_for_each_episode: ClassVar[bool] = False  # so that a row of its batch is one time step
 
     # The update.
@@ -96,6 +100,23 @@ class Algorithm(CommonSettings):
         more, own_stats = batch.padded_gradient(loss, self.actors(learner.spec), trained)
         total = {name: stats.get(name, 0) + own_stats["batch_loss"]}
         return jax.tree.map(jnp.add, grads, more), stats | jax.tree.map(jnp.mean, own_stats) | total
+
+    def with_batch_statistics(
+        self, gradient: Callable[[Learner], tuple[dict[str, Params], Stats]], learner: Learner, batch: Batch
+    ) -> tuple[dict[str, Params], Stats]:
+        """`gradient(learner)`, with the batch's own statistics in each batch normalisation of `encode`.
+
+        The gradient flows through those statistics too. Any other layer uses its running ones.
+        """
+        agents = self.agents(learner.spec)
+        if not (isinstance(agents, AgentTeam) and agents.is_staged and has_running(learner.params["agent"])):
+            return gradient(learner)
+        timesteps, counts = batch.all_timesteps()
+        (weights, sown), pull_back = jax.vjp(
+            lambda weights: agents.batch_statistics(weights, timesteps, counts), learner.params["agent"]
+        )
+        grads, stats = gradient(learner._replace(params=learner.params | {"agent": weights}))
+        return grads | {"agent": pull_back((grads["agent"], jnp.ones(())))[0]}, stats | {RUNNING: sown}
 
     def apply(
         self, learner: Learner, grads: dict[str, Params], loss: Array | None = None
@@ -186,17 +207,24 @@ class Algorithm(CommonSettings):
 
     # The networks.
 
-    def agents(self, spec: EnvSpec) -> AgentTeam:
+    def agents(self, spec: EnvSpec) -> Controller:
+        if (module := self.controller_module) is not None:
+            inputs = self.obs_last_action, self.obs_agent_id
+            return ModuleController(module, spec, *inputs, may_choose=not self.values_actions)
         network = self.built_in_agent(spec) if self.agent is None else self.agent
         return AgentTeam(network, spec, self.obs_last_action, self.obs_agent_id, self.share_weights)
 
     def built_in_agent(self, spec: EnvSpec) -> nn.Module:
         return (RNNAgent if self.use_rnn else FeedForwardAgent)(self.rnn_hidden_dim, self.use_layer_norm)
 
-    def actors(self, spec: EnvSpec) -> Recurrent:
-        """The agents, for `batch.run`. Each step's outputs hold their `hidden` state and their `outputs`."""
+    def actors(self, spec: EnvSpec, agent: Array | None = None) -> Recurrent:
+        """The agents, or that one `agent`, for `batch.run`. A step has their `hidden` state and `outputs`."""
         agents = self.agents(spec)
-        return Recurrent(agents.initial_hidden(), lambda params, *rest: agents.unroll(params["agent"], *rest))
+        unroll: Callable[..., PyTree] = agents.unroll
+        if agent is not None:
+            assert isinstance(agents, AgentTeam)
+            unroll = partial(agents.unroll_one, agent, is_alone=self.agent is None)
+        return Recurrent(agents.initial_hidden(), lambda params, *rest: unroll(params["agent"], *rest))
 
     def init_params(self, spec: EnvSpec, key: Array) -> dict[str, Params]:
         """The first weights of the built-in networks."""
@@ -216,24 +244,9 @@ class Algorithm(CommonSettings):
     # Which episodes it learns from.
 
     @property
-    def capacity(self) -> int:
-        """The episodes that the replay keeps."""
-        return self.batch_size
-
-    @property
-    def update_ratio(self) -> float:
-        """Updates for each episode collected."""
-        return 1 / self.batch_size
-
-    @property
-    def steps_per_update(self) -> int | None:
-        """If it is set, a rollout goes on until it has that many steps, and earns one update."""
-        return None
-
-    @property
-    def rollout_size(self) -> int:
-        """The most episodes of a rollout."""
-        return self.batch_size if self.steps_per_update else self.batch_size_run
+    def feed(self) -> Feed:
+        """Which episodes are kept, when an update is due, and which of them it gets."""
+        return Fresh(self.batch_size)
 
     def chunk_length(self, spec: EnvSpec) -> int | None:
         """If it is set, an update cuts the episodes into chunks of that many steps."""
@@ -242,14 +255,6 @@ class Algorithm(CommonSettings):
     def epsilon(self, t_env: Array) -> Array:
         """The chance of a random action after that many training steps."""
         return jnp.zeros(())
-
-    @property
-    def is_prioritised(self) -> bool:
-        return False
-
-    def priority_exponents(self, t_env: Array) -> tuple[Array | float, Array | float]:
-        """α and β of the prioritised replay."""
-        raise NotImplementedError
 
     # What the training loop calls.
 
@@ -282,13 +287,14 @@ class Algorithm(CommonSettings):
         with names_of_sown_losses() as sown:
             result = self.learn(*self.prepare(learner, batch))
         learner, learnt = self._checked_update(result, sown)
-        stats |= {name: jnp.mean(values) for name, values in learnt.items() if name != PRIORITIES}
+        logged = [name for name in learnt if name != PRIORITIES and not name.endswith(RUNNING)]
+        stats |= {name: jnp.mean(learnt[name]) for name in logged}
         learner = self.update_target(learner)
 
         own_state = as_arrays(self.update_state(learner, batch, stats))
         got, wanted = described(own_state), described(state.own_state)
         require(got == wanted, f"{self.class_name}.update_state must return {wanted} as at first, not {got}")
-        priorities = learnt[PRIORITIES] if self.is_prioritised else None
+        priorities = learnt[PRIORITIES] if self.feed.needs_errors else None
         return Update(LearnerState.of(learner._replace(state=own_state)), stats, priorities)
 
     def prepare(self, learner: Learner, batch: Batch) -> tuple[Learner, Batch]:
@@ -301,11 +307,9 @@ class Algorithm(CommonSettings):
 
     def check(self) -> None:
         super().check()
-        require(
-            not (self.learns and self.on_policy) or self.batch_size % self.batch_size_run == 0,
-            f"algo.batch_size ({self.batch_size}) must be a multiple of algo.batch_size_run "
-            f"({self.batch_size_run}), since an on-policy update takes whole, fresh rollouts",
-        )
+        require(isinstance(self.feed, Feed), f"{self.class_name}.feed must be a property that gives a Feed")
+        if self.learns:
+            self.feed.check(self.batch_size_run)
 
     def _reward(self, learner: Learner, transition: Transition) -> Array:
         reward = jnp.asarray(self.reward(learner, transition), jnp.float32)
@@ -323,7 +327,7 @@ class Algorithm(CommonSettings):
             f"{self.class_name}.learn leaves out its batch_loss: call add_batch_loss",
         )
         require(
-            not self.is_prioritised or jnp.shape(result[1].get(PRIORITIES, 0)) == (self.batch_size,),
+            not self.feed.needs_errors or jnp.shape(result[1].get(PRIORITIES, 0)) == (self.feed.batch_size,),
             f"with use_per, {self.class_name}.learn must give each episode's error as {PRIORITIES!r}",
         )
         for name in sorted(sown):

@@ -9,6 +9,7 @@ from jax import Array
 from jaxmarl.algorithms.base import Algorithm, default
 from jaxmarl.algorithms.settings import setting_fields
 from jaxmarl.algorithms.state import Decision, Learner, LearnerState
+from jaxmarl.data.feeds import Feed, Replay
 from jaxmarl.data.trees import Params
 
 
@@ -16,14 +17,13 @@ from jaxmarl.data.trees import Params
 class Random(Algorithm):
     """Uniform over the available actions, in tests too."""
 
-    on_policy: ClassVar[bool] = False
     learns: ClassVar[bool] = False
     batch_size_run: int = 32
     rnn_hidden_dim: int = 1  # the network is not consulted
 
     @property
-    def capacity(self) -> int:
-        return 0
+    def feed(self) -> Feed:
+        return Replay(capacity=0)
 
     def idle_settings(self) -> dict[str, str]:
         names = [field.name for field in setting_fields(Random) if field.name != "batch_size_run"]

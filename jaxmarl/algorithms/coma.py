@@ -1,6 +1,7 @@
 """COMA (Foerster et al., 2018), as PyMARL trains it. Shapes: S timesteps, B episodes, N agents, A actions."""
 
 import dataclasses
+from functools import partial
 from typing import ClassVar
 
 import flax.linen as nn
@@ -18,8 +19,8 @@ from jaxmarl.algorithms.state import Learner, LearnerState, Targets
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.trees import Params, PyTree, Stats, select
-from jaxmarl.networks.agent_team import Steps
 from jaxmarl.networks.calling import logged
+from jaxmarl.networks.controllers import Steps
 from jaxmarl.networks.critics import MLPCritic
 from jaxmarl.networks.mixing import chosen
 from jaxmarl_envs.contract import EnvSpec
@@ -98,7 +99,9 @@ class COMA(ActorCritic):
         learner, q, critic_stats = self._train_critic(learner, batch, returns)
 
         def whole_loss(params: PyTree, now: Timestep, steps: Steps, targets: Targets) -> tuple[Array, Stats]:
-            step = PolicyStep(now, steps.outputs, jax.lax.stop_gradient(steps.outputs), steps.hidden)
+            step = PolicyStep(
+                now, steps.outputs, jax.lax.stop_gradient(steps.outputs), steps.hidden, extra=steps.extra
+            )
             own = self.loss(learner._replace(params=learner.params | params), step, targets)
             own = checked_loss(own, f"{self.class_name}.loss")
             return with_sown(own, "coma_loss", critic_stats, agent=steps.sown)
@@ -129,7 +132,7 @@ class COMA(ActorCritic):
                 return jnp.where(mask, values.mean(-1), 0).sum() / jnp.maximum(mask.sum(), 1)
 
             def critic_loss(params: PyTree) -> tuple[Array, tuple[Array, Stats]]:
-                _, q, sown = jax.vmap(lambda timestep: critic.step(params["critic"], (), timestep))(timesteps)
+                _, q, sown, _ = jax.vmap(partial(critic.step, params["critic"], ()))(timesteps)
                 sown = jax.tree.map(lambda values: mean(values[:, None]), sown)
                 loss = mean((chosen(q, timesteps.actions) - returns[t]) ** 2) + sown.loss
                 return loss, (q, logged(_LOGGED, critic=sown))

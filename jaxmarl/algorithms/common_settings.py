@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxmarl.algorithms.optimisers import LearningRate, Optimizer, is_transformation
 from jaxmarl.algorithms.settings import coefficient, fraction, limits_of, setting, setting_fields, size
+from jaxmarl.networks.controllers import check_controller
 from jaxmarl_common.errors import require
 
 LEARNING_RATES = ("lr", "critic_lr")
@@ -23,7 +24,6 @@ _SET_BY_NEW = property(lambda self: vars(self)["_given"], lambda self, _: None) 
 class CommonSettings:
     """The fields of every `Algorithm`."""
 
-    on_policy: ClassVar[bool] = True
     learns: ClassVar[bool] = True
     env_defaults: ClassVar[dict[str, bool]] = {}
     default_t_max: ClassVar[int] = 2_050_000
@@ -42,6 +42,7 @@ class CommonSettings:
     batch_size_run: int = size(1)
 
     agent: nn.Module | None = None  # in place of RNNAgent
+    controller: nn.Module | None = None  # one module for the whole team, in place of the agents
     rnn_hidden_dim: int = size(64)
     use_rnn: bool = True  # if not, a dense layer takes the GRU's place, as in EPyMARL
     use_layer_norm: bool = False  # before the output layer, as in pymarl2
@@ -64,6 +65,22 @@ class CommonSettings:
     @property
     def class_name(self) -> str:
         return type(self).__name__
+
+    @property
+    def controller_module(self) -> nn.Module | None:
+        return self.built_in_controller() if self.controller is None else self.controller
+
+    def built_in_controller(self) -> nn.Module | None:
+        return None
+
+    @property
+    def last_step(self) -> int | None:
+        """The step after which it learns nothing more, if there is one."""
+        return None
+
+    def smac_flags(self, has_fixed_armies: bool) -> dict[str, bool]:
+        """The flags that it sets on a SMAC map, unless `env_args` has them."""
+        return self.env_defaults
 
     def precision(self) -> contextlib.AbstractContextManager[None]:
         """The context in which to trace anything that multiplies matrices."""
@@ -118,6 +135,9 @@ class CommonSettings:
             self.agent is None or hasattr(self.agent, "hidden_dim") or hasattr(self.agent, "initial_hidden"),
             "the agent module needs a hidden_dim, or a method initial_hidden",
         )
+        if self.controller_module is not None:
+            require(self.agent is None, "a controller acts for the whole team, so it takes no agent=")
+            check_controller(self.controller_module)
 
     def idle_settings(self) -> dict[str, str]:
         """The settings that have no effect beside the others, each with the words that say why."""
@@ -129,6 +149,14 @@ class CommonSettings:
             | idle_if(not names, of_optax, "optim_alpha", "optim_eps")
             | idle_if(all(map(is_transformation, optimizers)), of_optax, *LEARNING_RATES)
             | idle_with_own("agent", self.agent, "rnn_hidden_dim", "use_rnn", "use_layer_norm")
+            | idle_if(
+                self.controller_module,
+                "with a controller",
+                "rnn_hidden_dim",
+                "use_rnn",
+                "use_layer_norm",
+                "share_weights",
+            )
         )
 
 

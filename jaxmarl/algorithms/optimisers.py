@@ -10,17 +10,20 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from jaxmarl.data.trees import Params, PyTree, Stats, as_arrays
+from jaxmarl.networks.running import RUNNING, advanced, has_running, without_running
 from jaxmarl_common.errors import require, unknown_name
 
 Schedule: TypeAlias = Callable[[Array], Array | float]  # from the count of optimiser steps
 LearningRate: TypeAlias = float | Schedule
 # A name, a ready transformation, or a function that makes one from the learning rate, such as `optax.adamw`.
 OneOptimizer: TypeAlias = (
-    Literal["rmsprop", "adam"] | optax.GradientTransformation | Callable[..., optax.GradientTransformation]
+    Literal["rmsprop", "adam", "radam"]
+    | optax.GradientTransformation
+    | Callable[..., optax.GradientTransformation]
 )
 Optimizer: TypeAlias = OneOptimizer | Mapping[str, OneOptimizer]  # one for all networks, or by network
 OTHER_NETWORKS = "default"  # its key for the networks that a mapping does not name
-DEFAULT_EPS = {"adam": 1e-8, "rmsprop": 1e-5}
+DEFAULT_EPS = {"adam": 1e-8, "radam": 1e-8, "rmsprop": 1e-5}
 Networks: TypeAlias = dict[str, Params]
 
 
@@ -41,10 +44,11 @@ def transformation(
         made = unwrapped(optimizer(lr)) if callable(optimizer) else optimizer
         require(is_transformation(made), f"algo.optimizer must give an Optax transformation, not {made!r}")
         return made
-    if optimizer == "adam":
-        scaling = optax.scale_by_adam(eps=eps or DEFAULT_EPS["adam"])
+    eps = eps or DEFAULT_EPS[optimizer]
+    if optimizer == "rmsprop":
+        scaling = optax.scale_by_rms(alpha, eps, eps_in_sqrt=False)
     else:
-        scaling = optax.scale_by_rms(alpha, eps or DEFAULT_EPS["rmsprop"], eps_in_sqrt=False)
+        scaling = (optax.scale_by_adam if optimizer == "adam" else optax.scale_by_radam)(eps=eps)
     if callable(lr):
         return optax.chain(scaling, optax.scale_by_learning_rate(lr))
 
@@ -67,6 +71,7 @@ class Optimisers:
     together: bool  # the gradients are clipped by their joint norm, and one `optimizer` is shared
 
     def init(self, params: Networks) -> PyTree:
+        params = _trained(params)
         if self._is_shared:
             return as_arrays(self._rule("agent").init(params))
         for name in self.optimizer if isinstance(self.optimizer, Mapping) else ():
@@ -82,6 +87,17 @@ class Optimisers:
             isinstance(grads, Mapping) and grads.keys() <= params.keys(),
             f"the gradients must be a dict by network, like learner.params, which has {', '.join(params)}",
         )
+        stepped, state, norms = self._step_weights(_trained(params), state, _trained(grads), loss)
+        for name in filter(lambda name: has_running(params[name]), params):
+            statistics = params[name][RUNNING]
+            stepped[name][RUNNING] = (
+                advanced(statistics, grads[name][RUNNING]) if name in grads else statistics
+            )
+        return stepped, state, norms
+
+    def _step_weights(
+        self, params: Networks, state: PyTree, grads: Networks, loss: Array | None
+    ) -> tuple[Networks, PyTree, Stats]:
         grads, norms = self._clipped(grads)
         if self._is_shared:
             require(
@@ -113,6 +129,10 @@ class Optimisers:
         for name, own in grads.items():
             clipped[name], norms[f"{name}_grad_norm"] = _clipped(own, self.clip)
         return clipped, norms
+
+
+def _trained(networks: Networks) -> Networks:
+    return {name: without_running(weights) for name, weights in networks.items()}
 
 
 def _clipped(grads: PyTree, most: float) -> tuple[PyTree, Array]:

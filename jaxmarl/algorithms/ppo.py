@@ -12,12 +12,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.actor_critic import PolicyStep, blank_timestep
+from jaxmarl.algorithms.actor_critic import PolicyStep
 from jaxmarl.algorithms.base import default
 from jaxmarl.algorithms.losses import checked_loss, with_sown
 from jaxmarl.algorithms.moments import Moments, ValueNorm
 from jaxmarl.algorithms.ppo_losses import clipped_policy_loss, clipped_value_loss
-from jaxmarl.algorithms.ppo_returns import EPyMARLReturns, LambdaReturns, NStepReturns, Returns
+from jaxmarl.algorithms.ppo_returns import EPyMARLReturns, LambdaReturns, NStepReturns
 from jaxmarl.algorithms.ppo_settings import PPOSettings
 from jaxmarl.algorithms.state import Learner, LearnerState, Targets
 from jaxmarl.data.batch import Batch
@@ -26,8 +26,10 @@ from jaxmarl.data.minibatches import Minibatches
 from jaxmarl.data.packing import Layout
 from jaxmarl.data.passes import Recurrent
 from jaxmarl.data.trees import Params, PyTree, Stats
-from jaxmarl.networks.agent_team import Steps
+from jaxmarl.networks.calling import NOTHING_SOWN, Sown
+from jaxmarl.networks.controllers import Steps, blank_timestep
 from jaxmarl.networks.mixing import chosen
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec
 
 
@@ -36,7 +38,7 @@ class Rollout(NamedTuple):
 
     logits: Array  # [N, A]
     value: Array | None  # [N], in the critic's own units; None if no setting needs it
-    hidden: PyTree  # of the actors and the critic, after each step; only chunks need it
+    hidden: tuple[PyTree, PyTree]  # of the actors and of the critic, after each step; only chunks need it
     alive: Array  # bool[N]
 
 
@@ -64,50 +66,55 @@ class PPO(PPOSettings):
         return self.criticise(learner.spec, weights, timestep)[:, 0]
 
     def loss(self, learner: Learner, step: PolicyStep, targets: Targets) -> tuple[Array, Stats]:
-        assert step.value is not None and step.advantage is not None and step.alive_weight is not None
-        actions, available = step.timestep.actions, step.timestep.view.avail_actions
-        critic_loss = clipped_value_loss(
-            step.value,
-            step.value if step.old_value is None else step.old_value,
-            targets.returns,
-            self.eps_clip if self.use_clipped_value_loss else None,
-            self.huber_delta if self.use_huber_loss else None,
-        )
-        critic_loss = (critic_loss * (step.alive_weight if self.use_value_active_masks else 1)).mean()
+        assert step.value is not None and step.alive_weight is not None
+        weight = step.alive_weight if self.use_value_active_masks else jnp.ones(())
+        critic_loss, critic_stats = self.critic_loss(step.value, step.old_value, targets.returns, weight)
+        actor_loss, actor_stats = self.actor_loss(step)
+        return critic_loss + actor_loss, critic_stats | actor_stats
 
+    def actor_loss(self, step: PolicyStep) -> tuple[Array, Stats]:
+        assert step.advantage is not None and step.alive_weight is not None
+        actions, available = step.timestep.actions, step.timestep.view.avail_actions
         pi, old_pi = (jnp.exp(self.log_policy(x, available)) for x in (step.logits, step.old_logits))
         ratio = (chosen(pi, actions) + 1e-10) / (chosen(old_pi, actions) + 1e-10)
         weight = step.alive_weight if self.use_policy_active_masks else 1
         entropy = (-(pi * jnp.log(pi + 1e-10)).sum(-1) * weight).mean()
-        pg_loss = (clipped_policy_loss(ratio, step.advantage, self.eps_clip) * weight).mean()
-        pg_loss -= self.entropy_coef * entropy
-        return self.value_loss_coef * critic_loss + pg_loss, {
-            "critic_loss": critic_loss,
-            "td_error_abs": abs(targets.returns - step.value),
-            "q_taken_mean": step.value,
-            "target_mean": targets.returns,
-            "advantage_mean": step.advantage,
-            "pg_loss": pg_loss,
-            "pi_max": pi.max(-1),
-            "dist_entropy": entropy,
-            "ratio": ratio,
-        }
+        loss = (clipped_policy_loss(ratio, step.advantage, self.eps_clip) * weight).mean()
+        loss -= self.entropy_coef * entropy
+        stats = {"pg_loss": loss, "dist_entropy": entropy, "ratio": ratio}
+        return loss, stats | {"advantage_mean": step.advantage, "pi_max": pi.max(-1)}
+
+    def critic_loss(
+        self, value: Array, old_value: Array | None, returns: Array, weight: Array
+    ) -> tuple[Array, Stats]:
+        """Of one step, times `value_loss_coef`. Its arguments are [N]."""
+        losses = clipped_value_loss(
+            value,
+            value if old_value is None else old_value,
+            returns,
+            self.eps_clip if self.use_clipped_value_loss else None,
+            self.huber_delta if self.use_huber_loss else None,
+        )
+        loss = (losses * weight).mean()
+        stats = {"td_error_abs": abs(returns - value), "q_taken_mean": value, "target_mean": returns}
+        return self.value_loss_coef * loss, stats | {"critic_loss": loss}
 
     def learn(self, learner: Learner, batch: Batch) -> tuple[Learner, Stats]:
-        played, networks = self.replayed(learner, batch), self._networks(learner.spec)
+        played, networks = self.replayed(learner, batch), self.networks(learner.spec)
         targets, advantage = self.targets(learner, batch, played)
-        parts = Minibatches(batch, self.chunk_length(learner.spec), self.num_mini_batch)
+        minibatches = Minibatches(batch, self.chunk_length(learner.spec))
 
         def one_step(learner: Learner, count: Array) -> tuple[Learner, Stats]:
-            part = parts.part(*jnp.divmod(count, self.num_mini_batch))
-            own = batch.with_mask(part.mask)
-            learner, scaled = self._normalised(learner, own, targets)
-            alive_weight = played.alive / jnp.maximum(own.mean(played.alive.mean(-1)), 1e-6)
+            part = minibatches.part(self.num_mini_batch, count)
+            learner, scaled = self.normalised(learner, part.batch, targets)
+            alive_weight = part.batch.weights(played.alive)
             constants = _Constants(scaled, played.logits, played.value, advantage, alive_weight)
             # The critic's gradient comes from its loss alone, and the actor's too, so one pass serves both.
             loss = partial(self._whole_loss, learner)
-            grads, stats = parts.gradient(part, networks, loss, learner.params, played.hidden, constants)
-            grads, stats = self.add_batch_loss(learner, own, grads, stats)
+            grads, stats = minibatches.gradient(
+                part, networks, loss, learner.params, played.hidden, constants
+            )
+            grads, stats = self.add_batch_loss(learner, part.batch, grads, stats)
             learner, norms = self.apply(learner, grads, stats["loss"])
             return learner, stats | norms
 
@@ -115,33 +122,65 @@ class PPO(PPOSettings):
         return learner, jax.tree.map(lambda x: x[-self.num_mini_batch :], stats)  # of the last epoch
 
     def replayed(self, learner: Learner, batch: Batch) -> Rollout:
-        """One pass along the whole episodes."""
-        critic = self.critic_team(learner.spec)
+        """One pass along the whole episodes, with the random draws that played them."""
         needs_value = self.fixes_advantages or self.use_clipped_value_loss or not self.use_target_critic
 
         def of_step(timestep: Timestep, outputs: tuple[Steps, Steps | None]) -> Rollout:
             actors, critics = outputs
-            hidden = (actors.hidden, critics.hidden if critics else ()) if self.data_chunk_length else ()
-            value = None
-            if needs_value:
-                critics = critics or critic.step(learner.params["critic"], critic.initial_hidden(), timestep)
-                value = critics.outputs[:, 0]
+            hidden = (
+                (actors.hidden, critics.hidden if critics else ()) if self.data_chunk_length else ((), ())
+            )
+            value = self.value(learner.spec, learner.params, timestep, outputs)[0] if needs_value else None
             return Rollout(actors.outputs, value, hidden, timestep.view.alive)
 
-        return batch.unroll(self._networks(learner.spec), learner.params, of_step)
+        return batch.unroll(self.networks(learner.spec), learner.params, of_step)
+
+    def value(
+        self, spec: EnvSpec, params: dict[str, Params], now: Timestep, outputs: tuple[Steps, Steps | None]
+    ) -> tuple[Array, Sown]:
+        """The values of one step, [N], and what the critic sowed, given the `outputs` of `networks`."""
+        actors, critics = outputs
+        if not self.has_critic:
+            value = actors.extra.get("value") if isinstance(actors.extra, dict) else None
+            require(
+                getattr(value, "shape", None) == (spec.n_agents,),
+                f"{self.class_name}'s controller must return the agents' values third, as {{'value': [N]}}",
+            )
+            return actors.extra["value"], NOTHING_SOWN
+        critic = self.critic_team(spec)
+        critics = critics or critic.step(params["critic"], critic.initial_hidden(), now)
+        return critics.outputs[:, 0], critics.sown
+
+    def criticise(self, spec: EnvSpec, params: dict[str, Params], timestep: Timestep) -> Array:
+        if self.has_critic:
+            return super().criticise(spec, params, timestep)
+        agents = self.agents(spec)
+        require(
+            not jax.tree.leaves(agents.initial_hidden()),
+            "a recurrent controller cannot value one step alone; in a loss, use step.value",
+        )
+        steps = agents.step(params["agent"], (), timestep, training=True)
+        return self.value(spec, params, timestep, (steps, None))[0][:, None]
 
     def targets(self, learner: Learner, batch: Batch, played: Rollout) -> tuple[Targets, Array | None]:
         """Returns and bootstrap values in the rewards' units, and any fixed advantages, all [S, R, N]."""
         unscaled = learner.extra[1].denormalised if self.use_valuenorm else lambda values: values
         values = unscaled(self._bootstraps(learner, batch, played))
-        targets = Targets(self._returns(learner)(batch, values), values)
+        targets = Targets(self.returns(learner, batch, values), values)
         if not self.fixes_advantages:
             return targets, None
         advantage = targets.returns - unscaled(played.value)
         if self.normalise_advantages:
-            counts = batch.mask[..., None] & played.alive
-            advantage = (advantage - advantage.mean(where=counts)) / (advantage.std(where=counts) + 1e-5)
+            advantage = self.standardised(advantage, batch.mask[..., None] & played.alive)
         return targets, advantage
+
+    def standardised(self, advantage: Array, counts: Array) -> Array:
+        """By the mean and the standard deviation of those that count."""
+        scaled = (advantage - advantage.mean(where=counts)) / (advantage.std(where=counts) + 1e-5)
+        return jnp.where(counts.any(), scaled, 0)
+
+    def init_params(self, spec: EnvSpec, key: Array) -> dict[str, Params]:
+        return super().init_params(spec, key) if self.has_critic else {"agent": self.agents(spec).init(key)}
 
     def update_target(self, learner: Learner) -> Learner:
         if self.target_update_interval is None:
@@ -158,20 +197,26 @@ class PPO(PPOSettings):
         learner = learner._replace(extra=(moments, learner.extra[1]) if self.use_valuenorm else moments)
         return learner, moments.standardised(batch) if self.standardise_rewards else batch
 
-    def _returns(self, learner: Learner) -> Returns:
+    def returns(self, learner: Learner, batch: Batch, values: Array) -> Array:
+        """[S, R, N], from the bootstrap values."""
         if self.gae_lambda is not None:
-            return LambdaReturns(self.gamma, self.gae_lambda)
+            return LambdaReturns(self.gamma, self.gae_lambda)(batch, values)
         if self.epymarl_returns:
             bootstrap = partial(self.bootstrap, learner)
-            return EPyMARLReturns(self.gamma, self.q_nstep, bootstrap, blank_timestep(learner.spec))
-        return NStepReturns(self.gamma, self.q_nstep)
+            return EPyMARLReturns(self.gamma, self.q_nstep, bootstrap, blank_timestep(learner.spec))(
+                batch, values
+            )
+        return NStepReturns(self.gamma, self.q_nstep)(batch, values)
 
-    def _normalised(self, learner: Learner, batch: Batch, targets: Targets) -> tuple[Learner, Targets]:
+    def normalised(
+        self, learner: Learner, batch: Batch, targets: Targets, weights: Array | int = 1
+    ) -> tuple[Learner, Targets]:
         """The targets in the critic's own units, which first take in the returns of this minibatch."""
         if not self.use_valuenorm:
             return learner, targets
         moments, norm = learner.extra
-        norm = norm.merge(*batch.mean((targets.returns.mean(-1), (targets.returns**2).mean(-1))))
+        powers = weights * targets.returns, weights * targets.returns**2
+        norm = norm.merge(*batch.mean([x.mean(-1) for x in powers]))
         return learner._replace(extra=(moments, norm)), jax.tree.map(norm.normalised, targets)
 
     def _bootstraps(self, learner: Learner, batch: Batch, played: Rollout) -> Array:
@@ -184,8 +229,8 @@ class PPO(PPOSettings):
         target_critic = Recurrent(critic.initial_hidden(), critic.unroll)
         return batch.unroll(target_critic, learner.target["critic"], lambda _, steps: steps.outputs[:, 0])
 
-    def _networks(self, spec: EnvSpec) -> Recurrent:
-        """A critic without memory is left to the loss, so that no forward pass keeps its activations."""
+    def networks(self, spec: EnvSpec) -> Recurrent:
+        """The actors and the critic. One without memory is left to `value`, so no pass keeps its work."""
         actors, critic = self.actors(spec), self.critic_team(spec)
 
         def unroll(
@@ -202,9 +247,8 @@ class PPO(PPOSettings):
     def _whole_loss(
         self, learner: Learner, params: PyTree, now: Timestep, outputs: PyTree, constants: _Constants
     ) -> tuple[Array, Stats]:
-        (actors, critics), critic = outputs, self.critic_team(learner.spec)
-        critics = critics or critic.step(params["critic"], critic.initial_hidden(), now)
-        value, advantage = critics.outputs[:, 0], constants.advantage
+        actors, advantage = outputs[0], constants.advantage
+        value, critics_sown = self.value(learner.spec, params, now, outputs)
         if advantage is None:
             advantage = jax.lax.stop_gradient(constants.targets.returns - value)
         step = PolicyStep(
@@ -216,10 +260,11 @@ class PPO(PPOSettings):
             old_value=constants.old_value,
             advantage=advantage,
             alive_weight=constants.alive_weight,
+            extra=actors.extra,
         )
         own = self.loss(learner._replace(params=params), step, constants.targets)
         own = checked_loss(own, f"{self.class_name}.loss")
-        return with_sown(own, "loss", agent=actors.sown, critic=critics.sown)
+        return with_sown(own, "loss", agent=actors.sown, critic=critics_sown)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

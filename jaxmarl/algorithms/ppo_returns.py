@@ -1,6 +1,6 @@
 """The three kinds of return that PPO's critic can learn.
 
-Each is called with a batch and its bootstrap values. Shapes: a batch of S rows in R lanes, N agents.
+Each is called with a batch and its bootstrap values, and gives returns in their shape.
 """
 
 import dataclasses
@@ -13,8 +13,6 @@ from jax import Array
 from jaxmarl.algorithms.returns import gae, n_step_returns
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
-
-Returns = Callable[[Batch, Array], Array]  # the values and the returns are [S, R, N]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,12 +9,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl.algorithms.actor_critic import ActorCritic, blank_timestep
+from jaxmarl.algorithms.actor_critic import ActorCritic
 from jaxmarl.algorithms.common_settings import idle_if, idle_with_own
 from jaxmarl.algorithms.optimisers import LearningRate, Optimizer
 from jaxmarl.algorithms.settings import coefficient, fraction, setting, size
 from jaxmarl.data.episodes import Timestep
+from jaxmarl.data.feeds import Feed, Fresh
 from jaxmarl.networks.agent_team import AgentTeam
+from jaxmarl.networks.controllers import blank_timestep
 from jaxmarl.networks.critics import AgentCritic, AnyCritic, MLPCritic
 from jaxmarl.networks.yu import YuNetwork
 from jaxmarl_common.errors import require
@@ -26,6 +28,7 @@ class PPOSettings(ActorCritic):
     """The names are EPyMARL's where it has the setting, and otherwise those of Yu et al.'s code."""
 
     default_t_max: ClassVar[int] = 20_050_000
+    has_critic: ClassVar[bool] = True  # if not, the controller's third result has the values [N] as "value"
 
     optimizer: Optimizer = "adam"
     lr: LearningRate = 3e-4
@@ -77,12 +80,25 @@ class PPOSettings(ActorCritic):
         return self.gae_lambda is not None or self.normalise_advantages
 
     @property
-    def steps_per_update(self) -> int | None:
-        return self.batch_steps
+    def feed(self) -> Feed:
+        return Fresh(self.batch_size, self.batch_steps)
+
+    @property
+    def layer_sizes(self) -> tuple[int, ...]:
+        """The widths of the dense layers of `network="yu"`."""
+        return self.rnn_hidden_dim, self.rnn_hidden_dim
+
+    @property
+    def values_the_team(self) -> bool:
+        """Whether the built-in critic gives one value for the team, and not one for each agent."""
+        return False
 
     def chunk_length(self, spec: EnvSpec) -> int | None:
         """Where no network is recurrent, single steps are shuffled."""
         is_recurrent = self.use_rnn or self.agent or (self.critic and self.critic_team(spec).is_recurrent)
+        if self.controller_module is not None:
+            has_memory = jax.tree.leaves(jax.eval_shape(self.agents(spec).initial_hidden))
+            is_recurrent = bool(has_memory) or (self.has_critic and self.critic_team(spec).is_recurrent)
         return self.data_chunk_length and (
             min(self.data_chunk_length, spec.episode_limit) if is_recurrent else 1
         )
@@ -97,18 +113,20 @@ class PPOSettings(ActorCritic):
         return self._yus_network(inputs, self.gain)
 
     def built_in_critic(self, spec: EnvSpec) -> nn.Module:
-        return MLPCritic(self.rnn_hidden_dim, 1, self.share_critic)
+        return MLPCritic(self.rnn_hidden_dim, 1, self.share_critic or self.values_the_team)
 
     def critic_team(self, spec: EnvSpec) -> AnyCritic:
         if self.network == "epymarl" or self.critic is not None:
             return super().critic_team(spec)
         inputs_of = partial(self.critic_inputs, spec)
-        inputs = jax.eval_shape(lambda: inputs_of(blank_timestep(spec))).shape[1]
-        sizes = EnvSpec(spec.n_agents, 1, inputs, spec.state_size, spec.episode_limit)
+        rows, inputs = jax.eval_shape(lambda: inputs_of(blank_timestep(spec))).shape
+        sizes = EnvSpec(rows, 1, inputs, spec.state_size, spec.episode_limit)
         team = AgentTeam(self._yus_network(inputs, 1.0), sizes, False, False, self.share_critic)
         return AgentCritic(team, inputs_of, is_recurrent=self.use_rnn or self.stacked_frames > 1)
 
     def critic_inputs(self, spec: EnvSpec, timestep: Timestep) -> Array:
+        if self.values_the_team:
+            return timestep.view.state[None]
         ids = [jnp.eye(spec.n_agents)] * self.share_critic
         return jnp.concatenate([self.critic_features(spec, timestep), *ids], axis=-1)
 
@@ -118,6 +136,10 @@ class PPOSettings(ActorCritic):
 
     def check(self) -> None:
         super().check()
+        require(
+            self.has_critic or not (self.critic or self.use_target_critic or self.network == "yu"),
+            f"{self.class_name} has no critic, so it takes no critic, use_target_critic or network=yu",
+        )
         for name in ("epymarl_returns", "target_update_interval"):
             require(
                 not (getattr(self, name) and self.batch_steps),
@@ -134,12 +156,15 @@ class PPOSettings(ActorCritic):
 
     def idle_settings(self) -> dict[str, str]:
         idle, is_yus = super().idle_settings(), self.network == "yu"
-        if is_yus and self.critic is None:
+        if not self.has_critic:
+            idle["rnn_hidden_dim"] = "with a controller"
+        if is_yus and self.critic is None and self.has_critic:
             idle.pop("use_rnn", None)  # the critic has a GRU too
-        has_own_networks = self.agent is not None and self.critic is not None
+        has_own_networks = (self.agent or self.controller) is not None and self.critic is not None
         return (
             idle
-            | idle_with_own("agent", self.agent, "gain")
+            | idle_if(not self.has_critic, "without a critic", "critic_lr", "share_critic")
+            | idle_with_own("agent", self.agent or self.controller, "gain")
             | idle_if(has_own_networks, "on an agent and a critic of your own", "network", *_OF_YUS_NETWORK)
             | idle_if(is_yus, "with algo.network=yu", "use_layer_norm")
             | idle_if(not is_yus, "without algo.network=yu", *_OF_YUS_NETWORK)
@@ -156,7 +181,8 @@ class PPOSettings(ActorCritic):
 
     def _yus_network(self, inputs: int, gain: float) -> YuNetwork:
         options = self.stacked_frames, self.use_feature_normalization, self.use_orthogonal
-        return YuNetwork(inputs, self.rnn_hidden_dim, self.use_rnn, gain, *options)
+        *earlier, last = self.layer_sizes
+        return YuNetwork(inputs, last, self.use_rnn, gain, *options, earlier_sizes=tuple(earlier))
 
 
 _OF_YUS_NETWORK = ("use_feature_normalization", "use_orthogonal", "gain", "stacked_frames")

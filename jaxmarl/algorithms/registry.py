@@ -4,7 +4,10 @@ from jaxmarl.algorithms.actor_critic import ActorCritic
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.baselines import Heuristic, Random
 from jaxmarl.algorithms.coma import COMA
+from jaxmarl.algorithms.happo import HAPPO
+from jaxmarl.algorithms.mat import MAT, MATDec
 from jaxmarl.algorithms.ppo import IPPO, MAPPO
+from jaxmarl.algorithms.pqn import PQN
 from jaxmarl.algorithms.q_learning import IQL, QMIX, VDN
 from jaxmarl.algorithms.qplex import QPLEX
 from jaxmarl.algorithms.qtran import QTRAN
@@ -22,6 +25,10 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "cw_qmix": CWQMIX,
     "ippo": IPPO,
     "mappo": MAPPO,
+    "happo": HAPPO,
+    "mat": MAT,
+    "mat_dec": MATDec,
+    "pqn_vdn": PQN,
     "heuristic": Heuristic,
     "random": Random,
 }

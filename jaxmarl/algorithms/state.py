@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxmarl.data.trees import Params, PyTree, Stats, select
+from jaxmarl.data.trees import Params, PyTree, Stats, entry, select
 from jaxmarl_envs.contract import EnvSpec, View
 
 
@@ -33,6 +34,22 @@ class Learner(NamedTuple):
         """A soft update: each target network moves that share of the way to its online one."""
         online = {name: self.params[name] for name in self.target}
         return self._replace(target=optax.incremental_update(online, self.target, tau))
+
+    def of_agent(self, agent: Array) -> "Learner":
+        """With one agent's weights and optimiser state, where each agent has its own. `apply` can step it."""
+        params, optimiser = (x | {"agent": entry(x["agent"], agent)} for x in (self.params, self.optimiser))
+        return self._replace(params=params, optimiser=optimiser)
+
+    def with_agent(self, agent: Array, stepped: "Learner") -> "Learner":
+        """The inverse of `of_agent`: all of `stepped`, with the other agents as they are here."""
+
+        def merged(team: PyTree, own: PyTree) -> PyTree:
+            return own | {
+                "agent": jax.tree.map(lambda all, x: all.at[agent].set(x), team["agent"], own["agent"])
+            }
+
+        params, optimiser = merged(self.params, stepped.params), merged(self.optimiser, stepped.optimiser)
+        return stepped._replace(params=params, optimiser=optimiser)
 
 
 class Targets(NamedTuple):

@@ -17,6 +17,7 @@ from jaxmarl.algorithms.settings import fraction, setting, size
 from jaxmarl.algorithms.state import Decision, Learner, LearnerState, Targets
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import MIXER_DRAWS, Timestep
+from jaxmarl.data.feeds import Feed, Prioritised, Replay
 from jaxmarl.data.packing import Layout
 from jaxmarl.data.passes import Recurrent
 from jaxmarl.data.trees import Params, PyTree, Stats
@@ -33,7 +34,7 @@ class ValueBased(Algorithm):
     A direct subclass has no mixer: each agent learns its own value, unless it overrides `joint_value`.
     """
 
-    on_policy: ClassVar[bool] = False
+    values_actions: ClassVar[bool] = True
     one_optimiser: ClassVar[bool] = True
 
     buffer_size: int = size(5000)
@@ -53,13 +54,16 @@ class ValueBased(Algorithm):
 
     def gradient(self, learner: Learner, batch: Batch) -> tuple[dict[str, Params], Stats]:
         online, values = batch.run(
-            self.teams(learner.spec), learner.params, learner.target, partial(self._bootstrap, learner)
+            self.teams(learner.spec),
+            learner.params,
+            learner.target or None,
+            partial(self._bootstrap, learner),
         )
         returns = lambda_returns(
             batch.reward, self.gamma * batch.discount, values, self.td_lambda, batch.mask
         )
         grads, stats = online.gradient(partial(self._whole_loss, learner), Targets(returns, values))
-        priorities = {PRIORITIES: batch.episode_means(stats.pop(PRIORITIES))} if self.use_per else {}
+        priorities = {PRIORITIES: batch.episode_means(stats.pop(PRIORITIES))} if PRIORITIES in stats else {}
         return grads, batch.means(stats) | priorities
 
     def bootstrap(self, learner: Learner, team: Team, target_team: Team) -> Array:
@@ -139,6 +143,7 @@ class ValueBased(Algorithm):
                 alive=view.alive,
                 key=timesteps.with_other_key(MIXER_DRAWS).key if training else None,
                 sown=steps.sown,
+                extra=steps.extra,
             )
 
         return Recurrent(agents.initial_hidden(), unroll)
@@ -159,20 +164,11 @@ class ValueBased(Algorithm):
         return learner._replace(extra=moments), moments.standardised(batch)
 
     @property
-    def capacity(self) -> int:
-        return self.buffer_size
-
-    @property
-    def update_ratio(self) -> float:
-        return self.updates_per_episode
-
-    def check(self) -> None:
-        super().check()
-        for name, count in (("batch_size", self.batch_size), ("batch_size_run", self.batch_size_run)):
-            require(
-                count <= self.buffer_size,
-                f"algo.{name} ({count}) exceeds algo.buffer_size ({self.buffer_size})",
-            )
+    def feed(self) -> Feed:
+        sizes = self.buffer_size, self.batch_size, self.updates_per_episode
+        if self.use_per:
+            return Prioritised(*sizes, self.per_alpha, self.per_beta, self.per_beta_anneal_time)
+        return Replay(*sizes)
 
     def idle_settings(self) -> dict[str, str]:
         return (
@@ -186,14 +182,9 @@ class ValueBased(Algorithm):
     def epsilon(self, t_env: Array) -> Array:
         return annealed(self.epsilon_start, self.epsilon_finish, self.epsilon_anneal_time, t_env)
 
-    @property
-    def is_prioritised(self) -> bool:
-        return self.use_per
-
-    def priority_exponents(self, t_env: Array) -> tuple[Array | float, Array | float]:
-        return self.per_alpha, annealed(self.per_beta, 1, self.per_beta_anneal_time, t_env)
-
-    def _bootstrap(self, learner: Learner, _: Timestep, team: Team, target_team: Team) -> Array:
+    def _bootstrap(self, learner: Learner, _: Timestep, team: Team, target_team: Team | None = None) -> Array:
+        if target_team is None:  # without target networks, the online ones take their place
+            learner, target_team = learner._replace(target=learner.params), team
         return jnp.asarray(self.bootstrap(learner, team, target_team), jnp.float32)
 
     def _whole_loss(
@@ -204,7 +195,7 @@ class ValueBased(Algorithm):
             self.loss(learner._replace(params=params), team, targets), f"{self.class_name}.loss"
         )
         loss, stats = with_sown(own, "loss", (), **self.sown(params, team))
-        if self.use_per:
+        if self.feed.needs_errors:
             stats[PRIORITIES] = abs(self.joint_value(params, team) - targets.returns)
         return loss, stats
 

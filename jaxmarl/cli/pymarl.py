@@ -116,7 +116,7 @@ def _idle_keys(algo: str, given: dict[str, Any]) -> dict[str, str]:
         }
     if "critic_lr" not in own:
         idle["critic_lr"] = f"{algo} has no critic with a rate of its own"
-    if ALGORITHMS[algo].on_policy and "buffer_size" in given:
+    if ALGORITHMS[algo]().feed.on_policy and "buffer_size" in given:
         size = given.get("batch_size", ALGORITHMS[algo].batch_size)
         require(
             given["buffer_size"] == size,
@@ -133,7 +133,9 @@ def _one_update_a_rollout(settings: dict[str, Any]) -> list[str]:
     changes_the_ratio = games > 1 or (
         "batch_size_run" in settings and settings.get("preset", "paper") != "paper"
     )
-    if algo.on_policy:
+    if settings["algo"] in FORKS["algorithms"]:  # no fork has it, so it keeps its own schedule
+        return []
+    if algo().feed.on_policy:
         size = settings.get("batch_size", algo.batch_size)
         require(
             games == size,

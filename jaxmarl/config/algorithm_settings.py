@@ -20,7 +20,7 @@ from jaxmarl.algorithms.settings import limits_of, setting_fields
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import InputError, imported, require, unknown_name
 
-MODULE_KEYS = ("agent", "mixer", "critic")
+MODULE_KEYS = ("agent", "controller", "mixer", "critic")
 _IMPORT_PATH = re.compile(r"[^\W\d]\w*([.:][^\W\d]\w*)+")
 _BUILT_IN_NAMES = {cls: name for name, cls in PARENTS.items()}
 

@@ -175,27 +175,28 @@ presets:
 
   yu:  # MAPPO and IPPO as the scripts of marlbenchmark/on-policy de66d7a run them (Yu et al., 2022)
     settings:
-      t_max: 10000000
       network: yu
-      rnn_hidden_dim: 64
-      lr: 0.0005
       critic_lr: 0.0005
-      optim_eps: 0.00001
-      test_greedy: true
-      batch_steps: 3200
-      batch_size: 256
-      batch_size_run: 64
-      epochs: 15
-      data_chunk_length: 10
-      standardise_rewards: false
-      gae_lambda: 0.95
-      use_target_critic: false
-      use_valuenorm: true
-      normalise_advantages: true
-      entropy_coef: 0.01
-      use_clipped_value_loss: true
-      use_huber_loss: true
-      use_policy_active_masks: true
+      <<: &yus_learner
+        t_max: 10000000
+        rnn_hidden_dim: 64
+        lr: 0.0005
+        optim_eps: 0.00001
+        test_greedy: true
+        batch_steps: 3200
+        batch_size: 256
+        batch_size_run: 64
+        epochs: 15
+        data_chunk_length: 10
+        standardise_rewards: false
+        gae_lambda: 0.95
+        use_target_critic: false
+        use_valuenorm: true
+        normalise_advantages: true
+        entropy_coef: 0.01
+        use_clipped_value_loss: true
+        use_huber_loss: true
+        use_policy_active_masks: true
     smacv2: {t_max: 20000000, epochs: 5}
     maps:
       8m_vs_9m: {eps_clip: 0.05}
@@ -217,6 +218,72 @@ presets:
       terran_10_vs_10: {use_rnn: false}
       terran_10_vs_11: {use_rnn: false}
 
+# These algorithms have presets of their own, in the same form. `paper` has their authors' settings.
+algorithms:
+  mat: &mat  # PKU-MARL/Multi-Agent-Transformer be3ff49. The maps' settings are from charleshsc/CommFormer c6cd65e
+    paper:
+      settings: *yus_learner
+      smacv2: {t_max: 20000000, epochs: 5}  # from the port in marlbenchmark/on-policy
+      maps:
+        25m: &tight {eps_clip: 0.05}
+        6h_vs_8z: *tight
+        3s_vs_5z: *tight
+        1c3s5z: {epochs: 10}
+        2c_vs_64zg: &tight_and_short {epochs: 10, eps_clip: 0.05}
+        3s5z: *tight_and_short
+        5m_vs_6m: *tight_and_short
+        8m_vs_9m: *tight_and_short
+        10m_vs_11m: *tight_and_short
+        MMM2: *tight_and_short
+        27m_vs_30m: {epochs: 5}
+        3s5z_vs_3s6z: {epochs: 5, eps_clip: 0.05, t_max: 20000000}
+  mat_dec: *mat
+
+  happo:  # PKU-MARL/HARL d539bad
+    paper:
+      settings:  # its untuned defaults
+        <<: *yus_learner
+        network: yu
+        critic_lr: 0.0005
+        epochs: 5
+        use_rnn: false
+        rnn_hidden_dim: 128
+        num_layers: 2
+        batch_steps: 4000
+        batch_size: 320
+      smacv2: {state_type: EP, obs_agent_id: false, use_death_masks: false}
+      maps:
+        3s5z: &team_state
+          <<: &tuned {use_rnn: true, rnn_hidden_dim: 64, num_layers: 3, batch_steps: 3200, batch_size: 256, t_max: 20000000}
+          state_type: EP
+        25m: *team_state
+        8m_vs_9m: {<<: *team_state, gamma: 0.95, eps_clip: 0.05}
+        MMM2: {<<: *team_state, gamma: 0.95, use_rnn: false}
+        5m_vs_6m: &marines {<<: *tuned, gamma: 0.95, eps_clip: 0.05}
+        10m_vs_11m: *marines
+        27m_vs_30m: *marines
+        3s5z_vs_3s6z: {<<: [&halves {num_mini_batch: 2, critic_num_mini_batch: 2}, *tuned], gamma: 0.95, eps_clip: 0.1}
+        corridor: {<<: *tuned, use_rnn: false}
+        6h_vs_8z: {<<: [*halves, *marines], use_rnn: false, epochs: 10, critic_epoch: 10, t_max: 40000000}
+        zerg_10_vs_10: &one_layer {<<: *tuned, num_layers: 1, eps_clip: 0.05}
+        zerg_10_vs_11: *one_layer
+        protoss_5_vs_5: &five {<<: *one_layer, t_max: 10000000}
+        zerg_5_vs_5: *five
+        terran_5_vs_5: {<<: [*halves, *five]}
+
+  pqn_vdn:  # mttga/purejaxql 47af6d7, whose one set of settings is the class's defaults
+    paper: {}
+    fast:  # this project's own
+      settings:
+        t_max: 1000000
+        rnn_hidden_dim: 64
+        batch_steps: 2048
+        batch_size: 128
+        batch_size_run: 16
+        num_mini_batch: 4
+        lr: 0.001
+        epsilon_anneal_time: 50000
+
 # Other projects' names for our settings. Every command takes them.
 renamed:
   use_tensorboard: tensorboard
@@ -230,6 +297,9 @@ renamed:
   num_env_steps: t_max
   eval_episodes: test_nepisode
   experiment_name: name
+  n_embd: rnn_hidden_dim
+  actor_num_mini_batch: num_mini_batch
+  share_param: share_weights
 mixers: {vdn: vdn, qmix: qmix, qtran_base: qtran, dmaq: qplex}  # the algorithm that each name chooses
 agents: {rnn: {}, n_rnn: {}, rnn_ns: {share_weights: false}}
 

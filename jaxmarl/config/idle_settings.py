@@ -4,19 +4,38 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from jaxmarl.algorithms import Algorithm
-from jaxmarl.algorithms.own_classes import names_read_by
+from jaxmarl.algorithms.own_classes import built_in_parent, names_read_by
 from jaxmarl.config.dotted import dotted
 from jaxmarl_envs.registry import is_smac, smac_task
 from jaxmarl_envs.smac.capability_config import KEY, idle_fields, is_capability_key
 from jaxmarl_envs.smac.scenario_file import is_scenario_path, scenario_fields
 from jaxmarl_envs.smac.task import idle_flags
 
+_OF_A_FEED = ("buffer_size", "batch_size", "batch_steps", "updates_per_episode", "use_per")
+
 
 def of_algorithm(algo: Algorithm, chosen: Collection[str]) -> dict[str, str]:
     """A sentence for each of the `chosen` settings that has no effect."""
     used = names_read_by(type(algo))
-    idle = {name: why for name, why in algo.idle_settings().items() if name in chosen and name not in used}
-    return {name: f"algo.{name} has no effect {why}" for name, why in idle.items()}
+    idle = algo.idle_settings() | _left_out_by_the_feed(algo, chosen)
+    return {
+        name: f"algo.{name} has no effect {why}"
+        for name, why in idle.items()
+        if name in chosen and name not in used
+    }
+
+
+def _left_out_by_the_feed(algo: Algorithm, chosen: Collection[str]) -> dict[str, str]:
+    """The settings of the parent's feed, where a learner's own does not change with them."""
+    parent = built_in_parent(type(algo))
+    if type(algo).feed is parent.feed:
+        return {}
+    usual = {
+        name: algo.with_settings({name: getattr(parent, name)})
+        for name in chosen
+        if name in _OF_A_FEED and hasattr(parent, name)
+    }
+    return {name: "on a feed of your own" for name, other in usual.items() if other.feed == algo.feed}
 
 
 def of_map(map: object, env_args: Mapping[str, Any], given: Mapping[str, Any]) -> tuple[list[str], list[str]]:

@@ -26,6 +26,7 @@ YU_FLAGS = {"ippo": {"obs_mappo": True}, "mappo": {"obs_mappo": True, "use_state
 """What the preset sets on a map with SMAC's fixed armies. Elsewhere the environment's own features stay."""
 # SMAC's flags that an algorithm or a preset sets. They are a part of the method, and not of the task.
 METHOD_FLAGS = {key for algo in PARENTS.values() for key in algo.env_defaults} | YU_FLAGS["mappo"].keys()
+METHOD_FLAGS |= {"state_happo", "continuing_episode"}
 
 PRESETS: dict[str, dict[str, Any]] = {"paper": {}, "fast": {"settings": _FAST}, **FORKS["presets"]}
 
@@ -33,9 +34,13 @@ PRESETS: dict[str, dict[str, Any]] = {"paper": {}, "fast": {"settings": _FAST}, 
 def preset_settings(preset: str, algo: str, map_name: str) -> dict[str, Any]:
     if preset not in PRESETS:
         raise unknown_name("preset", preset, PRESETS)
-    table = PRESETS[preset]
+    own = FORKS["algorithms"].get(algo)
+    require(not own or preset in own, f"{algo} has no preset={preset}; it has {' and '.join(own or ())}")
+    table = own[preset] if own else PRESETS[preset]
     of_smacv2 = table.get("smacv2", {}) if is_smacv2(map_name) else {}
     settings = table.get("settings", {}) | of_smacv2 | table.get("maps", {}).get(map_name, {})
+    if own:
+        return settings
     if not PARENTS[algo].learns:
         return {key: value for key, value in settings.items() if key == "t_max"}
     family, name = (PPO, "ippo and mappo") if preset == "yu" else (ValueBased, "Q-learners")

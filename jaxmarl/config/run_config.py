@@ -78,6 +78,7 @@ class Config:
     notes: tuple[str, ...] = ()  # about what has no effect, and comes from another project's command or file
 
     def __post_init__(self) -> None:
+        self.algo.check()
         lowest = {"seeds": 1, "seed": 0, "t_max": 0, "test_interval": 1, "test_nepisode": 1, "load_step": 0}
         for key, low in lowest.items():
             value = getattr(self, key)
@@ -94,7 +95,8 @@ class Config:
             self.backend != "sim" or not changed, f"backend=sim has no pool, so no pool.{', '.join(changed)}"
         )
         require(
-            self.strict or not self.algo.on_policy, f"{self.algo_name} is on-policy: it needs pool.strict"
+            self.strict or not self.algo.feed.on_policy,
+            f"{self.algo_name} is on-policy: it needs pool.strict",
         )
         require(
             not self.save_replay or self.backend == "microrts" or is_smac(str(self.map)),
@@ -104,11 +106,14 @@ class Config:
             self.checkpoint_path or not (self.evaluate or self.load_step),
             "evaluate and load_step need a checkpoint_path",
         )
+        require(
+            self.t_max <= (self.algo.last_step or MAX_STEPS),
+            f"t_max={self.t_max} is beyond algo.lr_anneal_time={self.algo.last_step}, where learning stops",
+        )
         require(self.algo.learns or not self.checkpoint_path, f"algo={self.algo_name} has no weights to load")
         require(
             self.algo.share_weights or not self.save_model, "save_model needs shared weights, as PyMARL has"
         )
-        self.algo.check()
 
     @property
     def seed_list(self) -> range:
@@ -133,15 +138,15 @@ class Config:
     @property
     def strict(self) -> bool:
         """Whether a pool's games wait while the seeds learn."""
-        usual = self.preset == "paper" or self.algo.on_policy
+        usual = self.preset == "paper" or self.algo.feed.on_policy
         return usual if self.pool.strict is None else self.pool.strict
 
     @property
     def label(self) -> str:
-        mixer = getattr(self.algo, "mixer", None)
+        module = self.algo.controller or getattr(self.algo, "mixer", None)
         if self.algo_name not in ALGORITHMS:
             return self.name or self.algo.class_name
-        return self.name or (self.algo_name if mixer is None else type(mixer).__name__)
+        return self.name or (self.algo_name if module is None else type(module).__name__)
 
     def on_map(self, map: Any) -> Self:
         """The settings with which trained agents play another map. SMAC's maps share their arguments."""
@@ -150,7 +155,7 @@ class Config:
         if all(isinstance(name, str) and is_smac(name) for name in (map, self.map)):
             return dataclasses.replace(self, map=map, backend=choose_backend(map, self.backend))
         backend = choose_backend(map, None) if isinstance(map, str) else "sim"
-        env_args, pool = _complete_env_args(map, {}, type(self.algo), self.preset), self.pool
+        env_args, pool = _complete_env_args(map, {}, self.algo, self.preset), self.pool
         if backend != self.backend:
             pool = PoolSettings(strict=None if backend == "sim" else True)
         elif isinstance(map, str):
@@ -201,9 +206,9 @@ def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"
     if isinstance(callback := run.get("callback"), str):
         callback = run["callback"] = imported("callback", callback)
     require(callback is None or callable(callback), f"callback must be a function, not {callback!r}")
-    run["env_args"] = _complete_env_args(map_name, env_args, choice.cls, preset_name)
     algo = choice.settings | algo
     run["algo"] = build_algorithm(choice.cls, preset_algo, algo)
+    run["env_args"] = _complete_env_args(map_name, env_args, run["algo"], preset_name)
     if target_rule is not None:
         run["algo"] = with_target_rule(run["algo"], target_rule)
     run["algo"], run["sweep"] = build_sweep(
@@ -236,13 +241,12 @@ def _require_map(map: object) -> None:
     require(isinstance(map, str) or hasattr(map, "spec"), f"map must be a name, not {map!r}")
 
 
-def _complete_env_args(
-    map: Any, env_args: dict[str, Any], cls: type[Algorithm], preset: str
-) -> dict[str, Any]:
+def _complete_env_args(map: Any, env_args: dict[str, Any], algo: Algorithm, preset: str) -> dict[str, Any]:
     """Adds the SMAC flags that an algorithm or a preset sets. An environment object must have them."""
-    defaults, algo_name = cls.env_defaults, parent_name(cls)
-    task = smac_task(map, {})
-    if preset == "yu" and task and task[0].draws is None:
+    task, algo_name = smac_task(map, {}), parent_name(type(algo))
+    has_fixed_armies = bool(task and task[0].draws is None)
+    defaults = algo.smac_flags(has_fixed_armies)
+    if preset == "yu" and has_fixed_armies:
         defaults = defaults | YU_FLAGS.get(algo_name, {})
     if isinstance(map, str) and is_smac(map):
         flags = env_args = defaults | env_args

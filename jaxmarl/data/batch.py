@@ -21,6 +21,7 @@ from jaxmarl.data.episodes import (
     Timestep,
     Transition,
     each_timestep,
+    only,
 )
 from jaxmarl.data.packing import Layout, pack
 from jaxmarl.data.padded import PaddedBatch, time_and_episodes_swapped
@@ -58,6 +59,7 @@ class Batch:
         self.episodes, self.layout, self.key = episodes, layout, key
         self._observe, self._importance = observe, importance
         self.episode, self.t, filled = pack(episodes, layout)
+        self._filled = filled
         length = episodes.length[self.episode]
         self.mask = filled & (self.t < length)
         self.reward = jnp.where(self.mask, episodes.reward[self.episode, self.t], 0)
@@ -89,6 +91,22 @@ class Batch:
         """The mean of [S, R] over each episode's steps: [B]."""
         sums = jnp.zeros(len(self.episodes.length)).at[self.episode].add(jnp.where(self.mask, values, 0))
         return sums / jnp.maximum(self.episodes.length, 1)
+
+    def weights(self, counts: Array) -> Array:
+        """[S, R, N], which turn a mean over all agents into one over those that count, bool[S, R, N]."""
+        return counts / jnp.maximum(self.mean(counts.mean(-1)), 1e-6)
+
+    def by_episode(self, values: Array) -> Array:
+        """From [S, R] to [B, T + 1], which is zero where no step was played."""
+        shape = self.episodes.reward.shape
+        place = jnp.where(self.mask, self.episode, shape[0]), self.t
+        return jnp.zeros(shape, values.dtype).at[place].set(values, mode="drop")
+
+    def of_episodes(self, index: Array, counts: Array, most_steps: int | None, key: Array) -> Self:
+        """The episodes at `index` that count (bool), packed anew. They have the environment's rewards."""
+        episodes = only(entry(self.episodes, index), counts)
+        layout = self.layout._replace(most_steps=most_steps, lanes=min(self.layout.lanes, len(index)))
+        return type(self)(episodes, self._observe, layout, key)
 
     def with_reward(self, reward: Array) -> Self:
         """The same batch with other rewards, [S, R]."""
@@ -190,10 +208,6 @@ class Batch:
         timesteps = each_timestep(self._timestep)(episode, jnp.minimum(t, length))
         view, actions = zero_unless(filled, (timesteps.view, timesteps.actions))
 
-        def unpacked(values: Array) -> Array:
-            place = jnp.where(self.mask, self.episode, len(t)), self.t
-            return jnp.zeros(t.shape, values.dtype).at[place].set(values, mode="drop")
-
         return PaddedBatch(
             obs=view.obs,
             state=view.state,
@@ -201,8 +215,8 @@ class Batch:
             alive=view.alive,
             is_first=view.is_first,
             actions=actions,
-            reward=unpacked(self.reward),
-            mask=unpacked(self.mask),
+            reward=self.by_episode(self.reward),
+            mask=self.by_episode(self.mask),
             filled=filled,
             terminated=(t == length - 1) & episodes.terminated[:, None],
             importance=jnp.ones(len(t)) if self._importance is None else self._importance,
@@ -259,6 +273,15 @@ class Batch:
         """The timesteps at some places, given as two arrays of [K, R']."""
         return each_timestep(self._timestep)(self.episode[rows, lanes], self.t[rows, lanes])
 
+    def all_timesteps(self) -> tuple[Timestep, Array]:
+        """The timesteps in one flat array [P, ...], and which of its places hold one, bool[P]."""
+        room = self.episodes.reward.size
+        if self.layout.most_steps:
+            room = min(room, self.layout.most_steps + len(self.episodes.length))
+        places = jnp.nonzero(self._filled, size=room)
+        timesteps = jax.vmap(self._timestep)(self.episode[places], self.t[places])
+        return timesteps, jnp.arange(room) < self._filled.sum()
+
     def endings(self) -> Timestep:
         """The timestep that followed each episode's last step: [B, ...]."""
         return jax.vmap(self._timestep)(jnp.arange(len(self.episodes.length)), self.episodes.length)
@@ -276,5 +299,8 @@ class Batch:
         view = self._observe(entry(self.episodes.snapshot, (episode, t)))
         view = view._replace(is_first=view.is_first | (t == 0))  # whatever the environment says
         actions, previous = (self.episodes.actions[episode, u].astype(jnp.int32) for u in (t, t - 1))
-        key = nth_key(self.key, episode * self.episodes.reward.shape[1] + t)
+        if self.episodes.key is None:
+            key = nth_key(self.key, episode * self.episodes.reward.shape[1] + t)
+        else:  # the draws with which the step was played
+            key = nth_key(self.episodes.key[episode], t)
         return Timestep(view, jnp.where(t > 0, previous, -1), actions, key)

@@ -31,6 +31,7 @@ class Episodes(NamedTuple):
     reward: Array  # [B, T + 1]; there is none at timestep L
     length: Array  # int[B]: L
     terminated: Array  # bool[B]: false for an episode that was only cut short
+    key: Array | None = None  # uint32[B, 2]: at timestep t, the agents drew from its `nth_key` t
 
 
 class Timestep(NamedTuple):
@@ -44,6 +45,12 @@ class Timestep(NamedTuple):
     def with_other_key(self, use: int) -> "Timestep":
         """The same timestep, for draws that must be independent of the online agents'."""
         return self._replace(key=self.key + jnp.uint32(use))
+
+    def of_agent(self, agent: Array | int) -> "Timestep":
+        """The same timestep, for a team of that one agent."""
+        view, own = self.view, jnp.reshape(agent, 1)
+        view = View(view.obs[own], view.state, view.avail_actions[own], view.alive[own], view.is_first[own])
+        return Timestep(view, self.last_actions[own], self.actions[own], self.key)
 
 
 class Transition(NamedTuple):

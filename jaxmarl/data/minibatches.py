@@ -1,4 +1,4 @@
-"""PPO's minibatches: a batch cut into chunks of episodes, which are shuffled and dealt into equal parts.
+"""Minibatches: a batch cut into chunks of episodes, or into whole ones, which are dealt into equal parts.
 
 A chunk begins at a multiple of the chunk length within its episode, and the last of an episode may be short.
 Without a chunk length, each episode is one chunk. Shapes: a batch of S rows in R lanes; P = S · R places.
@@ -18,33 +18,51 @@ from jaxmarl.data.passes import Loss, Recurrent, step_means
 from jaxmarl.data.seeds import most_of_any_seed, nth_key
 from jaxmarl.data.trees import PyTree, Stats, entry
 
+_MOST_EPOCHS = 4096  # before two shuffles share a key
+
 
 class Minibatch(NamedTuple):
-    mask: Array  # bool[S, R]: its steps
+    batch: Batch  # the whole batch, whose mask marks this minibatch's steps
     starts: Array  # int[P]: the first place of each of its chunks, as row · R + lane, and then others
     size: Array  # int[]: the number of its chunks
 
 
 class Minibatches:
-    def __init__(self, batch: Batch, chunk_length: int | None, parts: int) -> None:
-        self._batch, self._length, self._parts = batch, chunk_length, parts
+    """Deals a batch's chunks of `chunk_length` steps, as PPO does, and takes gradients through them."""
+
+    def __init__(self, batch: Batch, chunk_length: int | None) -> None:
+        self._batch, self._length = batch, chunk_length
         self._offset = batch.t % chunk_length if chunk_length else batch.t  # [S, R], within the chunk
         self._is_start = (batch.mask & (self._offset == 0)).ravel()
         self._observed = batch.map_all(lambda timestep: timestep) if batch.layout.keeps_views else None
-        if parts == 1:
-            starts = jnp.flatnonzero(self._is_start, size=self._is_start.size)
-            self._whole = Minibatch(batch.mask, starts, self._is_start.sum())
+        self._whole = self.of(batch.mask)
 
-    def part(self, epoch: Array, index: Array) -> Minibatch:
-        """Each epoch shuffles the chunks anew, and leaves out those that do not divide evenly."""
-        if self._parts == 1:
+    def of(self, mask: Array) -> Minibatch:
+        """The minibatch of some whole chunks, whose steps are marked by bool[S, R]."""
+        is_start = self._is_start & mask.ravel()
+        return Minibatch(
+            self._batch.with_mask(mask), jnp.flatnonzero(is_start, size=mask.size), is_start.sum()
+        )
+
+    def part(self, parts: int, count: Array, shuffle: Array | int = 0) -> Minibatch:
+        """The minibatch of an optimiser step. Each epoch shuffles anew, and leaves out any remainder.
+
+        Args:
+            parts: the minibatches to an epoch.
+            count: the optimiser steps before this one, in this update.
+            shuffle: each number gives other shuffles.
+        """
+        if parts == 1:
             return self._whole
-        batch, size = self._batch, self._is_start.sum() // self._parts
-        draws = jax.random.uniform(nth_key(batch.key, SHUFFLE_DRAWS + epoch), self._is_start.shape)
+        batch, size = self._batch, self._is_start.sum() // parts
+        epoch, index = jnp.divmod(count, parts)
+        key = nth_key(batch.key, SHUFFLE_DRAWS + _MOST_EPOCHS * shuffle + epoch)
+        draws = jax.random.uniform(key, self._is_start.shape)
         order = jnp.roll(jnp.argsort(jnp.where(self._is_start, draws, 2)), -index * size)
         is_chosen = jnp.zeros_like(self._is_start).at[order].set(jnp.arange(len(order)) < size)
         rows, lanes = jnp.indices(batch.mask.shape)
-        return Minibatch(batch.mask & is_chosen.reshape(rows.shape)[rows - self._offset, lanes], order, size)
+        mask = batch.mask & is_chosen.reshape(rows.shape)[rows - self._offset, lanes]
+        return Minibatch(batch.with_mask(mask), order, size)
 
     def gradient(
         self,
@@ -72,9 +90,9 @@ class Minibatches:
                 grads, stats = episodes.run(network, params)[0].gradient(loss, constants)
                 return grads, episodes.means(stats)
 
-            return self._batch.with_mask(part.mask).add_up(through_episodes, constants)
+            return part.batch.add_up(through_episodes, constants)
 
-        layout, steps = self._batch.layout, jnp.maximum(part.mask.sum(), 1)
+        layout, steps = self._batch.layout, jnp.maximum(part.batch.mask.sum(), 1)
         width = max(min(layout.chunk_steps // self._length, len(part.starts)), 1)  # chunks at a time
 
         def of_block(params: PyTree, block: Array) -> tuple[Array, Stats]:
@@ -113,3 +131,29 @@ class Minibatches:
             jnp.broadcast_to(lanes, is_played.shape),
             is_played,
         )
+
+
+class EpisodeMinibatches:
+    """Deals whole episodes, and packs each minibatch by itself.
+
+    The episodes go round from the longest to the shortest, in a random order within each round. So the
+    minibatches' steps differ by at most one episode's, and each fits an array of a fixed size.
+    """
+
+    def __init__(self, batch: Batch, parts: int) -> None:
+        self._batch, self._rewards = batch, batch.by_episode(batch.reward)
+        self.parts = min(parts, len(self._rewards))
+
+    def part(self, count: Array) -> Batch:
+        """The minibatch of the optimiser step that follows `count` others in this update."""
+        batch, (episodes, timesteps) = self._batch, self._rewards.shape
+        epoch, own = jnp.divmod(count, self.parts)
+        tie_key, round_key, batch_key = jax.random.split(nth_key(batch.key, SHUFFLE_DRAWS + epoch), 3)
+        order = jnp.argsort(jax.random.uniform(tie_key, (episodes,)) - batch.episodes.length)
+        rounds = jnp.arange(-(-episodes // self.parts))
+        turns = jnp.argsort(jax.random.uniform(round_key, (len(rounds), self.parts)))[:, own]
+        ranks = rounds * self.parts + turns
+        index = order[jnp.minimum(ranks, episodes - 1)]
+        most_steps = batch.layout.most_steps and batch.layout.most_steps // self.parts + timesteps
+        part = batch.of_episodes(index, ranks < episodes, most_steps, jax.random.fold_in(batch_key, own))
+        return part.with_reward(jnp.where(part.mask, self._rewards[index[part.episode], part.t], 0))

@@ -1,5 +1,7 @@
-"""Runs an agent's network for each member of a team. Acting and learning both go through it.
+"""The usual controller: an agent's network, run for each member of the team.
 
+Every agent is run as three stages, of which only the second depends on earlier steps. A stack is a faster way
+to run a built-in one.
 Shapes: N agents, A actions, K steps, R lanes.
 """
 
@@ -16,26 +18,26 @@ from jax import Array
 from jaxmarl.data.episodes import Timestep, each_timestep
 from jaxmarl.data.packing import Layout
 from jaxmarl.data.trees import Params, PyTree, described, entry, repeated
+from jaxmarl.networks import running
 from jaxmarl.networks.agents import StagedAgent, initial_hidden_of
 from jaxmarl.networks.calling import NOTHING_SOWN, Sown, call, initialise
+from jaxmarl.networks.controllers import Choose, Steps, Unrolled, along_lanes, blank_timestep, flat_inputs
 from jaxmarl.networks.entities import Entities, EntityAgent, entities_of
 from jaxmarl.networks.stacks import has_stack, unroll_in_jax, unroll_natively
 from jaxmarl_common.errors import require
-from jaxmarl_envs.contract import EnvSpec, View
+from jaxmarl_envs.contract import EnvSpec
 
 AGENTS = "agents"  # the name of the vmapped axis, over which agents exchange messages
+_STEPS = "steps"
 _METHODS = ("__call__", "encode", "recur", "decode")
 
 
-class Steps(NamedTuple):
-    """What a team's agents give at each step."""
+class _Stages(NamedTuple):
+    """Each is a function of one step of the team, and also returns what the agents sowed."""
 
-    hidden: PyTree  # [..., N, ...]
-    outputs: Array  # [..., N, A]: values or logits
-    sown: Sown  # [...]: the means over the team
-
-
-Unrolled = tuple[PyTree, Steps]  # with the last hidden state
+    encode: Callable[[Timestep], tuple[PyTree, Sown]]
+    recur: Callable[[PyTree, tuple[Array, Array, PyTree]], tuple[PyTree, PyTree, Sown]]  # and what to decode
+    decode: Callable[[Array, PyTree], tuple[Array, Sown]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +55,7 @@ class AgentTeam:
     def init(self, key: Array, to_train: bool = True) -> Params:
         """New weights. If they are not shared, they have a leading axis of agents."""
         n, n_actions = self.spec.n_agents, self.spec.n_actions
-        inputs = self._inputs(jnp.zeros((n, self.spec.obs_size)), jnp.ones(n, bool), jnp.zeros(n, int))
+        inputs = self._inputs(blank_timestep(self.spec))
 
         def one(key: Array, hidden: PyTree, inputs: Array | Entities) -> Params:
             result, params = initialise(
@@ -76,31 +78,77 @@ class AgentTeam:
         return jax.vmap(of_agent)(jax.random.split(key, n), jnp.arange(n))
 
     def step(
-        self, params: Params, hidden: PyTree, view: View, last_actions: Array, key: Array, training: bool
+        self, params: Params, hidden: PyTree, now: Timestep, training: bool, choose: Choose | None = None
     ) -> Steps:
-        """One step of one episode."""
-        inputs = self._inputs(view.obs, view.is_first, last_actions)
-        hidden, n_actions = self._restarted(hidden, view.is_first), self.spec.n_actions
-        if not self._is_staged:
-            whole = self._for_each_agent("__call__", params, training, n_actions)
-            (hidden, outputs), sown = whole(key, hidden, inputs)
-            return Steps(hidden, outputs, sown)
-        # Stage by stage, as in `_unroll_in_stages`, so that both forms make the same random draws.
-        encoded, first = self._for_each_agent("encode", params, training)(key, inputs)
-        hidden, second = self._for_each_agent("recur", params, training)(key, hidden, encoded)
-        outputs, third = self._for_each_agent("decode", params, training, n_actions)(key, hidden)
+        encode, recur, decode = self._stages(params, training)
+        encoded, first = encode(now)
+        hidden, features, second = recur(hidden, (now.key, now.view.is_first, encoded))
+        outputs, third = decode(now.key, features)
         return Steps(hidden, outputs, first.then(second).then(third))
 
     def unroll(
         self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout, training: bool = True
     ) -> Unrolled:
-        """K steps in R lanes, from `hidden` [R, N, ...]. Gives the last hidden state, and steps [K, R]."""
-        has_many_steps = len(timesteps.actions) > 1
-        if (layout.kernel or has_many_steps) and has_stack(self.network):
+        if has_stack(self.network) and (layout.kernel or len(timesteps.actions) > 1):
             return self._unroll_stack(params, hidden, timesteps, layout)
-        if has_many_steps and self._is_staged:
-            return self._unroll_in_stages(params, hidden, timesteps, training)
-        return self._unroll_whole_steps(params, hidden, timesteps, training)
+        encode, recur, decode = self._stages(params, training)
+        encoded, first = each_timestep(encode)(timesteps)
+        last, recurred = along_lanes(recur, hidden, (timesteps.key, timesteps.view.is_first, encoded))
+        states, features, second = recurred[:3]
+        outputs, third = each_timestep(decode)(timesteps.key, features)
+        return last, Steps(states, outputs, first.then(second).then(third))
+
+    def unroll_one(
+        self,
+        agent: Array,
+        params: Params,
+        hidden: PyTree,
+        timesteps: Timestep,
+        layout: Layout,
+        is_alone: bool,
+    ) -> Unrolled:
+        """As `unroll`, with the steps of one agent. Unless it `is_alone`, the others are run for its sake."""
+
+        def own(tree: PyTree, axis: int) -> PyTree:
+            return jax.tree.map(lambda x: jax.lax.dynamic_index_in_dim(x, agent, axis), tree)
+
+        if not is_alone:
+            last, steps = self.unroll(params, hidden, timesteps, layout)
+            return last, Steps(*own((steps.hidden, steps.outputs), 2), steps.sown)  # type: ignore[call-arg]
+
+        def alone(now: Timestep) -> Timestep:
+            one = now.of_agent(agent)
+            return one._replace(view=one.view._replace(obs=own(self._inputs(now), 0)))
+
+        timesteps = each_timestep(alone)(timesteps)
+        spec = dataclasses.replace(self.spec, n_agents=1, obs_size=timesteps.view.obs.shape[-1])
+        weights = params if self.share_weights else entry(params, agent)
+        last, steps = AgentTeam(self.network, spec, False, False, True).unroll(
+            weights, own(hidden, 1), timesteps, layout
+        )
+        return jax.tree.map(lambda all, new: all.at[:, agent].set(new[:, 0]), hidden, last), steps
+
+    def batch_statistics(self, params: Params, timesteps: Timestep, counts: Array) -> tuple[Params, Array]:
+        """The weights with the statistics of some `timesteps` [P] in `encode`, and the loss that it sows."""
+        axes, agents_axis = ((_STEPS, AGENTS), None) if self.share_weights else (_STEPS, 0)
+
+        def one(params: Params, inputs: PyTree, key: Array, counts: Array) -> tuple[Params, Array]:
+            def average(x: Array) -> Array:
+                total = jax.lax.psum(jnp.where(counts, x, 0), axes)
+                return total / jnp.maximum(jax.lax.psum(counts.astype(float), axes), 1)
+
+            with running.batch_statistics(average):
+                statistics, sown = call(
+                    self.network, params, _own_key(key, "encode"), True, inputs, method="encode"
+                )
+            return statistics, sown.losses.get(running.RUNNING, jnp.zeros(()))
+
+        def team(now: Timestep, counts: Array) -> tuple[Params, Array]:
+            each_agent = jax.vmap(one, (agents_axis, 0, None, 0), agents_axis, axis_name=AGENTS)
+            return each_agent(params, self._inputs(now), now.key, jnp.full(self.spec.n_agents, counts))
+
+        statistics, loss = jax.vmap(team, out_axes=None, axis_name=_STEPS)(timesteps, counts)
+        return params | {running.RUNNING: statistics}, loss.sum()
 
     def _unroll_stack(self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout) -> Unrolled:
         view, steps = timesteps.view, len(timesteps.actions)
@@ -110,7 +158,7 @@ class AgentTeam:
             inputs = view.obs, each_timestep(self._one_hots)(view.is_first, timesteps.last_actions)
             unroll = functools.partial(unroll_natively, layout.kernel)
         else:
-            inputs = (each_timestep(self._inputs)(view.obs, view.is_first, timesteps.last_actions),)
+            inputs = (each_timestep(self._inputs)(timesteps),)
             unroll = functools.partial(unroll_in_jax, on_cpu=not layout.all_seeds_at_once)
 
         def of_agents(params: Params, start: Array, *arrays: Array) -> PyTree:
@@ -133,41 +181,35 @@ class AgentTeam:
         return jax.tree.unflatten(structure, [last, *empty]), Steps(every_step, outputs, NOTHING_SOWN)
 
     @property
-    def _is_staged(self) -> bool:
+    def is_staged(self) -> bool:
         return type(self.network).__call__ is StagedAgent.__call__
 
-    def _unroll_whole_steps(
-        self, params: Params, hidden: PyTree, timesteps: Timestep, training: bool
-    ) -> Unrolled:
-        @jax.vmap
-        def step(hidden: PyTree, now: Timestep) -> Unrolled:
-            result = self.step(params, hidden, now.view, now.last_actions, now.key, training)
-            return result.hidden, result
+    def _stages(self, params: Params, training: bool) -> _Stages:
+        """An agent that is not staged does all its work in the second."""
+        n_actions = self.spec.n_actions
 
-        if len(timesteps.actions) > 1:
-            return jax.lax.scan(step, hidden, timesteps)
-        hidden, result = step(hidden, entry(timesteps, 0))
-        return hidden, entry(result, None)
+        def encode(now: Timestep) -> tuple[PyTree, Sown]:
+            if not self.is_staged:
+                return self._inputs(now), NOTHING_SOWN
+            return self._for_each_agent("encode", params, training)(now.key, self._inputs(now))
 
-    def _unroll_in_stages(
-        self, params: Params, hidden: PyTree, timesteps: Timestep, training: bool
-    ) -> Unrolled:
-        inputs = each_timestep(self._inputs)(
-            timesteps.view.obs, timesteps.view.is_first, timesteps.last_actions
-        )
-        encode, recur = (self._for_each_agent(name, params, training) for name in ("encode", "recur"))
-        decode, keys = self._for_each_agent("decode", params, training, self.spec.n_actions), timesteps.key
-
-        @jax.vmap
-        def step(hidden: PyTree, now: tuple[Array, Array, PyTree]) -> tuple[PyTree, PyTree]:
+        def recur(hidden: PyTree, now: tuple[Array, Array, PyTree]) -> tuple[PyTree, PyTree, Sown]:
             key, is_first, encoded = now
-            hidden, sown = recur(key, self._restarted(hidden, is_first), encoded)
-            return hidden, (hidden, sown)
+            arguments = key, self._restarted(hidden, is_first), encoded
+            if not self.is_staged:
+                (hidden, outputs), sown = self._for_each_agent("__call__", params, training, n_actions)(
+                    *arguments
+                )
+                return hidden, outputs, sown
+            hidden, sown = self._for_each_agent("recur", params, training)(*arguments)
+            return hidden, hidden, sown
 
-        encoded, first = each_timestep(encode)(keys, inputs)
-        last, (states, second) = jax.lax.scan(step, hidden, (keys, timesteps.view.is_first, encoded))
-        outputs, third = each_timestep(decode)(keys, states)
-        return last, Steps(states, outputs, first.then(second).then(third))
+        def decode(key: Array, features: PyTree) -> tuple[Array, Sown]:
+            if not self.is_staged:
+                return features, NOTHING_SOWN
+            return self._for_each_agent("decode", params, training, n_actions)(key, features)
+
+        return _Stages(encode, recur, decode)
 
     def _for_each_agent(
         self, method: str, params: Params, training: bool, *static: int
@@ -175,8 +217,9 @@ class AgentTeam:
         """One of the network's methods, as a function of a key and of arrays [N, ...]."""
 
         def one(params: Params, key: Array, arrays: PyTree) -> tuple[PyTree, Sown]:
-            key = jax.random.fold_in(key, len(_METHODS) * jax.lax.axis_index(AGENTS) + _METHODS.index(method))
-            return call(self.network, params, key, training, *arrays, *static, method=method)
+            return call(
+                self.network, params, _own_key(key, method), training, *arrays, *static, method=method
+            )
 
         def team(key: Array, *arrays: PyTree) -> tuple[PyTree, Sown]:
             axes = (None if self.share_weights else 0, None, 0)
@@ -192,15 +235,15 @@ class AgentTeam:
 
         return jax.tree.map(restart, initial_hidden_of(self.network), hidden)
 
-    def _inputs(self, obs: Array, is_first: Array, last_actions: Array) -> Array | Entities:
-        last = jax.nn.one_hot(jnp.where(is_first, -1, last_actions), self.spec.n_actions)
-        ids = jnp.eye(self.spec.n_agents)
+    def _inputs(self, now: Timestep) -> Array | Entities:
         if not isinstance(self.network, EntityAgent):
-            return jnp.concatenate([obs, *[last] * self.obs_last_action, *[ids] * self.obs_agent_id], axis=-1)
+            return flat_inputs(self.spec, now, self.obs_last_action, self.obs_agent_id)
+        last = jax.nn.one_hot(jnp.where(now.view.is_first, -1, now.last_actions), self.spec.n_actions)
+        ids = jnp.eye(self.spec.n_agents)
         layout = self.spec.entities
         require(layout, "an EntityAgent needs an observation that is made of entities, and this map's is not")
         assert layout
-        return entities_of(layout, obs, last * self.obs_last_action, ids * self.obs_agent_id)
+        return entities_of(layout, now.view.obs, last * self.obs_last_action, ids * self.obs_agent_id)
 
     def _one_hots(self, is_first: Array, last_actions: Array) -> Array:
         """int[N, E]: where the `_inputs` that follow the observation are 1, or -1 for no last action."""
@@ -211,3 +254,8 @@ class AgentTeam:
         if self.obs_agent_id:
             columns.append(first + jnp.arange(spec.n_agents))
         return jnp.array(columns, jnp.int32).reshape(len(columns), spec.n_agents).T
+
+
+def _own_key(key: Array, method: str) -> Array:
+    """Each agent, and each of its methods, has draws of its own."""
+    return jax.random.fold_in(key, len(_METHODS) * jax.lax.axis_index(AGENTS) + _METHODS.index(method))

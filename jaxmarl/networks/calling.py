@@ -14,6 +14,7 @@ from flax.traverse_util import flatten_dict
 from jax import Array
 
 from jaxmarl.data.trees import Params, PyTree, Stats
+from jaxmarl.networks import running
 from jaxmarl_common.errors import require
 
 STREAMS = ("noise", "dropout")
@@ -61,18 +62,22 @@ def is_training(module: nn.Module) -> bool:
 def call(
     module: nn.Module, params: Params, key: Array, training: bool, *inputs: PyTree, method: str = "__call__"
 ) -> tuple[PyTree, Sown]:
-    """The module's result, and what it sowed.
+    """The module's result, and what it sowed. Under `running.batch_statistics`, the result is those.
 
     In a test, the module has neither stream, which is how Flax modules usually tell. If it draws
     nevertheless, Flax falls back on the stream "params".
     """
     streams = _streams(key) if training else {"params": key}
-    with _dropout(training), _nothing_dropped(training):
-        result, sown = module.apply(
-            {"params": params}, *inputs, method=method, rngs=streams, mutable=COLLECTIONS
-        )
+    variables = {"params": running.without_running(params)}
+    if running.has_running(params):
+        variables[running.COLLECTION] = params[running.RUNNING]
+    mutable = *COLLECTIONS, *running.collections_that_change()
+    with _layers_in_mode(training), _nothing_dropped(training):
+        result, sown = module.apply(variables, *inputs, method=method, rngs=streams, mutable=mutable)
     losses, metrics = (_by_name(sown.get(collection, {})) for collection in COLLECTIONS)
     _sown_losses.get(set()).update(losses)
+    if running.collections_that_change():
+        result = sown[running.COLLECTION]
     return result, Sown({n: x.sum() for n, x in losses.items()}, {n: x.mean() for n, x in metrics.items()})
 
 
@@ -80,14 +85,19 @@ def initialise(
     module: nn.Module, role: str, key: Array, *inputs: PyTree, to_train: bool = True
 ) -> tuple[PyTree, Params]:
     """The module's result and its weights, from a call as in training."""
-    with _dropout(training=True), _nothing_dropped(to_train):
+    with _layers_in_mode(training=True), _nothing_dropped(to_train):
         result, variables = module.init_with_output({"params": key, **_streams(key)}, *inputs)
-    require("batch_stats" not in variables, f"the {role} cannot use batch normalisation; try nn.LayerNorm")
-    others = sorted(variables.keys() - {"params", *COLLECTIONS})
+    params, statistics = variables.get("params", {}), variables.get(running.COLLECTION, {})
+    is_batch_norm = {path[:-1] for path in flatten_dict(statistics) if path[-1] == "sums"}
+    require(
+        all(path[:-1] in is_batch_norm for path in flatten_dict(statistics)),
+        f"the {role} keeps variables of its own in {running.COLLECTION!r}; only nn.BatchNorm's are updated",
+    )
+    others = sorted(variables.keys() - {"params", running.COLLECTION, *COLLECTIONS})
     require(
         not (to_train and others), f"the {role} sows in {others}, or keeps variables there; {_WHERE_TO_SOW}"
     )
-    return result, variables.get("params", {})
+    return result, params | {running.RUNNING: statistics} if statistics else params
 
 
 @contextlib.contextmanager
@@ -179,11 +189,13 @@ def _swept_dropout(layer: nn.Dropout, inputs: Array, key: Array | None) -> Array
 
 
 @contextlib.contextmanager
-def _dropout(training: bool) -> Iterator[None]:
-    """Turns Flax's dropout off in tests. In training it is on, unless the caller has turned it off."""
+def _layers_in_mode(training: bool) -> Iterator[None]:
+    """Runs batch normalisation. Dropout is off in tests, and otherwise on unless it is turned off."""
 
     def intercept(method: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
         layer = context.module
+        if context.method_name == "__call__" and isinstance(layer, nn.BatchNorm):
+            return running.normalise(layer, method, args[0] if args else kwargs["x"], kwargs.get("mask"))
         if context.method_name != "__call__" or not isinstance(
             layer, nn.Dropout | nn.MultiHeadDotProductAttention
         ):

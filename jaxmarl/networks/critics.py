@@ -6,16 +6,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.data.episodes import CRITIC_DRAWS, Timestep, each_timestep
 from jaxmarl.data.packing import Layout
 from jaxmarl.data.trees import Params, PyTree, described, select
-from jaxmarl.networks.agent_team import AgentTeam, Steps, Unrolled
+from jaxmarl.networks.agent_team import AgentTeam
 from jaxmarl.networks.agents import initial_hidden_of
 from jaxmarl.networks.calling import call, initialise
+from jaxmarl.networks.controllers import Steps, Unrolled, along_lanes
 from jaxmarl.networks.layers import dense
 from jaxmarl_common.errors import require
 
@@ -94,21 +94,13 @@ class ModuleCritic:
         return Steps(hidden, jnp.broadcast_to(values.reshape(-1, self.shape[1]), self.shape), sown)
 
     def unroll(self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout) -> Unrolled:
-        """As `AgentTeam.unroll`."""
-        if not self.is_recurrent:
-            return (), each_timestep(lambda timestep: self.step(params, (), timestep))(timesteps)
-
-        @jax.vmap
-        def advance(hidden: PyTree, timestep: Timestep) -> Unrolled:
-            steps = self.step(params, hidden, timestep)
-            return steps.hidden, steps
-
-        return jax.lax.scan(advance, hidden, timesteps)
+        """As `Controller.unroll`."""
+        return along_lanes(lambda state, now: self.step(params, state, now), hidden, timesteps)
 
 
 @dataclasses.dataclass(frozen=True)
 class AgentCritic:
-    """An agent's network, run for each agent on that agent's inputs to the critic."""
+    """An agent's network, run on each row of the critic's inputs: one for each agent, or one for the team."""
 
     team: AgentTeam
     inputs_of: Callable[[Timestep], Array]
@@ -121,14 +113,20 @@ class AgentCritic:
         return self.team.init(key)
 
     def step(self, params: Params, hidden: PyTree, timestep: Timestep) -> Steps:
-        now = self._as_observed(timestep)
-        return self.team.step(params, hidden, now.view, now.last_actions, now.key, training=True)
+        steps = self.team.step(params, hidden, self._as_observed(timestep), training=True)
+        return steps._replace(outputs=jnp.broadcast_to(steps.outputs, (len(timestep.actions), 1)))
 
     def unroll(self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout) -> Unrolled:
-        return self.team.unroll(params, hidden, each_timestep(self._as_observed)(timesteps), layout)
+        last, steps = self.team.unroll(params, hidden, each_timestep(self._as_observed)(timesteps), layout)
+        return last, steps._replace(outputs=jnp.broadcast_to(steps.outputs, (*timesteps.actions.shape, 1)))
 
     def _as_observed(self, timestep: Timestep) -> Timestep:
-        return timestep._replace(view=timestep.view._replace(obs=self.inputs_of(timestep)))
+        inputs, view = self.inputs_of(timestep), timestep.view
+        if len(inputs) < len(view.obs):
+            timestep = timestep._replace(
+                view=view._replace(is_first=view.is_first.all(keepdims=True))
+            ).of_agent(0)
+        return timestep._replace(view=timestep.view._replace(obs=inputs))
 
 
 def is_recurrent(module: nn.Module) -> bool:

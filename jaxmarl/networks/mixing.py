@@ -29,7 +29,7 @@ class Team(NamedTuple):
     alive: Array  # bool[N]
     key: Array | None = None  # uint32[2]: a random key for this step in training, and None in a test
     sown: Sown = NOTHING_SOWN  # by the agents. The learner adds it to the loss and logs it.
-    extra: PyTree = None  # whatever else the algorithm's `teams` computes along an episode
+    extra: PyTree = None  # a controller's third result, or whatever else the algorithm's `teams` computes
 
     @property
     def q(self) -> Array:

@@ -22,7 +22,7 @@ class Memory(NamedTuple):
 
 
 class YuNetwork(StagedAgent):
-    """Two dense layers and a GRU, with layer normalisation on the input and after each of them."""
+    """Dense layers and a GRU, with layer normalisation on the input and after each of them."""
 
     input_size: int
     hidden_dim: int = 64
@@ -31,6 +31,7 @@ class YuNetwork(StagedAgent):
     frames: int = 1  # how many of the latest inputs it reads
     use_feature_normalization: bool = True
     use_orthogonal: bool = True
+    earlier_sizes: tuple[int, ...] | None = None  # of the dense layers before the last; by default one more
 
     def initial_hidden(self) -> Memory:
         return Memory(jnp.zeros(self.hidden_dim), jnp.zeros((self.frames - 1, self.input_size)))
@@ -57,7 +58,11 @@ class YuNetwork(StagedAgent):
 
     @property
     def fits_stack(self) -> bool:
-        return self.use_rnn and self.frames == 1
+        return self.use_rnn and self.frames == 1 and len(set(self._sizes)) == 1
+
+    @property
+    def _sizes(self) -> tuple[int, ...]:
+        return (*((self.hidden_dim,) if self.earlier_sizes is None else self.earlier_sizes), self.hidden_dim)
 
     @nn.nowrap
     def as_stack(self, params: Params) -> Stack:
@@ -66,20 +71,25 @@ class YuNetwork(StagedAgent):
         first = Dense(fc1["kernel"], fc1["bias"])
         if self.use_feature_normalization:
             first = after_norm(fc1["input_scale"], fc1["input_shift"], first)
-        second, gru_input = _after(params, "norm1", "fc2"), _after(params, "norm2", "ih")
-        layers = [first, second, gru_input, Dense(**params["hh"]), _after(params, "rnn_norm", "out")]
+        depth = len(self._sizes)
+        layers = [first, *(_after(params, f"norm{k}", f"fc{k + 1}") for k in range(1, depth))]
+        layers += [
+            _after(params, f"norm{depth}", "ih"),
+            Dense(**params["hh"]),
+            _after(params, "rnn_norm", "out"),
+        ]
         return Stack(layers, Norms(self.use_feature_normalization, of_layers=True, of_state=True))
 
     @nn.nowrap
     def _features(self, x: Array) -> Array:
         """With a GRU, they are the input's share of its gates."""
-        first = _InputLayer(
-            self.hidden_dim, self._initialiser(_RELU_GAIN), self.use_feature_normalization, name="fc1"
-        )
-        x = nn.relu(self._normed_dense(nn.relu(first(x)), "norm1", self.hidden_dim, _RELU_GAIN, "fc2"))
+        sizes, initialiser = self._sizes, self._initialiser(_RELU_GAIN)
+        x = nn.relu(_InputLayer(sizes[0], initialiser, self.use_feature_normalization, name="fc1")(x))
+        for k, size in enumerate(sizes[1:], 1):
+            x = nn.relu(self._normed_dense(x, f"norm{k}", size, _RELU_GAIN, f"fc{k + 1}"))
         if not self.use_rnn:
-            return LayerNorm(name="norm2")(x)
-        return self._normed_dense(x, "norm2", 3 * self.hidden_dim, 1, "ih")
+            return LayerNorm(name=f"norm{len(sizes)}")(x)
+        return self._normed_dense(x, f"norm{len(sizes)}", 3 * self.hidden_dim, 1, "ih")
 
     @nn.nowrap
     def _normed_dense(self, x: Array, norm_name: str, features: int, gain: float, name: str) -> Array:

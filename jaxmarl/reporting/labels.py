@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.storage.stored_settings import CENTRALISED
 
 _LONGEST_NAME, _LONGEST_VALUE, _LONGEST_DETAILS = 32, 20, 40  # in characters
 
@@ -34,6 +35,8 @@ def labels_of(entries: Sequence[tuple[str, str, Mapping[str, Any]]]) -> list[Lab
     labels = {}
     for (algorithm, engine), own in groups.items():
         for i, details in zip(own, _details([short_keys(entries[i][2]) for i in own]), strict=True):
+            if entries[i][2].get(CENTRALISED):
+                details = ", ".join(filter(None, [CENTRALISED, details]))
             labels[i] = Label(algorithm, details, engines[engine] * (len(engines) > 1))
     return [labels[i] for i in range(len(entries))]
 
@@ -41,7 +44,11 @@ def labels_of(entries: Sequence[tuple[str, str, Mapping[str, Any]]]) -> list[Lab
 def algorithm_name(name: str) -> str:
     """A built-in learner's name as papers spell it. Any other name stays as it is, unless it is very long."""
     known = ALGORITHMS.get(name.removesuffix("_ns"))
-    return name.upper().replace("_", "-") if known and known.learns else _cut(name, _LONGEST_NAME)
+    return (
+        name.upper().replace("_", "-").replace("-DEC", "-Dec")
+        if known and known.learns
+        else _cut(name, _LONGEST_NAME)
+    )
 
 
 def short_engines(engines: Sequence[str]) -> dict[str, str]:
@@ -52,7 +59,7 @@ def short_engines(engines: Sequence[str]) -> dict[str, str]:
 
 
 def short_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {key.removeprefix("algo."): value for key, value in settings.items()}
+    return {key.removeprefix("algo."): value for key, value in settings.items() if key != CENTRALISED}
 
 
 def value_text(value: Any) -> str:

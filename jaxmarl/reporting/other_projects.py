@@ -70,7 +70,9 @@ def _as_ours(config: Mapping[str, Any]) -> dict[str, Any]:
     names = [arguments.pop(key, None) for key in ("map_name", "key")]
     name = str(names[0] or names[1] or config["env"])
     if (race := name.removeprefix("10gen_")) in RACES and KEY in arguments:
-        name, arguments = named_scenario(race, with_smacv2s_defaults(arguments), None)
+        if "team_gen" in arguments[KEY]:  # otherwise it records only its changes to a standard scenario
+            arguments = with_smacv2s_defaults(arguments)
+        name, arguments = named_scenario(race, arguments, None)
     if config["env"] == "sc2v2":
         arguments.pop("time_limit", None)  # EPyMARL does not pass it on
     if config["env"] in ("gymma", "smaclite"):

@@ -21,7 +21,7 @@ from jaxmarl.storage.provenance import engine_of, headline_metric, plays_smac
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.run_record import RunRecord
 from jaxmarl.storage.steps import Timeline, by_member
-from jaxmarl.storage.stored_settings import comparable, plain
+from jaxmarl.storage.stored_settings import CENTRALISED, comparable, plain
 from jaxmarl_common.code_digest import digest
 from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.smac.flags import Flags
@@ -96,7 +96,7 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
     smac_map = {"map": origin["map"]} if is_built_in(origin["map"]) else {}
     usual = comparable(plain(resolve({"algo": algo, "preset": stored["preset"], **smac_map})))
     usual = {f"env_args.{key}": getattr(Flags, key) for key in METHOD_FLAGS} | usual
-    usual |= {"preset": "paper", "algo.name": stored["name"]}
+    usual |= {CENTRALISED: False, "preset": "paper", "algo.name": stored["name"]}
     # Of an environment object, format 1 kept only the name.
     is_unknown = stored["map"].startswith("<") and "identity" not in origin
     digests, earlier = _digests(run, identity), _digests(run, identity | origin.get("version_1_digests", {}))

@@ -9,7 +9,7 @@ from jaxmarl.config.presets import METHOD_FLAGS
 from jaxmarl.storage.stored_settings import INCIDENTAL
 from jaxmarl_common.errors import InputError
 from jaxmarl_envs.identity import smacs_task_arguments
-from jaxmarl_envs.pool.imported import PETTINGZOO_ID
+from jaxmarl_envs.pool.settings import PETTINGZOO_ID
 from jaxmarl_envs.smac.capability_config import KEY, config_of, is_capability_key
 from jaxmarl_envs.smac.scenario_file import is_built_in, load_scenario
 from jaxmarl_envs.smac.task import idle_flags, is_task_key, load_task

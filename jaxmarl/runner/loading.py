@@ -44,7 +44,9 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
     if stored["backend"] == "sim" and given.get("backend") == "sc2":  # the game has only its own enemy
         stored["env_args"].pop("opponent", None)
     unneeded = {"save_replay": False, "sweep": {}}  # the sweep may be over the settings of absent code
-    config = resolve(merge_settings(folder, stored | unneeded, given, code.keys() - {"agent"}), idle="allow")
+    config = resolve(
+        merge_settings(folder, stored | unneeded, given, code.keys() - {"agent", "controller"}), idle="allow"
+    )
     algo, lost = with_stored_fields(folder, config.algo, code.keys() - absent.keys(), named_code(given))
     config, identity = dataclasses.replace(config, algo=algo, sweep=stored["sweep"]), folder.identity()
     digests = [code_identity(algo, rule) for rule in folder.digest_rules]

@@ -13,7 +13,7 @@ Changes = Iterator[tuple[str, object]]
 def advice(algo: Algorithm, spec: EnvSpec, saved: Mapping[str, Shapes], wanted: Mapping[str, Shapes]) -> str:
     """What to change, or nothing if that cannot be told. Both mappings are by network."""
     found = dict[str, object]()
-    if getattr(algo, "network", None) == "yu":
+    if getattr(algo, "network", None) == "yu" or algo.controller_module is not None:
         return ""
     if algo.agent is None and {"fc1.weight", "fc2.weight"} <= saved.get("agent", {}).keys():
         if problem := _other_map(spec, saved["agent"]):

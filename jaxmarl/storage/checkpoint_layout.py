@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from jaxmarl.algorithms.state import LearnerState
+from jaxmarl.data.buffer import Buffer
 from jaxmarl.data.episodes import Episodes
-from jaxmarl.data.replay import Replay
 from jaxmarl.data.trees import PyTree
 from jaxmarl.training.loop import TrainState
 
@@ -43,9 +43,10 @@ def named(state: TrainState) -> dict[str, Any]:
             "reward": episodes.reward,
             "length": episodes.length,
             "terminated": episodes.terminated,
+            "key": episodes.key,
         },
         "episodes_stored": state.replay.added,
-        "priorities": state.replay.priorities,
+        "feed_state": state.replay.feed_state,
         "t_env": state.t_env,
         "episode": state.episode,
         "updates": state.updates,
@@ -58,7 +59,7 @@ def named(state: TrainState) -> dict[str, Any]:
 def state_of(parts: Mapping[str, Any], settings: PyTree) -> TrainState:
     """The inverse of `named`. The settings are in `config.yaml`, and not in a checkpoint."""
     replay = parts[REPLAY]
-    episodes = Episodes(*(replay[name] for name in ("snapshot", "actions", "reward", "length", "terminated")))
+    episodes = Episodes(**replay)
     return TrainState(
         key=parts["key"],
         settings=settings,
@@ -70,7 +71,7 @@ def state_of(parts: Mapping[str, Any], settings: PyTree) -> TrainState:
             extra=parts["algorithm_state"],
             own_state=parts["own_state"],
         ),
-        replay=Replay(episodes, added=parts["episodes_stored"], priorities=parts["priorities"]),
+        replay=Buffer(episodes, added=parts["episodes_stored"], feed_state=parts["feed_state"]),
         t_env=parts["t_env"],
         episode=parts["episode"],
         updates=parts["updates"],
@@ -129,15 +130,22 @@ def _from_version_2(arrays: Arrays) -> Arrays:
 
 
 def _from_version_3(arrays: Arrays) -> Arrays:
-    """It padded each episode to the time limit."""
+    """It padded each episode to the time limit, and kept no keys. A feed's only state was its priorities."""
 
     def without_padding(name: str) -> np.ndarray:
         padded, length = arrays[name](), arrays[f"{REPLAY}/length/{name.rpartition('/')[2]}"]()
         return padded[is_played(length, padded.shape[1])]
 
-    return arrays | {
-        name: functools.partial(without_padding, name) for name in arrays if name.startswith(BY_TIMESTEP)
-    }
+    def new_keys(lengths: str) -> np.ndarray:
+        return np.random.default_rng(0).integers(2**32, size=(len(arrays[lengths]()), 2), dtype=np.uint32)
+
+    migrated = {"feed_state" if name == "priorities" else name: read for name, read in arrays.items()}
+    for name in arrays:
+        if name.startswith(BY_TIMESTEP):
+            migrated[name] = functools.partial(without_padding, name)
+        if name.startswith(f"{REPLAY}/length/"):
+            migrated[name.replace("length", "key")] = functools.partial(new_keys, name)
+    return migrated
 
 
 _MIGRATIONS = {1: _from_version_1, 2: _from_version_2, 3: _from_version_3}  # each gives the next layout

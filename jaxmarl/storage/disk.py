@@ -18,7 +18,7 @@ def require_disk(config: Config, loop: Loop, folder: Path) -> None:
     state, timesteps = loop.shapes, loop.env.spec.episode_limit + 1
     replay, capacity = size_in_bytes(state.replay.episodes), len(state.replay.episodes.length)
     # Each episode also stores its last view, and the last rollout goes past `t_max`.
-    played = config.last_point + min(capacity, config.last_point) + loop.algo.rollout_size * timesteps
+    played = config.last_point + min(capacity, config.last_point) + loop.rollout_size * timesteps
     filled = min(played / max(capacity * timesteps, 1), 1)
     each = size_in_bytes(state) - replay + math.ceil(replay * filled)
     needed = config.seeds * math.prod(map(len, config.sweep.values()))

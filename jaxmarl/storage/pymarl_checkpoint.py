@@ -51,7 +51,7 @@ def write(folder: Path, algo: Algorithm, params: dict[str, Params]) -> None:
         if name in algo.built_in_networks
         if network or not isinstance(getattr(algo, "mixer_module", None), Independent)
     }
-    groups = {f"{name}_opt": [name] for name in states} if algo.on_policy else {"opt": list(states)}
+    groups = {f"{name}_opt": [name] for name in states} if not algo.one_optimiser else {"opt": list(states)}
     for file, names in groups.items():
         tensors = [tensor for name in names for tensor in states[name]]
         lr = algo.learning_rate(names[0])

@@ -27,7 +27,7 @@ from jaxmarl.storage.identity import Identity
 from jaxmarl.storage.metrics import Row
 from jaxmarl.storage.provenance import machine, origin_of
 from jaxmarl.storage.run_record import RunRecord
-from jaxmarl.storage.stored_settings import plain
+from jaxmarl.storage.stored_settings import CENTRALISED, plain
 from jaxmarl.storage.values import decoded
 from jaxmarl_common.code_digest import RULES, Rule
 from jaxmarl_common.errors import InputError, require
@@ -151,6 +151,7 @@ class RunFolder:
         settings = self.stored()
         algo = {key: decoded(value) for key, value in settings.pop("algo").items() if "." not in key}
         settings.pop("learner", None)
+        settings.pop(CENTRALISED, None)
         settings["env_args"] = {key: decoded(value) for key, value in settings["env_args"].items()}
         if is_map_file(settings["map"]):
             settings["map"] = str(self._map_copy(Path(settings["map"]).name))

@@ -26,9 +26,16 @@ INCIDENTAL = {
         for key in ("games", "workers", "timeout_s", "launch_timeout_s", "max_restarts", "ray_address")
     ),
 }
+CENTRALISED = "centralised"  # it is no setting: it records that an action may depend on all observations
 _NOT_STORED = (*DERIVED, "out", "resume", "accept_new_engine", "accept_new_code", "callback")
 _LARGEST_FIELD = 10_000  # entries of an array that a module holds
-_TEST_POLICY = ("exploit", "log_policy", "agents", "precision")  # these methods decide how tests are played
+_TEST_POLICY = (
+    "exploit",
+    "log_policy",
+    "agents",
+    "built_in_controller",
+    "precision",
+)  # these methods decide how tests are played
 
 
 def plain(config: Config) -> dict[str, Any]:
@@ -51,6 +58,8 @@ def plain(config: Config) -> dict[str, Any]:
         cls, parent = type(config.algo), built_in_parent(type(config.algo))
         own_test_policy = any(getattr(cls, x, None) is not getattr(parent, x, None) for x in _TEST_POLICY)
         settings["learner"] = {"extends": parent_name(cls), "own_test_policy": own_test_policy}
+    if (module := config.algo.controller_module) is not None and getattr(module, "is_centralised", True):
+        settings[CENTRALISED] = True
     return {key: value for key, value in settings.items() if key not in _NOT_STORED}
 
 

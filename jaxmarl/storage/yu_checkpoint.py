@@ -31,7 +31,8 @@ def fits(algo: Algorithm) -> bool:
     """Whether its actor and its critic are Yu et al.'s, and serve all agents."""
     if not (isinstance(algo, PPO) and algo.network == "yu" and algo.share_weights and algo.share_critic):
         return False
-    return algo.agent is None and algo.critic is None
+    is_built_in = algo.agent is None and algo.controller is None and algo.critic is None
+    return is_built_in and len(algo.layer_sizes) == 2
 
 
 def find(path: Path) -> Path | None:

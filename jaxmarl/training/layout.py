@@ -48,22 +48,22 @@ def for_cpu(algo: Algorithm, spec: EnvSpec, kernel: str | None) -> Layout:
     """A core pays for padding, and for what leaves its cache."""
     timesteps, has_chunks = spec.episode_limit + 1, bool(algo.chunk_length(spec))
     if not (has_chunks or algo.has_a_lane_for_each_episode) and (layout := _in_parts(algo, spec, kernel)):
-        return layout
+        return _sized_in_steps(algo, spec, layout.lanes, layout) if algo.feed.steps else layout
 
-    to_a_lane = min(max(round(algo.batch_size * spec.n_agents / _CPU_ROWS), 1), _MOST_TO_A_LANE)
+    to_a_lane = min(max(round(algo.feed.batch_size * spec.n_agents / _CPU_ROWS), 1), _MOST_TO_A_LANE)
     layout = Layout(
-        lanes=algo.batch_size if algo.on_policy else math.ceil(algo.batch_size / to_a_lane),
+        lanes=algo.feed.batch_size if algo.feed.on_policy else math.ceil(algo.feed.batch_size / to_a_lane),
         block=min(_KERNEL_BLOCK, timesteps) if kernel else 1,
         keeps_activations=True,
         all_seeds_at_once=False,
         chunk_steps=(_KERNEL_CHUNK_ROWS if kernel else _CPU_CHUNK_ROWS) // spec.n_agents,
         kernel=kernel,
     )
-    if algo.steps_per_update:
+    if algo.feed.steps:
         layout = _sized_in_steps(algo, spec, max(_CPU_ROWS // spec.n_agents, 1), layout)
     views = _room(algo, spec, layout) * view_bytes(spec)
     return layout._replace(
-        keeps_activations=bool(algo.steps_per_update) or tape_bytes(algo, spec, layout) <= _CPU_TAPE_BYTES,
+        keeps_activations=bool(algo.feed.steps) or tape_bytes(algo, spec, layout) <= _CPU_TAPE_BYTES,
         keeps_views=has_chunks and views <= _MOST_KEPT_VIEW_BYTES,
     )
 
@@ -73,12 +73,18 @@ def _in_parts(algo: Algorithm, spec: EnvSpec, kernel: str | None) -> Layout | No
     timesteps = spec.episode_limit + 1
     layout = Layout(1, timesteps, True, all_seeds_at_once=False, whole_episodes=True, kernel=kernel)
     if kernel:
-        steps = max(min(_PART_ROWS // spec.n_agents, _PART_STEPS, algo.batch_size * timesteps), timesteps)
+        steps = max(
+            min(_PART_ROWS // spec.n_agents, _PART_STEPS, algo.feed.batch_size * timesteps), timesteps
+        )
         fits = steps <= _MOST_PART_STEPS and steps * view_bytes(spec) <= _MOST_PART_BYTES
         return layout._replace(block=steps) if fits else None
     # JAX's products need several episodes side by side, and it computes the block's padding too.
-    layout = layout._replace(lanes=min(_PART_AGENTS // spec.n_agents, algo.batch_size // 6))
-    fits = layout.lanes * spec.n_agents >= _FEWEST_PART_AGENTS and has_stack(algo.agents(spec).network)
+    layout = layout._replace(lanes=min(_PART_AGENTS // spec.n_agents, algo.feed.batch_size // 6))
+    fits = (
+        not algo.feed.steps
+        and layout.lanes * spec.n_agents >= _FEWEST_PART_AGENTS
+        and has_stack(algo.agents(spec).network)
+    )
     return layout if fits and tape_bytes(algo, spec, layout) <= _MOST_PART_TAPE_BYTES else None
 
 
@@ -89,22 +95,24 @@ def games_at_once(games: int) -> int:
 
 def for_accelerator(algo: Algorithm, spec: EnvSpec) -> Layout:
     """An accelerator pays for each kernel in the sequence, and for each byte that padding moves."""
-    lanes = algo.batch_size if algo.on_policy else math.ceil(algo.batch_size * _LANES_PER_EPISODE)
+    lanes = (
+        algo.feed.batch_size if algo.feed.on_policy else math.ceil(algo.feed.batch_size * _LANES_PER_EPISODE)
+    )
     block = min(_BLOCK, spec.episode_limit + 1)
     layout = Layout(lanes, block, True, all_seeds_at_once=True, chunk_steps=_ACCELERATOR_CHUNK_STEPS)
-    return _sized_in_steps(algo, spec, _LANES_FOR_STEPS, layout) if algo.steps_per_update else layout
+    return _sized_in_steps(algo, spec, _LANES_FOR_STEPS, layout) if algo.feed.steps else layout
 
 
 def _sized_in_steps(algo: Algorithm, spec: EnvSpec, lanes: int, layout: Layout) -> Layout:
-    assert algo.steps_per_update
+    assert algo.feed.steps
     return layout._replace(
-        lanes=min(lanes, algo.batch_size), most_steps=algo.steps_per_update + spec.episode_limit
+        lanes=min(lanes, algo.feed.batch_size), most_steps=algo.feed.steps + spec.episode_limit
     )
 
 
 def _room(algo: Algorithm, spec: EnvSpec, layout: Layout) -> int:
     """The timesteps that a batch has room for."""
-    return most_rows(algo.batch_size, spec.episode_limit + 1, layout) * layout.lanes
+    return most_rows(algo.feed.batch_size, spec.episode_limit + 1, layout) * layout.lanes
 
 
 def view_bytes(spec: EnvSpec) -> int:

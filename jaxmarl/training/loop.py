@@ -1,7 +1,6 @@
 """Collect, store, update, test: pure functions of one seed, to run under `vmap(axis_name=SEEDS)`."""
 
 import dataclasses
-import fractions
 import functools
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -18,11 +17,12 @@ from jaxmarl.acting.source import Players
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.state import Clock, LearnerState, Update
 from jaxmarl.data.batch import Batch
+from jaxmarl.data.buffer import Buffer, Drawn
 from jaxmarl.data.episodes import INVALID, Episodes, Outcomes, summed
+from jaxmarl.data.feeds import Feed
 from jaxmarl.data.packing import Layout
-from jaxmarl.data.replay import Drawn, Replay, draw_by_priority, with_errors
 from jaxmarl.data.seeds import COLLECT, INIT, SAMPLE, TEST, UPDATE, most_of_any_seed, stream_key
-from jaxmarl.data.trees import PyTree, Stats, select, with_axes
+from jaxmarl.data.trees import Stats, as_arrays, select, with_axes
 from jaxmarl.kernels.choice import Choice
 from jaxmarl.training.layout import for_accelerator, for_cpu, games_at_once, kernel_for
 from jaxmarl.training.sketches import KEY, Sketches
@@ -37,7 +37,7 @@ class TrainState(NamedTuple):
     key: Array  # uint32[2]. It never changes: every draw folds in a counter.
     settings: Settings  # the algorithm's traced settings
     learner: LearnerState
-    replay: Replay
+    replay: Buffer
     t_env: Array  # int[]
     episode: Array  # int[]
     updates: Array  # int[]
@@ -64,6 +64,15 @@ class Loop:
     def actor(self) -> Actor:
         return Actor(self.algo, self.env.spec)
 
+    @property
+    def feed(self) -> Feed:
+        """For its sizes. A member's own may have other settings."""
+        return self.algo.feed
+
+    @property
+    def rollout_size(self) -> int:
+        return self.feed.rollout_size(self.algo.batch_size_run)
+
     @functools.cached_property
     def kernel(self) -> Choice:
         if self.for_accelerator:
@@ -89,18 +98,17 @@ class Loop:
         """For a row of metrics, from a member's state on the host."""
         row: dict[str, float] = {"updates": int(state.updates)} if self.algo.learns else {}
         if "epsilon_start" in state.settings:
-            row["epsilon"] = float(self._of_member(type(self.algo).epsilon)(state.settings, state.t_env))
+            row["epsilon"] = float(self._of_member(state.settings).epsilon(state.t_env))
         return row
 
     # The four programs.
 
     def init(self, seed: Array, settings: Settings) -> TrainState:
-        key = jax.random.PRNGKey(seed)
-        learner = self._of_member(type(self.algo).init)(
-            settings, self.env.spec, jax.random.fold_in(key, INIT)
-        )
+        key, algo = jax.random.PRNGKey(seed), self._of_member(settings)
+        learner = algo.init(self.env.spec, jax.random.fold_in(key, INIT))
         zeros = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self.shapes)
-        return zeros._replace(key=key, settings=settings, learner=learner)
+        replay = zeros.replay._replace(feed_state=as_arrays(algo.feed.init()))
+        return zeros._replace(key=key, settings=settings, learner=learner, replay=replay)
 
     def collect(self, players: Players, until: Array) -> tuple[Episodes, Outcomes, Array]:
         """Plays a rollout. The seed is active, and learns from it, if its `t_env` is below `until`.
@@ -110,9 +118,9 @@ class Loop:
         key = stream_key(players.key, COLLECT, players.episode)
         count = self.algo.batch_size_run
         one_round = functools.partial(self._play, players.acting, count=count, training=True)
-        if steps := self.algo.steps_per_update:
+        if steps := self.feed.steps:
             at_once = count if self.for_accelerator else games_at_once(count)
-            sizes = RoundSizes(self.algo.rollout_size, count, at_once)
+            sizes = RoundSizes(self.rollout_size, count, at_once)
             episodes, outcomes = play_for_steps(one_round, key, steps, sizes)
         else:
             episodes, outcomes = one_round(key)
@@ -121,7 +129,7 @@ class Loop:
     def absorb(self, state: TrainState, episodes: Episodes, outcomes: Outcomes, active: Array) -> TrainState:
         """Counts and stores new episodes, and makes the updates that they earn, if the seed is `active`."""
         clock, count = Clock(state.t_env, state.episode), len(episodes.length)
-        is_played = episodes.length > 0 if self.algo.steps_per_update else None
+        is_played = episodes.length > 0 if self.feed.steps else None
         sums = select(active, summed(outcomes, is_played, state.sums), state.sums)
         state = state._replace(
             t_env=state.t_env + active * episodes.length.sum(),
@@ -131,9 +139,10 @@ class Loop:
         )
         if not self.algo.learns:
             return state
-        replay = state.replay.add(episodes, jnp.full(count, active))
-        earned = self._earned(state.episode) - self._earned(clock.episode)
-        due = active if self.algo.steps_per_update else earned * (replay.added >= self.algo.batch_size)
+        feed, replay = self._of_member(state.settings).feed, state.replay
+        feed_state = select(active, as_arrays(feed.add(replay, replay.places(count))), replay.feed_state)
+        replay = replay.add(episodes, active)._replace(feed_state=feed_state)
+        due = active * (replay.added >= feed.batch_size) * feed.due(clock.episode, state.episode)
 
         def update(i: Array, state: TrainState) -> TrainState:
             return select((i < due) & ~state.diverged, self._update(state, replay.episodes, clock), state)
@@ -141,7 +150,7 @@ class Loop:
         # The stored episodes stay out of the loop's state, where `select` would copy them.
         state = state._replace(replay=replay._replace(episodes=None))  # type: ignore[arg-type]
         state = jax.lax.fori_loop(0, most_of_any_seed(due), update, state)
-        return state._replace(replay=replay._replace(priorities=state.replay.priorities))
+        return state._replace(replay=replay._replace(feed_state=state.replay.feed_state))
 
     def test(self, players: Players) -> dict[str, Array]:
         key = stream_key(players.key, TEST, jnp.asarray(players.acting.t_env))
@@ -158,8 +167,9 @@ class Loop:
         """The shapes and types of one seed's state, known without allocating it."""
         update, episodes, outcomes = with_axes(self.sketches.learning.out_info[0])
         count, flag = with_axes((np.int32(0), np.False_))
-        episodes, priorities = with_axes((episodes, update.errors), self.algo.capacity, drop=1)
-        replay, sums = Replay(episodes, count, priorities), jax.eval_shape(summed, outcomes)
+        episodes = with_axes(episodes, self.feed.capacity, drop=1)
+        replay = Buffer(episodes, count, jax.eval_shape(lambda: as_arrays(self.feed.init())))
+        sums = jax.eval_shape(summed, outcomes)
         settings = with_axes(self.settings({}))
         return TrainState(
             KEY, settings, update.learner, replay, count, count, count, flag, sums, update.stats
@@ -168,14 +178,15 @@ class Loop:
     @functools.cached_property
     def rollout_shapes(self) -> tuple[Episodes, Outcomes]:
         """The shapes and types of what one seed collects at a time."""
-        (_, episodes, outcomes), count = self.sketches.learning.out_info[0], self.algo.rollout_size
-        return with_axes(episodes, count, drop=1), with_axes(outcomes, count)
+        (_, episodes, outcomes), count = self.sketches.learning.out_info[0], self.rollout_size
+        episodes = with_axes(episodes, count, drop=1)._replace(key=with_axes(KEY, count))
+        return episodes, with_axes(outcomes, count)
 
     # The parts of the programs.
 
-    def _of_member(self, function: Callable[..., PyTree]) -> Callable[..., PyTree]:
-        """Makes a function of the algorithm into one of a member's traced settings, which it then has."""
-        return lambda settings, *arguments: function(self.algo.with_settings(settings), *arguments)
+    def _of_member(self, settings: Settings) -> Algorithm:
+        """The algorithm with a member's traced settings."""
+        return self.algo.with_settings(settings)
 
     def _play(
         self, acting: ActingState, key: Array, count: int, training: bool, only_games: Array | None = None
@@ -184,20 +195,14 @@ class Loop:
         return play(self.env, self.actor, acting, key, count, training, self.for_accelerator, only_games)
 
     def _update(self, state: TrainState, stored: Episodes, clock: Clock) -> TrainState:
-        key, count = stream_key(state.key, SAMPLE, state.updates), self.algo.batch_size
-        replay, importance = state.replay._replace(episodes=stored), None
-        if replay.priorities is None:
-            index = replay.draw(key, count, unroll=self.layout.block)
-        else:
-            exponents = self._of_member(type(self.algo).priority_exponents)(state.settings, clock.t_env)
-            index, importance = draw_by_priority(key, replay.priorities, count, *exponents)
-        key = stream_key(state.key, UPDATE, state.updates)
-        drawn = Drawn.of(stored, index)
-        learner, stats, errors = self._learn(state.settings, state.learner, drawn, key, importance, clock)
-        updated = state._replace(learner=learner, stats=stats, updates=state.updates + 1)
-        if replay.priorities is not None and errors is not None:
-            priorities = with_errors(replay.priorities, index, errors)
-            updated = updated._replace(replay=state.replay._replace(priorities=priorities))
+        feed, replay = self._of_member(state.settings).feed, state.replay._replace(episodes=stored)
+        sample = feed.draw(replay, stream_key(state.key, SAMPLE, state.updates), clock.t_env)
+        drawn, key = Drawn.of(stored, sample.places), stream_key(state.key, UPDATE, state.updates)
+        learner, stats, errors = self._learn(
+            state.settings, state.learner, drawn, key, sample.importance, clock
+        )
+        replay = state.replay._replace(feed_state=as_arrays(feed.learnt(replay, sample, stats, errors)))
+        updated = state._replace(learner=learner, replay=replay, stats=stats, updates=state.updates + 1)
         checked = [value for name, value in stats.items() if name in _MUST_BE_FINITE]
         is_finite = jnp.isfinite(ravel_pytree((checked, learner.params))[0]).all()
         return select(is_finite, updated, state._replace(diverged=jnp.bool_(True), stats=stats))
@@ -207,9 +212,8 @@ class Loop:
         """One update. JAX batches a loop's body several times, and `jit` lets it reuse the trace."""
 
         @jax.jit
-        @self._of_member
         def learn(
-            algo: Algorithm,
+            settings: Settings,
             learner: LearnerState,
             drawn: Drawn,
             key: Array,
@@ -217,15 +221,6 @@ class Loop:
             clock: Clock,
         ) -> Update:
             batch = Batch(drawn.episodes, drawn.observer(self.env.observe), self.layout, key, importance)
-            return algo.update(self.env.spec, learner, batch, clock)
+            return self._of_member(settings).update(self.env.spec, learner, batch, clock)
 
         return learn if self.layout.all_seeds_at_once else jax.jit(jax.custom_batching.sequential_vmap(learn))
-
-    def _earned(self, episodes: Array) -> Array:
-        """⌊episodes · update ratio⌋, by the nearest fraction whose terms multiply within 32 bits."""
-        whole, part = divmod(fractions.Fraction(self.algo.update_ratio), 1)
-        nearest = (part.limit_denominator(2**bits - 1) for bits in range(31, 0, -1))
-        fraction = next(x for x in nearest if x.numerator * x.denominator < 2**31)
-        rounds, rest = jnp.divmod(episodes, fraction.denominator)
-        numerator = fraction.numerator
-        return episodes * int(whole) + rounds * numerator + rest * numerator // fraction.denominator

@@ -134,17 +134,13 @@ class Program:
         """All that a part's program depends on."""
         loop, algo = self.loop, self.loop.algo
         if part in ("collect", "test"):
-            rollout = algo.batch_size_run, algo.rollout_size, algo.steps_per_update
+            rollout = algo.batch_size_run, loop.rollout_size, loop.feed.steps
             code: Hashable = (
                 loop.sketches.acting_fingerprint,
                 rollout if part == "collect" else loop.test_nepisode,
             )
         else:
-            code = (
-                loop.sketches.learning_fingerprint,
-                algo.capacity,
-                algo.learns and (algo.batch_size, algo.update_ratio, algo.steps_per_update, loop.layout),
-            )
+            code = loop.sketches.learning_fingerprint, algo.learns and (loop.feed.steps, loop.layout)
         shapes, structure = jax.tree.flatten(self._arguments(part))
         return (
             part,

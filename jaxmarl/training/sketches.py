@@ -19,9 +19,12 @@ from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.own_classes import own_classes, own_fields, require_a_loss
 from jaxmarl.algorithms.state import Clock, Update
 from jaxmarl.data.batch import Batch
+from jaxmarl.data.buffer import Buffer
 from jaxmarl.data.episodes import Episodes, outcomes_of
+from jaxmarl.data.feeds import Sample
 from jaxmarl.data.packing import PLAIN
-from jaxmarl.data.trees import PyTree, repeated, with_axes
+from jaxmarl.data.trees import PyTree, as_arrays, described, repeated, with_axes
+from jaxmarl.networks.controllers import offers_with_actions
 from jaxmarl.training.compilation import env_fingerprint, fingerprint
 from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import AnyEnvironment, Step, first_step_shapes
@@ -52,6 +55,8 @@ class Sketches:
             require(name in read, f"algo.{name} has no effect: {self.algo.class_name} does not use it here")
         if self.algo.overrides("explore") or self.algo.overrides("exploit"):
             Actor(self.algo, self.env.spec).check_probabilities()
+        if self.algo.controller is not None and offers_with_actions(self.algo.controller):
+            Actor(self.algo, self.env.spec).check_with_actions()
 
     @functools.cached_property
     def learning(self) -> Traced:
@@ -66,15 +71,16 @@ class Sketches:
                 step.reward.astype(jnp.float32),
             )
             timesteps = repeated(timestep, spec.episode_limit + 1)
-            episodes = repeated(Episodes(*timesteps, count, step.terminated), algo.batch_size)
+            episode = Episodes(*timesteps, count, step.terminated, key if algo.feed.on_policy else None)
+            episodes = repeated(episode, algo.feed.batch_size)
             first = algo.init(spec, key)
             # Without this, the online and the target weights would be one array in the trace.
             learner = jax.lax.optimization_barrier(first)
             update = Update(learner, {})
             if algo.learns:
                 update = algo.update(spec, learner, Batch(episodes, self.env.observe, PLAIN, key), clock)
-            exponents = algo.priority_exponents(clock.t_env) if algo.is_prioritised else ()
-            return (update, episodes, outcomes_of(step, step.reward, count, step.won)), first, exponents
+            fed = _feed_sketch(algo, episode, update, key, clock) if algo.learns else ()
+            return (update, episodes, outcomes_of(step, step.reward, count, step.won)), first, fed
 
         count: PyTree = np.int32(0)
         return self._traced(sketch, self.settings, KEY, self._first_step, Clock(count, count), count)
@@ -148,3 +154,24 @@ class Sketches:
                 needed.update(map(id, equation.invars))
         names = sorted(sketch.args_info[0][0])
         return {name for name, x in zip(names, program.invars, strict=False) if id(x) in needed}
+
+
+def _feed_sketch(algo: Algorithm, episode: Episodes, update: Update, key: Array, clock: Clock) -> PyTree:
+    """Calls each method of the feed, and refuses results of the wrong shape."""
+    feed, name = algo.feed, type(algo.feed).__name__
+    first = as_arrays(feed.init())
+    buffer = Buffer(repeated(episode, feed.capacity), clock.episode, jax.lax.optimization_barrier(first))
+    sample = feed.draw(buffer, key, clock.t_env)
+    require(
+        isinstance(sample, Sample)
+        and {jnp.shape(x) for x in jax.tree.leaves(sample)} == {(feed.batch_size,)},
+        f"{name}.draw must return a Sample of {feed.batch_size} episodes",
+    )
+    states = {
+        "add": feed.add(buffer, buffer.places(feed.rollout_size(algo.batch_size_run))),
+        "learnt": feed.learnt(buffer, sample, update.stats, update.errors),
+    }
+    for method, state in states.items():
+        got, wanted = described(as_arrays(state)), described(first)
+        require(got == wanted, f"{name}.{method} must return {wanted} as init does, not {got}")
+    return first, sample, states, feed.due(clock.episode, episode.length)

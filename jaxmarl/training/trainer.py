@@ -43,8 +43,8 @@ def device_source(program: Program) -> DeviceSource:
     def compiled(part: Part) -> Callable:
         return lambda *arguments: program.executable(part)(*arguments)
 
-    algo, limit = program.loop.algo, program.loop.env.spec.episode_limit
-    most_steps = algo.steps_per_update + limit if algo.steps_per_update else algo.batch_size_run * limit
+    loop, limit = program.loop, program.loop.env.spec.episode_limit
+    most_steps = loop.feed.steps + limit if loop.feed.steps else loop.rollout_size * limit
     return DeviceSource(program.mesh, compiled("collect"), compiled("test"), most_steps)
 
 
@@ -54,7 +54,7 @@ def pool_source(
     loop, seeds = program.loop, program.seeds
     assert isinstance(loop.env, HostEnvironment)
     collector = Collector(loop.env, loop.actor, pool, len(seeds), is_repeatable=is_strict, explores=True)
-    rollout = RolloutSize(loop.algo.rollout_size, loop.algo.steps_per_update, loop.env.spec.episode_limit)
+    rollout = RolloutSize(loop.rollout_size, loop.feed.steps, loop.env.spec.episode_limit)
     return PoolSource(collector, program.mesh, seeds, loop.players(state), rollout, loop.test_nepisode, stop)
 
 

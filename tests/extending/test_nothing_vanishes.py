@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import jaxmarl
-from jaxmarl.algorithms import QMIX, VDN
+from jaxmarl.algorithms import QMIX, VDN, Prioritised
 from jaxmarl.config.run_config import resolve
 from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.networks.calling import call, initialise
@@ -214,7 +214,7 @@ def test_no_program_holds_a_batch_of_decompositions():
                 lambda self, x, _, y=y: getattr(x, y)["agent"]["fc2"]["bias"][0] for y in ("params", "target")
             ]
         },
-        {"priority_exponents": [lambda self, t_env, x=x: (x, 1.0) for x in (0.5, 1.0)]},
+        {"feed": [property(lambda self, x=x: Prioritised(8, 2, alpha=x)) for x in (0.5, 1.0)]},
     ],
     ids=["first state", "clocks", "target", "priorities"],
 )

@@ -129,6 +129,8 @@ def test_every_algorithm_trains_the_loss_reward_and_network_of_a_subclass(name):
             return loss - learner.params["pull"]["weight"], stats | {"returns": targets.returns}
 
     settings = SMALL | {"batch_size_run": 4} | ({"standardise_rewards": False} if "ppo" in name else {})
+    settings |= {"use_valuenorm": False, "use_proper_time_limits": False} if name == "happo" else {}
+    settings |= {"use_valuenorm": False} if name.startswith("mat") else {}
     result = jaxmarl.train(Treadmill(truncates=True), Own, t_max=12, progress=False, **settings)
     assert result.final("returns") == {0: pytest.approx(5)} and result.final("return_mean") == {0: 1}
     assert result.params()["pull"]["weight"] > 0

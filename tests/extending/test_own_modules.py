@@ -8,7 +8,7 @@ import optax
 import pytest
 
 import jaxmarl
-from jaxmarl.algorithms import VDN
+from jaxmarl.algorithms import VDN, Timestep
 from jaxmarl.algorithms.state import Clock
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.packing import Layout
@@ -118,7 +118,8 @@ def test_each_agent_has_its_own_draws_in_training_and_dropout_is_off_in_tests():
 
     env, key = Recall(), jax.random.PRNGKey(0)
     agents = VDN(agent=Dropping()).agents(env.spec)
-    inputs = {}, agents.initial_hidden(), env.observe(jnp.array([0, 0])), jnp.full(3, -1), key
+    now = Timestep(env.observe(jnp.array([0, 0])), jnp.full(3, -1), jnp.zeros(3, int), key)
+    inputs = {}, agents.initial_hidden(), now
     assert (agents.step(*inputs, training=False).hidden == 1).all()
     dropped = np.asarray(agents.step(*inputs, training=True).hidden)
     assert set(dropped.ravel()) == {0, 2} and len(np.unique(dropped, axis=0)) == 3

@@ -34,7 +34,7 @@ def on_a_batch(env, algo, form, function, count=5):
         state = algo.init(env.spec, key)
         state = state._replace(target=algo.init(env.spec, key + 1).target)
         episodes = played(env, algo, state.params, key, count)
-        layout = layout_of(form, count if algo.on_policy else 2, env.spec.episode_limit + 1)
+        layout = layout_of(form, count if algo.feed.on_policy else 2, env.spec.episode_limit + 1)
         return function(state, Batch(episodes, env.observe, layout, key))
 
     return as_one_seed(of_seed, jax.random.PRNGKey(0))
@@ -115,7 +115,7 @@ def as_a_loss_of_steps_and_of_the_batch(name):
     class BySteps(Base):
         def loss(self, learner, step, targets):
             loss, stats = super().loss(learner, step, targets)
-            outputs = step.logits if self.on_policy else step.all_q
+            outputs = step.logits if self.feed.on_policy else step.all_q
             return loss + term(learner.params, step.hidden, outputs), stats
 
     class ByBatch(Base):

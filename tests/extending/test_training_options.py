@@ -8,9 +8,8 @@ import optax
 import pytest
 
 import jaxmarl
-from jaxmarl.algorithms import VDN
+from jaxmarl.algorithms import VDN, Buffer, Prioritised, Sample
 from jaxmarl.cli import run
-from jaxmarl.data.replay import draw_by_priority, with_errors
 from tests.learning.probes import Recall, Treadmill
 from tests.runs.small import TINY, arguments, assert_same_run, timeless
 
@@ -108,10 +107,13 @@ def test_a_callback_that_raises_loses_nothing(tmp_path):
 
 
 def test_episodes_are_drawn_by_priority_and_weighted_against_it():
-    index, weights = draw_by_priority(jax.random.key(0), jnp.array([1.0, 4, 9, 0]), 6000, alpha=0.5, beta=1)
+    feed = Prioritised(4, 6000, alpha=0.5, beta=1)
+    index, weights = feed.draw(Buffer(None, 3, jnp.array([1.0, 4, 9, 0])), jax.random.key(0), 0)
     np.testing.assert_allclose(np.bincount(index, minlength=4) / 6000, [1 / 6, 2 / 6, 3 / 6, 0], atol=0.02)
     np.testing.assert_allclose(weights, 1 / (index + 1), rtol=1e-6)
-    updated = with_errors(jnp.array([5.0, 5, 5]), jnp.array([0, 2, 2]), jnp.array([0.0, 1, 2]))
+    updated = feed.learnt(
+        Buffer(None, 3, jnp.array([5.0, 5, 5])), Sample(jnp.array([0, 2, 2])), {}, jnp.array([0.0, 1, 2])
+    )
     assert updated.tolist() == pytest.approx([1e-6, 5, 2 + 1e-6])
 
 

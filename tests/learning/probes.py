@@ -70,4 +70,5 @@ class Treadmill:
 
 def played(env, algo, params, key, count, training=True):
     """Episodes from the start of training, when the agents act at random. It needs the seeds' `vmap`."""
-    return play(env, Actor(algo, env.spec), ActingState({}, params), key, count, training)[0]
+    episodes = play(env, Actor(algo, env.spec), ActingState({}, params), key, count, training)[0]
+    return episodes if algo.feed.on_policy else episodes._replace(key=None)

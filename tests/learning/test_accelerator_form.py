@@ -88,6 +88,7 @@ SMALL = {"batch_size": 4, "batch_size_run": 2, "rnn_hidden_dim": 8, "env_args.st
 
 
 CASES = [("qmix", "MMM2"), ("coma", "3m"), ("mappo", "so_many_baneling")]
+CASES += [(name, "3m") for name in ("mat", "mat_dec", "happo", "pqn_vdn")]
 
 
 @pytest.mark.slow

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import jaxmarl
-from jaxmarl.algorithms import ALGORITHMS, Decision, Learner
+from jaxmarl.algorithms import ALGORITHMS, Decision, Learner, ValueBased
 from jaxmarl.algorithms.exploration import epsilon_greedy, sample
 from jaxmarl.algorithms.state import Clock
+from jaxmarl.config.forks import FORKS
 from jaxmarl.config.run_config import resolve
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.episodes import Timestep
@@ -26,7 +27,7 @@ from tests.learning.probes import Recall, Treadmill, played
 from tests.marks import slow_except
 from tests.trainers import sums_of_a_test
 
-LEARNERS = [name for name, cls in ALGORITHMS.items() if cls.learns]
+LEARNERS = [name for name, cls in ALGORITHMS.items() if cls.learns and name not in FORKS["algorithms"]]
 SMALL = {
     "gamma": 0.8, "lr": 5e-3, "critic_lr": 2e-3, "optimizer": "adam", "rnn_hidden_dim": 16, "batch_size": 32,
     "batch_size_run": 32, "updates_per_episode": 1 / 16, "buffer_size": 512, "epsilon_anneal_time": 5000,
@@ -44,10 +45,9 @@ def start_value(algo, env, params):
     n = env.spec.n_agents
     view = env.observe(env.reset(jax.random.key(0))[1].snapshot)
     timestep = Timestep(view, jnp.full(n, -1), jnp.zeros(n, int), jax.random.PRNGKey(0))
-    if algo.on_policy:
+    if not isinstance(algo, ValueBased):
         agents = algo.agents(env.spec)
-        inputs = agents.initial_hidden(), view, timestep.last_actions, timestep.key
-        logits = agents.step(params["agent"], *inputs, training=False).outputs
+        logits = agents.step(params["agent"], agents.initial_hidden(), timestep, training=False).outputs
         actions = jnp.where(view.avail_actions, logits, -jnp.inf).argmax(-1)
         values = algo.criticise(env.spec, params, timestep._replace(actions=actions))
         return values[0, actions[0] if values.shape[1] > 1 else 0]
@@ -115,7 +115,7 @@ def test_garbage_in_the_padding_changes_nothing(case):
             actions=jnp.where(beyond[..., None] > 0, 77 * garbage, episodes.actions),
             reward=jnp.where(beyond >= 0, junk, episodes.reward + 1),
         )
-        layout = layout_of(form, 6 if algo.on_policy else 4, 3)
+        layout = layout_of(form, 6 if algo.feed.on_policy else 4, 3)
         layout = layout._replace(block=2) if not layout.whole_episodes else layout
         return algo.update(env.spec, learner, Batch(episodes, lambda view: view, layout, key), Clock(0, 0))
 

@@ -18,7 +18,6 @@ from jaxmarl.config.run_config import resolve
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.packing import Layout
 from jaxmarl.data.seeds import SEEDS
-from jaxmarl.training.loop import Loop
 from tests.learning.probes import Recall, played
 from tests.learning.test_loop import Counter
 from tests.marks import slow_except
@@ -91,7 +90,7 @@ def test_the_check_draws_a_dead_team():
 )
 def test_updates_are_earned_exactly(algo, ratio):
     episodes = [0, 3, 9999, 10_008, 32_767, 32_768, 100_000, 1_234_567]
-    earned = Loop(Recall(), algo, 1)._earned(jnp.array(episodes))
+    earned = algo.feed.due(0, jnp.array(episodes))
     assert earned.tolist() == [int(count * fractions.Fraction(ratio)) for count in episodes]
 
 
@@ -126,7 +125,8 @@ def test_an_episode_starts_afresh_whatever_is_first_says():
 )
 def test_pymarls_form_makes_one_update_a_rollout_under_a_preset(words, ratio):
     assert (
-        resolve(translate("qmix", "sc2", ["backend=sim", *words.split()]).settings).algo.update_ratio == ratio
+        resolve(translate("qmix", "sc2", ["backend=sim", *words.split()]).settings).algo.updates_per_episode
+        == ratio
     )
 
 

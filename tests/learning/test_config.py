@@ -4,6 +4,7 @@ import pytest
 
 import jaxmarl_envs
 from jaxmarl import InputError
+from jaxmarl.algorithms import Fresh
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.pymarl import translate
 from jaxmarl.config.run_config import resolve
@@ -45,7 +46,7 @@ def test_values_are_typed_and_the_user_outranks_the_preset():
         "a,é(1)",
         {"reward_sparse": True},
     )
-    assert (run.algo.lr, run.algo.batch_size, run.algo.td_lambda, run.algo.update_ratio) == (
+    assert (run.algo.lr, run.algo.batch_size, run.algo.td_lambda, run.algo.updates_per_episode) == (
         3e-4,
         64,
         0.3,
@@ -103,7 +104,7 @@ def test_pymarls_command_line():
     command = translate("qmix_beta", "sc2", words)
     run = resolve(command.settings)
     assert (run.map, run.t_max, run.algo.double_q, run.algo.hypernet_layers) == ("2s3z", 50_000, False, 1)
-    assert (run.algo.batch_size_run, run.algo.update_ratio) == (8, 1 / 8)
+    assert (run.algo.batch_size_run, run.algo.updates_per_episode) == (8, 1 / 8)
     assert [note.split()[0] for note in command.notes] == ["use_cuda", "updates_per_episode=1/8,"]
     assert resolve(translate("qmix", "sc2", ["with", "mixer=vdn", "backend=sim"]).settings).algo_name == "vdn"
 
@@ -119,9 +120,9 @@ def test_pymarls_command_line_means_the_real_game_and_drops_no_key():
     [
         ("qmix", "agent=rnn mac=basic_mac learner=q_learner critic_lr=1e-3", {"algo_name": "qmix"}),
         ("qtran", "mixer=qtran_base", {"algo_name": "qtran"}),
-        ("qmix_beta", "mixer=None", {"algo_name": "iql", "update_ratio": 1 / 8}),
-        ("qmix", "algo.batch_size_run=4", {"update_ratio": 1 / 4}),
-        ("coma", "buffer_size=4 batch_size=4 batch_size_run=4", {"update_ratio": 1 / 4}),
+        ("qmix_beta", "mixer=None", {"algo_name": "iql", "updates_per_episode": 1 / 8}),
+        ("qmix", "algo.batch_size_run=4", {"updates_per_episode": 1 / 4}),
+        ("coma", "buffer_size=4 batch_size=4 batch_size_run=4", {"feed": Fresh(4)}),
         ("qmix", "checkpoint_path=models save_replay=True", {"evaluate": True}),
     ],
 )

@@ -59,7 +59,7 @@ def test_every_accepted_pair_has_the_values_of_its_files(fork, name):
         expected |= files["algs"][name]
         terms = in_their_terms(config)
         assert {key: terms[key] for key in expected} == expected, env
-        assert config.algo.update_ratio == 1 / expected["batch_size_run"] and not config.notes
+        assert config.algo.feed.due(0, 100 * expected["batch_size_run"]) == 100 and not config.notes
         assert config.pool.epymarl_endings == (env in ("gymma", "smaclite"))
 
 

@@ -58,14 +58,14 @@ def values(config, keys):
         ),
         (
             "qmix_high_sample_efficiency sc2",
-            {"batch_size": 64, "update_ratio": 1 / 4, "td_lambda": 0.5, "lr": 1e-3},
+            {"batch_size": 64, "updates_per_episode": 1 / 4, "td_lambda": 0.5, "lr": 1e-3},
         ),
         ("qmix sc2", {"optimizer": "rmsprop", "use_rnn": True}),
         (
             f"qmix gymma {FORAGING}",
             {"optimizer": "adam", "use_rnn": False, "backend": "host", "test_nepisode": 100},
         ),
-        ("qmix sc2_gen_zerg", {"preset": "pymarl2", "td_lambda": 0.4, "update_ratio": 1 / 4}),
+        ("qmix sc2_gen_zerg", {"preset": "pymarl2", "td_lambda": 0.4, "updates_per_episode": 1 / 4}),
     ],
 )
 def test_their_keys_mean_what_they_mean_there(command, expected):

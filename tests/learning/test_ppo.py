@@ -58,8 +58,8 @@ def test_each_epoch_deals_whole_chunks_into_equal_parts():
     def deal():
         episodes = Episodes(None, None, jnp.zeros((4, 9)), lengths, jnp.ones(4, bool))
         batch = Batch(episodes, None, Layout(2, 1, False, True), jax.random.key(0))
-        parts = Minibatches(batch, 3, 2)
-        masks = jax.vmap(lambda count: parts.part(*jnp.divmod(count, 2)).mask)(jnp.arange(8))
+        parts = Minibatches(batch, 3)
+        masks = jax.vmap(lambda count: parts.part(2, count).batch.mask)(jnp.arange(8))
         return masks, batch.mask, 10 * batch.episode + batch.t // 3
 
     masks, played, chunk = (np.asarray(x[0]) for x in jax.jit(jax.vmap(deal, axis_name=SEEDS, axis_size=1))())

@@ -9,9 +9,10 @@ import jaxmarl_envs
 from jaxmarl.algorithms import QMIX
 from jaxmarl.algorithms.state import Clock
 from jaxmarl.data.batch import Batch
+from jaxmarl.data.buffer import Buffer
 from jaxmarl.data.episodes import Episodes
+from jaxmarl.data.feeds import Prioritised, Replay, Sample
 from jaxmarl.data.packing import Layout, pack
-from jaxmarl.data.replay import Replay, draw_by_priority, with_errors
 from jaxmarl.data.trees import entry, size_in_bytes
 from jaxmarl.training.loop import Loop
 from tests.forms import as_one_seed, layout_of
@@ -26,14 +27,14 @@ def numbered(numbers):
 
 
 def test_the_ring_overwrites_the_oldest_and_skips_what_is_not_kept():
-    replay = Replay(numbered([0] * 4), jnp.int32(0)).add(numbered([1, 2, 3]), jnp.ones(3, bool))
-    replay = replay.add(numbered([4, 5, 6]), jnp.array([True, False, True]))
+    replay = Buffer(numbered([0] * 4), jnp.int32(0)).add(numbered([1, 2, 3]), jnp.bool_(True))
+    replay = replay.add(numbered([5, 7]), jnp.bool_(False)).add(numbered([4, 6]), jnp.bool_(True))
     assert replay.episodes.length.tolist() == [6, 2, 3, 4] and replay.added == 5
 
 
 def test_samples_are_whole_distinct_uniform_and_from_filled_timesteps():
-    replay = Replay(numbered([0] * 20), jnp.int32(0)).add(numbered(range(1, 9)), jnp.ones(8, bool))
-    drawn = jax.vmap(lambda key: entry(replay.episodes, replay.draw(key, 4)))(
+    replay = Buffer(numbered([0] * 20), jnp.int32(0)).add(numbered(range(1, 9)), jnp.bool_(True))
+    drawn = jax.vmap(lambda key: entry(replay.episodes, Replay(20, 4).draw(replay, key, 0).places))(
         jax.random.split(jax.random.key(0), 4000)
     )
     assert (drawn.snapshot == drawn.length[..., None]).all() and (np.diff(np.sort(drawn.length)) > 0).all()
@@ -42,13 +43,14 @@ def test_samples_are_whole_distinct_uniform_and_from_filled_timesteps():
 
 def test_a_prioritised_replay_draws_by_priority_and_weighs_each_episode_against_that():
     priorities = jnp.array([1.0, 4, 16, 0, 0])  # with α = ½, the chances are 1, 2 and 4 in 7
-    index, importance = draw_by_priority(jax.random.key(0), priorities, 7000, alpha=0.5, beta=1.0)
+    buffer, key = Buffer(None, 3, priorities), jax.random.key(0)
+    index, importance = Prioritised(5, 7000, alpha=0.5, beta=1.0).draw(buffer, key, 0)
     np.testing.assert_allclose(np.bincount(index) / 1000, [1, 2, 4], atol=0.15)
     np.testing.assert_allclose(importance, np.array([1, 0.5, 0.25])[index], rtol=1e-6)
-    index, importance = draw_by_priority(jax.random.key(0), priorities, 20, alpha=1.0, beta=0.5)
+    index, importance = Prioritised(5, 20, alpha=1.0, beta=0.0, beta_anneal_time=8).draw(buffer, key, 4)
     np.testing.assert_allclose(importance, np.array([1, 0.5, 0.25])[index], rtol=1e-6)
 
-    updated = with_errors(priorities, jnp.array([2, 1, 1]), jnp.array([0.0, 3, 2]))
+    updated = Prioritised().learnt(buffer, Sample(jnp.array([2, 1, 1])), {}, jnp.array([0.0, 3, 2]))
     assert updated.tolist() == pytest.approx([1, 3, 1e-6, 0, 0], rel=1e-5)
 
 
@@ -113,5 +115,5 @@ def test_packing_holds_every_timestep_once_and_in_order(lanes):
 @pytest.mark.parametrize(("name", "most"), [("2s3z", 140e6), ("27m_vs_30m", 1.3e9)])
 def test_five_thousand_episodes_fit_with_nothing_rounded(name, most):
     replay = Loop(jaxmarl_envs.make(name), QMIX(), 32).shapes.replay
-    assert replay.capacity == 5000 and size_in_bytes(replay) <= most
+    assert len(replay.episodes.length) == 5000 and size_in_bytes(replay) <= most
     assert {x.dtype.name for x in jax.tree.leaves(replay) if x.dtype.kind not in "iub"} == {"float32"}

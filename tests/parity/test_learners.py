@@ -183,7 +183,7 @@ def check_recording(path, form, compiler_options=None):
     sizes = (config[key] for key in ("n_agents", "n_actions", "obs_shape", "state_shape"))
     count, timesteps = episodes.reward.shape
     spec, algo = EnvSpec(*sizes, timesteps - 1), with_gradient_spy(algorithm_of(config))
-    layout = layout_of(form, count if algo.on_policy else 2, timesteps)
+    layout = layout_of(form, count if algo.feed.on_policy else 2, timesteps)
 
     @functools.partial(jax.jit, compiler_options=compiler_options)
     def three_updates(episodes):

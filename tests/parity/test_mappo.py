@@ -5,26 +5,24 @@ import json
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax.traverse_util import unflatten_dict
 
 from jaxmarl.algorithms import MAPPO
-from jaxmarl.algorithms.moments import ValueNorm
 from jaxmarl.algorithms.state import Clock
 from jaxmarl.config.algorithm_settings import settings_of
 from jaxmarl.config.run_config import resolve
 from jaxmarl.data.batch import Batch
-from jaxmarl.data.episodes import Episodes
 from jaxmarl.data.seeds import SEEDS
-from jaxmarl_envs import EnvSpec, View
+from jaxmarl_envs import EnvSpec
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.mappo_features import MappoFeatures
 from jaxmarl_envs.smac.scenario_file import load_scenario
 from jaxmarl_envs.smac.terrain import Terrain
 from tests.forms import layout_of
 from tests.marks import slow_except
+from tests.parity.ppo_recordings import assert_value_norm, episodes_of
 from tests.parity.smac_recordings import tables_of
 from tests.parity.test_learners import assert_close, with_gradient_spy
 
@@ -74,16 +72,6 @@ def algorithm_of(config):
     given = {key: value for key, value in config.items() if key not in (*NOT_SETTINGS, *SIZES)}
     algo = resolve({"algo": "mappo", "preset": "yu", "obs_agent_id": False, **given}).algo
     return with_gradient_spy(WholeInputs(**settings_of(algo)))
-
-
-def episodes_of(recording):
-    field = {key.removeprefix("batch/"): value for key, value in recording.items()}
-    alive = field["alive"] > 0
-    state = field["critic_input"].reshape(*alive.shape[:2], -1)
-    view = View(field["obs"], state, field["avail_actions"] > 0, alive, np.zeros_like(alive))
-    terminated = field["terminated"].any((1, 2))
-    episodes = Episodes(view, field["actions"][..., 0], field["reward"][..., 0], field["length"], terminated)
-    return jax.tree.map(jnp.asarray, episodes)
 
 
 CASES = [(path, form) for form in ("kernel-lanes", "jax-rows", "accelerator") for path in UPDATES]
@@ -137,10 +125,7 @@ def test_updates(case):
     for update in range(3):
         state, prefix = jax.tree.map(lambda x, i=update: x[i], states), f"after{update + 1}"
         assert_close(state.params, weights(recording, prefix), atol=2e-5)
-        names = "running_mean", "running_mean_sq", "debiasing_term"
-        assert_close(
-            state.extra[1], ValueNorm(*(recording[f"{prefix}/value_norm/{x}"] for x in names)), atol=0
-        )
+        assert_value_norm(state, recording, prefix)
 
 
 @pytest.mark.parametrize("case", slow_except(INPUTS[-2:-1], INPUTS), ids=lambda case: case[1])

@@ -80,12 +80,12 @@ def test_runs_of_format_2_evaluate_and_resume_as_they_did_in_that_release(name, 
         assert row.pop("step", 0) <= row["t_env"] and row == pytest.approx(theirs, rel=2e-3, abs=1e-4)
 
 
-def test_a_checkpoint_has_the_names_of_layout_3(tmp_path):
+def test_a_checkpoint_has_the_names_of_layout_4(tmp_path):
     """If this fails, raise `LAYOUT_VERSION` and add a migration. Users' checkpoints have these names."""
     folder = shutil.copytree(VERSION_1, tmp_path / "run")
     jaxmarl.train(resume=folder, t_max=2040, progress=False)
     with np.load(max(folder.glob("checkpoints/group_0/state_*"))) as arrays:
-        assert json.loads(arrays["notes.json"])["layout"] == 3
+        assert json.loads(arrays["notes.json"])["layout"] == 4
         assert {name.partition("/")[0] for name in arrays} == {
             *("notes.json", "key", "params", "target_params", "optimiser", "last_target_update"),
             *("replay", "episodes_stored", "t_env", "episode", "updates", "diverged", "outcome_sums"),

@@ -12,8 +12,8 @@ from gymnasium import spaces
 from jaxmarl_common.code_digest import code_digests
 from jaxmarl_common.errors import InputError, require, unknown_name
 from jaxmarl_envs.pool.games import OneGame
-from jaxmarl_envs.pool.imported import PETTINGZOO_ID
 from jaxmarl_envs.pool.pettingzoo_game import PettingZooGame
+from jaxmarl_envs.pool.settings import PETTINGZOO_ID
 from jaxmarl_envs.pool.view_records import describe
 
 

@@ -15,8 +15,6 @@ from jaxmarl_common.errors import InputError, require, require_extra
 from jaxmarl_envs.pool.games import Launcher, OneGame
 from jaxmarl_envs.pool.view_records import describe
 
-PETTINGZOO_ID = re.compile(r"pz-(\w+)-.+")  # EPyMARL registers PettingZoo's environments under such ids
-
 
 def is_gymnasium_id(name: str) -> bool:
     """Such as `lbforaging:Foraging-8x8-2p-1f-v3`, whose first part names the module that registers it."""

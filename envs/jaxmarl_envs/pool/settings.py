@@ -1,8 +1,11 @@
 """The `pool.` settings of a run."""
 
 import dataclasses
+import re
 
 from jaxmarl_common.errors import require
+
+PETTINGZOO_ID = re.compile(r"pz-(\w+)-.+")  # EPyMARL registers PettingZoo's environments under such ids
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -153,6 +153,11 @@ class Features:
 
     def _surroundings(self, table: UnitTable, avail: Array) -> Columns:
         columns = {name: avail[:, NORTH + i, None] for i, name in enumerate(_COMPASS)}
+        return columns | self._terrain(table, self.flags.obs_pathing_grid, self.flags.obs_terrain_height)
+
+    def _terrain(self, table: UnitTable, walkability: bool, heights: bool) -> Columns:
+        """Samples around each agent, in columns of [N, 1]."""
+        columns: Columns = {}
         x, y = table.x[: self.n, None].astype(int), table.y[: self.n, None].astype(int)
         terrain, stride = self.scenario.terrain, int(self.flags.move_amount)
 
@@ -162,9 +167,9 @@ class Features:
                 for name, (east, north) in points.items()
             }
 
-        if self.flags.obs_pathing_grid:
+        if walkability:
             columns |= samples("walkable", terrain.walkable, AROUND)
-        if self.flags.obs_terrain_height:
+        if heights:
             columns |= samples("height", terrain.height, AROUND | {"here": (0, 0)})
         return columns
 

@@ -37,6 +37,7 @@ class Flags:
     # Not in SMAC either: the observation, and the agent-specific state, of MAPPO's own copy of it.
     obs_mappo: bool = False
     use_state_agent: bool = False
+    state_happo: bool = False  # the state of the whole team in HAPPO's copy
 
     # The rest are for SMACv2's scenarios alone, and have the values of its standard ones.
     use_unit_ranges: bool = True
@@ -58,6 +59,11 @@ class Flags:
         return FIRST_TURN + self.conic_fov * self.num_fov_actions
 
     @property
+    def of_mappos_copy(self) -> list[str]:
+        """Those that are on, of the flags that choose another project's features."""
+        return [name for name in ("obs_mappo", "use_state_agent", "state_happo") if getattr(self, name)]
+
+    @property
     def changed(self) -> dict[str, float | bool]:
         """Those that are not at their defaults."""
         return {key: value for key, value in vars(self).items() if value != getattr(Flags, key)}
@@ -65,12 +71,12 @@ class Flags:
     def __post_init__(self) -> None:
         require(1 <= self.step_mul <= 10**6, "step_mul must be at least 1, and at most a million")
         require(0 < self.move_amount <= 10**6, "move_amount must be positive, and at most a million")
-        if self.obs_pathing_grid or self.obs_terrain_height:
+        if self.obs_pathing_grid or self.obs_terrain_height or self.state_happo:
             require(self.move_amount % 1 == 0, "terrain observations need a whole move_amount")
-        require(
-            not (self.use_state_agent and self.obs_instead_of_state),
-            "use_state_agent and obs_instead_of_state both replace the state",
-        )
+        states = [
+            name for name in ("use_state_agent", "state_happo", "obs_instead_of_state") if getattr(self, name)
+        ]
+        require(len(states) < 2, f"{' and '.join(states[:2])} both replace the state")
         require(0 <= self.prob_obs_enemy <= 1, "prob_obs_enemy must be from 0 to 1")
         require(self.min_attack_range >= 0, "min_attack_range must not be negative")
         require(1 <= self.num_fov_actions <= 360, "num_fov_actions must be from 1 to 360")

@@ -32,9 +32,7 @@ class SmacInterface:
 
     def __init__(self, scenario: Scenario, flags: Flags) -> None:
         self.name, self.scenario, self.flags = scenario.name, scenario, flags
-        self.features = (MappoFeatures if flags.obs_mappo or flags.use_state_agent else Features)(
-            scenario, flags
-        )
+        self.features = (MappoFeatures if flags.of_mappos_copy else Features)(scenario, flags)
         self.spec = self.features.spec
         self.obs_names, self.state_names = self.features.obs_names, self.features.state_names
 

@@ -34,8 +34,8 @@ def flags_for(scenario: Scenario, arguments: Mapping[str, Any], prefix: str = ""
         "reward_regeneration" not in arguments, f"SMACv2 has no {prefix}reward_regeneration: it pays none"
     )
     require(
-        not (flags.obs_mappo or flags.use_state_agent),
-        f"{prefix}obs_mappo and {prefix}use_state_agent need fixed armies, and {scenario.name} draws them",
+        not flags.of_mappos_copy,
+        f"{prefix}obs_mappo, use_state_agent and state_happo need fixed armies, unlike {scenario.name}",
     )
     if scenario.draws.health:
         require(flags.reward_only_positive, f"the capability health needs {prefix}reward_only_positive")
