@@ -163,10 +163,10 @@ class _Describer:
         ):  # it may be a user's class that `nn.scan` or `nn.remat` has wrapped
             own = tuple(base for base in cls.__mro__ if not self._is_library(base.__module__))
             return _package(cls.__module__), cls.__name__, self.describe(own[:1])
-        used = {name for base in cls.__mro__ for x in vars(base).values() for name in self._names(x)}
+        used = {name for base in cls.__mro__ for x in _members(base).values() for name in self._names(x)}
         values = {
             name: value
-            for name, value in vars(cls).items()
+            for name, value in _members(cls).items()
             if self._own_code(value)
             or isinstance(value, functools.partialmethod)
             or (name in used and not name.startswith("__"))
@@ -266,6 +266,11 @@ class _Describer:
         path = Path(file or getattr(sys.modules.get(module or ""), "__file__", None) or "")
         is_installed = path.is_relative_to(sysconfig.get_path("purelib")) or "site-packages" in path.parts
         return package != self._own_package and is_installed
+
+
+def _members(cls: type) -> dict[str, Any]:
+    """From Python 3.14 on, a class also holds a function that computes its annotations."""
+    return {name: value for name, value in vars(cls).items() if not name.startswith("__annotate")}
 
 
 def _pickled(value: Any) -> dict[str, Any]:

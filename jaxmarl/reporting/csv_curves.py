@@ -4,6 +4,7 @@ import collections
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -65,7 +66,7 @@ def csv_curves(path: Path) -> Iterator[Curve]:
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row with its line's number. The header is the first line that names the columns."""
     try:
-        lines = path.read_text("utf-8-sig").splitlines(keepends=True)
+        lines = unicodedata.normalize("NFC", path.read_text("utf-8-sig")).splitlines(keepends=True)
     except UnicodeDecodeError:
         raise InputError("it is not in UTF-8; save it as CSV in that encoding") from None
     for start, line in enumerate(lines):

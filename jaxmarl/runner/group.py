@@ -31,6 +31,11 @@ from jaxmarl_envs.pool.pool import Pool
 _SHARE_OF_SAVING = 0.04  # of the time. With the first and the last save, a long run stays within 5%
 
 
+def wait_after_save(save_s: float, interval_s: float) -> float:
+    """An interval of 0 asks for a save at every chance."""
+    return interval_s and max(interval_s, save_s / _SHARE_OF_SAVING - save_s)
+
+
 @dataclasses.dataclass
 class Opened:
     """What a run has before it trains."""
@@ -151,8 +156,7 @@ class Group:
             state, begun = jax.block_until_ready(self._trainer.state), time.monotonic()
             with stop.saving():
                 self._checkpoints.save(self._program, state, progress._replace(wall_s=wall_s))
-            cost = time.monotonic() - begun
-            interval = interval and max(interval, cost / _SHARE_OF_SAVING - cost)
+            interval = wait_after_save(time.monotonic() - begun, interval)
         self._saved, self._next_save, stop.has_unsaved_work = progress, time.monotonic() + interval, False
 
     def _begin(self) -> None:
