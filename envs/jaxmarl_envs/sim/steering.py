@@ -31,6 +31,7 @@ ANTICIPATION = 0.9  # the share of the other's velocity that it reckons with
 CORE = 0.6  # the share of their sum of radii within which two centres are on course to collide
 # It swerves to the right unless the other would pass on that side by more than these shares of the core.
 LEFT_IF_HEAD_ON, LEFT_IF_CROSSING = 0.3, 0.95
+_MORE_THAN_VOTES = 1024.0
 
 
 class Way(NamedTuple):
@@ -87,8 +88,11 @@ def _look_around(allied: Array, *fields: Array) -> tuple[Array, Array, Array, Ar
     apart = unit.radius[:, None] + unit.radius - SLACK
     off_x, off_y = dx - (unit.way_x * unit.to_goal)[:, None], dy - (unit.way_y * unit.to_goal)[:, None]
     on_goal = firm & (off_x * off_x + off_y * off_y < apart * apart)
-    touches = jnp.where(on_goal & (dx * dx + dy * dy < (apart + TOUCH) ** 2), 1.0, 0).max(1)
-    return *_hidden_angles(unit, firm & ~on_goal, dx, dy), _swerves(unit, walking, dx, dy), touches
+    touches = on_goal & (dx * dx + dy * dy < (apart + TOUCH) ** 2)
+    # One sum gives both counts, which spares a pass over the pairs.
+    both = jnp.where(touches, _MORE_THAN_VOTES, _swerves(unit, walking, dx, dy)).sum(1)
+    touched = jnp.round(both / _MORE_THAN_VOTES)
+    return *_hidden_angles(unit, firm & ~on_goal, dx, dy), both - _MORE_THAN_VOTES * touched, touched
 
 
 def _hidden_angles(unit: _Walkers, firm: Array, dx: Array, dy: Array) -> tuple[Array, Array]:
@@ -119,7 +123,7 @@ def _hidden_angles(unit: _Walkers, firm: Array, dx: Array, dy: Array) -> tuple[A
 
 
 def _swerves(unit: _Walkers, walking: Array, dx: Array, dy: Array) -> Array:
-    """For each unit, a sum over the `walking` ones that it is about to hit: 1 for left, -1 for right."""
+    """For each unit, a vote for each of the `walking` ones that it is about to hit: 1 is left, -1 right."""
     closing_x, closing_y = (
         (way * unit.speed)[:, None] - ANTICIPATION * way * unit.speed for way in (unit.way_x, unit.way_y)
     )
@@ -132,4 +136,4 @@ def _swerves(unit: _Walkers, walking: Array, dx: Array, dy: Array) -> Array:
     crossing = abs(unit.way_x[:, None] * unit.way_y - unit.way_y[:, None] * unit.way_x)
     margin = LEFT_IF_HEAD_ON + (LEFT_IF_CROSSING - LEFT_IF_HEAD_ON) * crossing
     goes_left = (across < 0) & (across * across > margin * margin * core)
-    return jnp.where(collides, jnp.where(goes_left, 1.0, -1.0), 0).sum(1)
+    return jnp.where(collides, jnp.where(goes_left, 1.0, -1.0), 0)
