@@ -138,6 +138,12 @@ class ModuleController:
     def unroll(
         self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout, training: bool = True
     ) -> Unrolled:
+        if vars(type(self.network)).get("takes_many_steps"):  # a built-in one, with no memory and no draws
+            views, key = each_timestep(self._view)(timesteps), timesteps.key[0, 0]
+            (_, outputs, extra), sown = call(
+                self.network, params, key, training, (), views, timesteps.actions, method="with_actions"
+            )
+            return (), Steps((), outputs, sown, extra)
         return along_lanes(lambda state, now: self.step(params, state, now, training), hidden, timesteps)
 
     def _view(self, now: Timestep) -> ControllerView:

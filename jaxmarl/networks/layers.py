@@ -30,6 +30,18 @@ def biased(x: Array, bias: Array) -> Array:
 biased.defvjp(lambda x, bias: (x + bias, None), lambda _, grad: (grad, jnp.ones(len(grad)) @ grad))
 
 
+@jax.custom_vjp
+def scaled(x: Array, scale: Array) -> Array:
+    """`x * scale` for many rows, with the same kind of gradient."""
+    return x * scale
+
+
+scaled.defvjp(
+    lambda x, scale: (x * scale, (x, scale)),
+    lambda kept, grad: (grad * kept[1], jnp.ones(len(grad)) @ (grad * kept[0])),
+)
+
+
 def dense_relu(layer: Dense, x: Array) -> Array:
     """`relu(dense(x))` for many rows, in the form that a GPU runs as one kernel.
 

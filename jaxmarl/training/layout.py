@@ -27,7 +27,7 @@ _GAMES_AT_ONCE = 16
 _BLOCK = 16
 # Of PPO's chunks at a time: on a CPU, the timesteps of all agents, and on an accelerator, those of a team.
 _CPU_CHUNK_ROWS, _ACCELERATOR_CHUNK_STEPS = 640, 2000
-_KERNEL_CHUNK_ROWS = 960
+_KERNEL_CHUNK_ROWS, _CONTROLLER_CHUNK_ROWS = 960, 320  # a transformer keeps more for each row
 _LANES_FOR_STEPS = 32  # on an accelerator, where a batch is sized in steps
 # Two episodes share most lanes. A few spare lanes let the longest episodes, which set the rows, lie alone.
 _LANES_PER_EPISODE = 7 / 12
@@ -51,12 +51,15 @@ def for_cpu(algo: Algorithm, spec: EnvSpec, kernel: str | None) -> Layout:
         return _sized_in_steps(algo, spec, layout.lanes, layout) if algo.feed.steps else layout
 
     to_a_lane = min(max(round(algo.feed.batch_size * spec.n_agents / _CPU_ROWS), 1), _MOST_TO_A_LANE)
+    chunk_rows = _KERNEL_CHUNK_ROWS if kernel else _CPU_CHUNK_ROWS
+    if algo.controller_module is not None:
+        chunk_rows = _CONTROLLER_CHUNK_ROWS
     layout = Layout(
         lanes=algo.feed.batch_size if algo.feed.on_policy else math.ceil(algo.feed.batch_size / to_a_lane),
         block=min(_KERNEL_BLOCK, timesteps) if kernel else 1,
         keeps_activations=True,
         all_seeds_at_once=False,
-        chunk_steps=(_KERNEL_CHUNK_ROWS if kernel else _CPU_CHUNK_ROWS) // spec.n_agents,
+        chunk_steps=chunk_rows // spec.n_agents,
         kernel=kernel,
     )
     if algo.feed.steps:

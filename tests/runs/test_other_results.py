@@ -182,6 +182,8 @@ def test_a_doubtful_csv_file_is_refused_with_its_line(old, new, message, tmp_pat
 
 
 def test_a_methods_name_is_one_however_its_accents_are_encoded(tmp_path):
-    (path := tmp_path / "a.csv").write_text("map,method,step,return\n3m,\u00e9,1,2\n3m,e\u0301,2,3\n", "utf-8")
+    (path := tmp_path / "a.csv").write_text(
+        "map,method,step,return\n3m,\u00e9,1,2\n3m,e\u0301,2,3\n", "utf-8"
+    )
     (curve,) = read_curves([path], [])
     assert curve.steps.tolist() == [1, 2]
