@@ -18,7 +18,7 @@ from jaxmarl.algorithms.exploration import sample
 from jaxmarl.algorithms.state import Clock, Decision, Learner
 from jaxmarl.data.episodes import DECISION_DRAWS, Timestep
 from jaxmarl.data.linalg import without_batched_linalg
-from jaxmarl.data.trees import Params, PyTree
+from jaxmarl.data.trees import Params, PyTree, described
 from jaxmarl.networks.controllers import blank_timestep
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec, View
@@ -86,12 +86,12 @@ class Actor:
             self.require_valid(~(values >= 0), training)
 
     def check_with_actions(self) -> None:
-        """Tries once that a controller's faster method gives the outputs with which it acts."""
+        """Tries once that a controller's faster method gives the results with which it acts."""
         spec, controller = self.spec, self.algo.agents(self.spec)
 
         @jax.jit
         @without_batched_linalg
-        def both(key: Array) -> list[Array]:
+        def both(key: Array) -> list[PyTree]:
             params, blank = controller.init(key), blank_timestep(spec)
             obs, everyone = jax.random.normal(key, blank.view.obs.shape), ~blank.view.alive
             view = View(obs, blank.view.state, ~blank.view.avail_actions, everyone, everyone)
@@ -99,14 +99,19 @@ class Actor:
                 view=view, actions=jax.random.randint(key, (spec.n_agents,), 1, spec.n_actions)
             )
             ways = None, lambda _, agent: now.actions[agent]
-            return [controller.step(params, controller.initial_hidden(), now, False, x).outputs for x in ways]
+            return [controller.step(params, controller.initial_hidden(), now, False, x) for x in ways]
 
         with self.algo.precision():
             fast, played = both(jax.random.PRNGKey(0))
         tolerance = 1e-3 if self.algo.matmul_precision == "float32" else 5e-2
+
+        def agree(ours: Array, theirs: Array) -> bool:
+            expected = np.asarray(theirs, float)
+            return np.allclose(ours, expected, 0, tolerance * abs(expected).max(initial=1e-3), equal_nan=True)
+
         require(
-            not abs(fast - played).max() > tolerance * abs(played).max(),
-            "the controller's with_actions gives other outputs than its __call__ does with the same actions",
+            described(fast) == described(played) and jax.tree.all(jax.tree.map(agree, fast, played)),
+            "the controller's with_actions gives other results than its __call__ does with the same actions",
         )
 
     def act(

@@ -116,7 +116,9 @@ class Algorithm(CommonSettings):
             lambda weights: agents.batch_statistics(weights, timesteps, counts), learner.params["agent"]
         )
         grads, stats = gradient(learner._replace(params=learner.params | {"agent": weights}))
-        return grads | {"agent": pull_back((grads["agent"], jnp.ones(())))[0]}, stats | {RUNNING: sown}
+        return grads | {"agent": pull_back((grads["agent"], jnp.ones(())))[0]}, stats | {
+            f"agent_{RUNNING}": sown
+        }
 
     def apply(
         self, learner: Learner, grads: dict[str, Params], loss: Array | None = None
@@ -330,7 +332,13 @@ class Algorithm(CommonSettings):
             not self.feed.needs_errors or jnp.shape(result[1].get(PRIORITIES, 0)) == (self.feed.batch_size,),
             f"with use_per, {self.class_name}.learn must give each episode's error as {PRIORITIES!r}",
         )
-        for name in sorted(sown):
+        for name in self.built_in_networks:
+            require(
+                not has_running(result[0].params.get(name)) or f"{name}_{RUNNING}" in result[1],
+                f"{self.class_name} would never move the statistics of the {name}'s batch normalisation:"
+                f" add what it sows to the loss, as in with_sown((loss, stats), 'loss', {name}=sown)",
+            )
+        for name in sorted(sown - {RUNNING}):
             require(
                 any(key == name or key.endswith(f"_{name}") for key in result[1]),
                 f"a module sows the loss {name!r}, which {self.class_name}'s update leaves out: train it, and"

@@ -190,6 +190,10 @@ class HAPPO(MAPPO):
         require(
             self.controller is None, "HAPPO trains one agent at a time, so it takes agent= and no controller="
         )
+        require(
+            self.critic_num_mini_batch <= self.batch_size,
+            f"algo.critic_num_mini_batch exceeds algo.batch_size ({self.batch_size})",
+        )
         require(self.fixes_advantages, "HAPPO needs algo.gae_lambda or algo.normalise_advantages")
         require(
             self.hidden_sizes != () and all(type(x) is int and x > 0 for x in self.layer_sizes),
@@ -201,5 +205,6 @@ class HAPPO(MAPPO):
             super().idle_settings()
             | idle_if(self.hidden_sizes, "with algo.hidden_sizes", "rnn_hidden_dim", "num_layers")
             | idle_if(self.network != "yu", "without algo.network=yu", "hidden_sizes", "num_layers")
+            | idle_if(self.agent and self.critic, "on networks of your own", "hidden_sizes", "num_layers")
             | idle_if(self.values_the_team, "with algo.state_type=EP", "share_critic")
         )

@@ -15,6 +15,7 @@ from jaxmarl.algorithms.value_based import ValueBased
 from jaxmarl.data.trees import Params, Stats
 from jaxmarl.networks.layers import MLP
 from jaxmarl.networks.mixing import Team, blank_team
+from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import EnvSpec
 
 
@@ -79,3 +80,10 @@ class QTRAN(ValueBased):
     def _network(self) -> JointValues:
         depth = 3 if self.network_size == "big" else 2
         return JointValues((self.mixing_embed_dim,) * depth + (1,), self.qtran_arch == "qtran_paper")
+
+    def check(self) -> None:
+        super().check()
+        require(
+            self.controller is None,
+            "QTRAN reads each agent's own recurrent state, so it takes no controller=",
+        )

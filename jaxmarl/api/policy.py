@@ -83,6 +83,7 @@ class Policy:
         state: ArrayLike | None = None,
         last_actions: ArrayLike | None = None,
         is_first: ArrayLike | None = None,
+        alive: ArrayLike | None = None,
     ) -> np.ndarray:
         """Chooses the actions of one step in your own loop. Call `reset` before each episode.
 
@@ -94,6 +95,8 @@ class Policy:
             state: [state_size]. Only a learner's own `exploit` can read it.
             last_actions: int[N], if those that were played are not the ones that the policy chose.
             is_first: bool[N], for agents that begin anew within an episode, as units in MicroRTS do.
+            alive: bool[N], for a controller that reads it. By default, as in SMAC, an agent is dead if it has
+                only the first action.
 
         Returns:
             int[N].
@@ -108,7 +111,7 @@ class Policy:
             state=_array("state", state, (spec.state_size,), default=0),
             avail_actions=available,
             is_first=_array("is_first", is_first, (n,), default=0) != 0,
-            alive=available[:, 1:].any(1),  # a dead agent has only the first action
+            alive=available[:, 1:].any(1) if alive is None else _array("alive", alive, (n,)) != 0,
         )
         hidden, actions = self._memory or (first_hidden, np.full(n, -1, np.int32))
         if last_actions is not None and self._memory:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jaxmarl.algorithms import Algorithm
+from jaxmarl.algorithms import PQN, Algorithm
 from jaxmarl.algorithms.ppo import PPO
 from jaxmarl.algorithms.value_based import ValueBased
 from jaxmarl.config.forks import FORKS
@@ -77,6 +77,7 @@ def take_target_rule(settings: dict[str, Any]) -> float | None:
 
 def with_target_rule(algo: Algorithm, interval_or_tau: float) -> Algorithm:
     """Up to 1 it is a soft update's rate. Above that it counts updates, where a Q-learner counts episodes."""
+    require(not isinstance(algo, PQN), f"PQN has no target network, so no {_INTERVAL_OR_TAU}")
     if not isinstance(algo, ValueBased | PPO):
         raise InputError(f"{algo.class_name} has no {_INTERVAL_OR_TAU}; nearest: target_update_interval")
     if interval_or_tau <= 1:

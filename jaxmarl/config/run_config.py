@@ -106,10 +106,6 @@ class Config:
             self.checkpoint_path or not (self.evaluate or self.load_step),
             "evaluate and load_step need a checkpoint_path",
         )
-        require(
-            self.t_max <= (self.algo.last_step or MAX_STEPS),
-            f"t_max={self.t_max} is beyond algo.lr_anneal_time={self.algo.last_step}, where learning stops",
-        )
         require(self.algo.learns or not self.checkpoint_path, f"algo={self.algo_name} has no weights to load")
         require(
             self.algo.share_weights or not self.save_model, "save_model needs shared weights, as PyMARL has"
@@ -216,6 +212,10 @@ def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"
     )
     defaults = {"t_max": choice.cls.default_t_max} | preset_run
     config = from_mapping(Config, defaults | run | {"algo_name": choice.name})
+    require(
+        idle == "allow" or config.t_max <= (config.algo.last_step or MAX_STEPS),
+        f"t_max={config.t_max} is beyond algo.lr_anneal_time={config.algo.last_step}, where learning stops",
+    )
     if idle == "allow" or config.resume:
         return config
 
@@ -255,6 +255,10 @@ def _complete_env_args(map: Any, env_args: dict[str, Any], algo: Algorithm, pres
         for key in defaults.keys() & flags.keys():
             advice = f"make the environment with {key}={defaults[key]}, or give the map's name"
             require(flags[key] == defaults[key], f"algo={algo_name} sets {key}: {advice}")
+    require(
+        flags.get("continuing_episode", True) or not defaults.get("continuing_episode"),
+        "algo.use_proper_time_limits needs env_args.continuing_episode; turn off both or neither",
+    )
     scripted = bool(flags.get("heuristic_ai"))
     require(
         scripted or algo_name != "heuristic", "algo=heuristic needs a SMAC map, with heuristic_ai left on"

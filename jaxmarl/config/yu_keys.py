@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from jaxmarl.algorithms import Algorithm
+from jaxmarl.algorithms import HAPPO, MAT, Algorithm
 from jaxmarl.config.fork_keys import take_only_values
 from jaxmarl.config.forks import FORKS
 from jaxmarl_common.conversion import typed
@@ -46,7 +46,14 @@ def with_yus_schedule(settings: Mapping[str, Any], cls: type[Algorithm]) -> dict
         return given
     for key in keys:
         require(key not in _YU["elsewhere"], f"{key} is no setting here: {_YU['elsewhere'].get(key)}")
-    require(given.get("preset") == "yu", f"{keys[0]} is a setting of Yu et al.'s PPO, which is preset=yu")
+    require(
+        given.get("preset") == "yu" or issubclass(cls, MAT | HAPPO),  # their code is built on Yu et al.'s
+        f"{keys[0]} is a setting of Yu et al.'s PPO, which is preset=yu",
+    )
+    require(
+        not issubclass(cls, HAPPO) or not {*_YU["rollout"], "eval_interval"} & set(keys),
+        "for HAPPO, give the steps of an update as batch_steps, and those between tests as test_interval",
+    )
     take_only_values(given, _YU["only_values"], cls)
 
     if _YU["rollout"].keys() & keys:

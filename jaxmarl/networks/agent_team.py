@@ -47,6 +47,7 @@ class AgentTeam:
     obs_last_action: bool
     obs_agent_id: bool
     share_weights: bool
+    sower: Array | None = None  # the one agent whose sown values count, in place of the team's means
 
     def initial_hidden(self) -> PyTree:
         """[N, ...]."""
@@ -89,7 +90,8 @@ class AgentTeam:
     def unroll(
         self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout, training: bool = True
     ) -> Unrolled:
-        if has_stack(self.network) and (layout.kernel or len(timesteps.actions) > 1):
+        is_faster = layout.kernel or len(timesteps.actions) > 1
+        if is_faster and has_stack(self.network) and not running.wants_moments(params):  # a stack sows none
             return self._unroll_stack(params, hidden, timesteps, layout)
         encode, recur, decode = self._stages(params, training)
         encoded, first = each_timestep(encode)(timesteps)
@@ -113,7 +115,7 @@ class AgentTeam:
             return jax.tree.map(lambda x: jax.lax.dynamic_index_in_dim(x, agent, axis), tree)
 
         if not is_alone:
-            last, steps = self.unroll(params, hidden, timesteps, layout)
+            last, steps = dataclasses.replace(self, sower=agent).unroll(params, hidden, timesteps, layout)
             return last, Steps(*own((steps.hidden, steps.outputs), 2), steps.sown)  # type: ignore[call-arg]
 
         def alone(now: Timestep) -> Timestep:
@@ -225,7 +227,7 @@ class AgentTeam:
             axes = (None if self.share_weights else 0, None, 0)
             each_agent = jax.vmap(one, axes, axis_name=AGENTS, axis_size=self.spec.n_agents)
             result, sown = each_agent(params, key, arrays)
-            return result, jax.tree.map(jnp.mean, sown)
+            return result, jax.tree.map(jnp.mean, sown) if self.sower is None else entry(sown, self.sower)
 
         return team
 

@@ -115,7 +115,7 @@ def logged(taken: Collection[str], **sown: Sown) -> Stats:
     stats = {role: own.stats for role, own in sown.items()}
     names = [*taken, *(name for own in stats.values() for name in own)]
     return {
-        name if names.count(name) == 1 else f"{role}_{name}": value
+        name if names.count(name) == 1 and name != running.RUNNING else f"{role}_{name}": value
         for role, own in stats.items()
         for name, value in own.items()
     }

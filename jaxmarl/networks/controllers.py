@@ -138,7 +138,7 @@ class ModuleController:
     def unroll(
         self, params: Params, hidden: PyTree, timesteps: Timestep, layout: Layout, training: bool = True
     ) -> Unrolled:
-        if vars(type(self.network)).get("takes_many_steps"):  # a built-in one, with no memory and no draws
+        if takes_many_steps(self.network):
             views, key = each_timestep(self._view)(timesteps), timesteps.key[0, 0]
             (_, outputs, extra), sown = call(
                 self.network, params, key, training, (), views, timesteps.actions, method="with_actions"
@@ -174,6 +174,11 @@ def offers_with_actions(module: nn.Module) -> bool:
         vars(cls) for cls in type(module).__mro__ if {"__call__", "with_actions"} & vars(cls).keys()
     )
     return "with_actions" in nearest
+
+
+def takes_many_steps(module: nn.Module) -> bool:
+    """Whether its `with_actions` takes leading axes. Those of MAT do, which have no memory and no draws."""
+    return vars(type(module)).get("takes_many_steps", False)
 
 
 def check_controller(module: nn.Module) -> None:

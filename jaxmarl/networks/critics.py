@@ -77,7 +77,7 @@ class ModuleCritic:
                 f"a recurrent critic must return (hidden, values), with {described(hidden)} as at first",
             )
             result = result[1]
-        allowed = [(n,), (), self.shape] if self.shape[1] == 1 else [self.shape]
+        allowed = [(n,), (), self.shape, (1,), (1, 1)] if self.shape[1] == 1 else [self.shape]
         require(
             getattr(result, "shape", None) in allowed,
             f"the critic must return values of the shape {allowed[0]}, not {described(result)}",

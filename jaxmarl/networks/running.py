@@ -14,6 +14,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from flax.traverse_util import flatten_dict
 from jax import Array
 
 from jaxmarl.data.trees import Params
@@ -30,6 +31,13 @@ def without_running(params: Params) -> Params:
 
 def has_running(params: object) -> bool:
     return isinstance(params, dict) and RUNNING in params
+
+
+def wants_moments(params: Params) -> bool:
+    """Whether any layer sows. One whose statistics are a batch's does not, and has empty `sums`."""
+    return has_running(params) and any(
+        x.size for path, x in flatten_dict(params[RUNNING]).items() if path[-1] == "sums"
+    )
 
 
 def advanced(statistics: Params, grads: Params) -> Params:
@@ -77,9 +85,11 @@ def _record_moments(layer: nn.BatchNorm, x: Array, mask: Array | None) -> None:
     others = [axis for axis in range(x.ndim) if axis not in kept]
     mean, square = (power.mean(others, where=mask) for power in (x, x**2))
     sums: Array = layer.get_variable(COLLECTION, "sums")
+    if not sums.size:
+        return
     if average := _batch_average.get():
         mean, square = average(mean), average(square)
-        batch = {"mean": mean, "var": jnp.maximum(square - mean**2, 0), "sums": jnp.zeros(sums.shape)}
+        batch = {"mean": mean, "var": jnp.maximum(square - mean**2, 0), "sums": jnp.zeros(0)}
         for name, value in batch.items():
             layer.put_variable(COLLECTION, name, value)
     moments = jnp.stack(jnp.broadcast_arrays(1.0, mean, square, 1 - layer.momentum), axis=-1)

@@ -5,6 +5,7 @@ import math
 import jax
 
 from jaxmarl.algorithms import Algorithm
+from jaxmarl.data.feeds import Fresh
 from jaxmarl.data.packing import Layout, most_rows
 from jaxmarl.data.trees import size_in_bytes
 from jaxmarl.kernels import choice
@@ -55,7 +56,7 @@ def for_cpu(algo: Algorithm, spec: EnvSpec, kernel: str | None) -> Layout:
     if algo.controller_module is not None:
         chunk_rows = _CONTROLLER_CHUNK_ROWS
     layout = Layout(
-        lanes=algo.feed.batch_size if algo.feed.on_policy else math.ceil(algo.feed.batch_size / to_a_lane),
+        lanes=algo.feed.batch_size if _lies_alone(algo) else math.ceil(algo.feed.batch_size / to_a_lane),
         block=min(_KERNEL_BLOCK, timesteps) if kernel else 1,
         keeps_activations=True,
         all_seeds_at_once=False,
@@ -99,7 +100,7 @@ def games_at_once(games: int) -> int:
 def for_accelerator(algo: Algorithm, spec: EnvSpec) -> Layout:
     """An accelerator pays for each kernel in the sequence, and for each byte that padding moves."""
     lanes = (
-        algo.feed.batch_size if algo.feed.on_policy else math.ceil(algo.feed.batch_size * _LANES_PER_EPISODE)
+        algo.feed.batch_size if _lies_alone(algo) else math.ceil(algo.feed.batch_size * _LANES_PER_EPISODE)
     )
     block = min(_BLOCK, spec.episode_limit + 1)
     layout = Layout(lanes, block, True, all_seeds_at_once=True, chunk_steps=_ACCELERATOR_CHUNK_STEPS)
@@ -107,10 +108,17 @@ def for_accelerator(algo: Algorithm, spec: EnvSpec) -> Layout:
 
 
 def _sized_in_steps(algo: Algorithm, spec: EnvSpec, lanes: int, layout: Layout) -> Layout:
+    if not algo.has_a_lane_for_each_episode:
+        layout = layout._replace(lanes=min(lanes, algo.feed.batch_size))
+    if type(algo.feed).draw is not Fresh.draw:  # another draw may give any episodes
+        return layout
     assert algo.feed.steps
-    return layout._replace(
-        lanes=min(lanes, algo.feed.batch_size), most_steps=algo.feed.steps + spec.episode_limit
-    )
+    return layout._replace(most_steps=algo.feed.steps + spec.episode_limit)
+
+
+def _lies_alone(algo: Algorithm) -> bool:
+    """Whether each episode has a lane of its own, in a batch that is not sized in steps."""
+    return algo.feed.on_policy or algo.has_a_lane_for_each_episode
 
 
 def _room(algo: Algorithm, spec: EnvSpec, layout: Layout) -> int:

@@ -24,7 +24,7 @@ from jaxmarl.data.episodes import Episodes, outcomes_of
 from jaxmarl.data.feeds import Sample
 from jaxmarl.data.packing import PLAIN
 from jaxmarl.data.trees import PyTree, as_arrays, described, repeated, with_axes
-from jaxmarl.networks.controllers import offers_with_actions
+from jaxmarl.networks.controllers import offers_with_actions, takes_many_steps
 from jaxmarl.training.compilation import env_fingerprint, fingerprint
 from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import AnyEnvironment, Step, first_step_shapes
@@ -55,7 +55,8 @@ class Sketches:
             require(name in read, f"algo.{name} has no effect: {self.algo.class_name} does not use it here")
         if self.algo.overrides("explore") or self.algo.overrides("exploit"):
             Actor(self.algo, self.env.spec).check_probabilities()
-        if self.algo.controller is not None and offers_with_actions(self.algo.controller):
+        module = self.algo.controller_module
+        if module is not None and offers_with_actions(module) and not takes_many_steps(module):
             Actor(self.algo, self.env.spec).check_with_actions()
 
     @functools.cached_property

@@ -10,10 +10,11 @@ import optax
 import pytest
 
 import jaxmarl
-from jaxmarl.algorithms import IPPO, PQN, VDN, Replay, Sample
+from jaxmarl.algorithms import COMA, HAPPO, IPPO, PQN, VDN, Fresh, Replay, Sample
 from jaxmarl.algorithms.state import Clock
 from jaxmarl.data.batch import Batch
 from jaxmarl.networks.running import RUNNING
+from jaxmarl.training.loop import Loop
 from tests.forms import as_one_seed, layout_of
 from tests.learning.probes import Recall, played
 from tests.marks import slow_except
@@ -48,6 +49,11 @@ class Central(nn.Module):
         return hidden, nn.Dense(view.avail_actions.size)(hidden).reshape(view.avail_actions.shape)
 
 
+class Forgetful(Central):
+    def with_actions(self, hidden, view, actions):
+        return hidden, self(hidden, view, None)[1]
+
+
 class Misshapen(nn.Module):
     def __call__(self, hidden, view, choose):
         return hidden, view.obs[0]
@@ -61,7 +67,9 @@ class Misshapen(nn.Module):
         ("happo", Central(), "no controller"),
         ("mat", Chain(), "the agents' values"),
         ("ippo", Misshapen(), r"must return \(hidden, outputs\)"),
-        pytest.param("ippo", Peeking(), "with_actions gives other outputs", marks=pytest.mark.slow),
+        ("qtran", Central(), "no controller"),
+        pytest.param("ippo", Peeking(), "with_actions gives other results", marks=pytest.mark.slow),
+        pytest.param("ippo", Forgetful(), "with_actions gives other results", marks=pytest.mark.slow),
     ],
 )
 def test_a_controller_that_would_give_a_wrong_number_is_refused(algo, controller, message):
@@ -173,6 +181,54 @@ def test_running_statistics_follow_the_steps_that_were_played(name):
         np.testing.assert_allclose(statistics["mean"], 0.75 * x.mean(axes), atol=1e-6)
         np.testing.assert_allclose(statistics["var"], 0.25 + 0.75 * x.var(axes), atol=1e-6)
         assert not statistics["sums"].any()
+
+
+@pytest.mark.slow
+def test_pqns_statistics_move_under_a_plain_update_too():
+    class Plain(PQN):
+        learn = VDN.learn
+
+    _, params, views = updated(Plain(rnn_hidden_dim=4), "kernel-parts")
+    mean = params["agent"][RUNNING]["input_norm"]["mean"][:3]
+    np.testing.assert_allclose(mean, 0.01 * views.obs.mean((0, 1)), atol=1e-7)
+
+
+def test_an_update_that_would_never_move_the_statistics_is_refused():
+    class Ported(VDN):
+        def learn(self, learner, batch):
+            return learner, {"loss": batch.padded().run(self.teams(learner.spec), learner.params).q.sum()}
+
+    with pytest.raises(jaxmarl.InputError, match="statistics of the agent's batch normalisation"):
+        jaxmarl.train(Recall(), Ported, agent=Normalised(), t_max=10, progress=False)
+
+
+@pytest.mark.slow
+def test_in_happo_each_agent_trains_its_own_sown_loss_at_full_strength():
+    class Pulled(nn.Module):
+        hidden_dim: int = 1
+
+        @nn.compact
+        def __call__(self, hidden, inputs, n_actions):
+            self.sow("losses", "pull", self.param("weight", nn.initializers.zeros, ()))
+            return hidden, jnp.zeros(n_actions)
+
+    algo = HAPPO(
+        agent=Pulled(), optimizer=optax.sgd(1.0), epochs=1, critic_epoch=1, gae_lambda=0.9, state_type="EP"
+    )
+    assert updated(algo, "jax-rows")[1]["agent"]["weight"].tolist() == pytest.approx(
+        [-1, -1, 0]
+    )  # one is dead
+
+
+@pytest.mark.parametrize("accelerator", [False, True])
+def test_the_layout_has_room_for_whatever_a_feed_draws(accelerator):
+    class Repeating(Fresh):
+        def draw(self, buffer, key, t_env):
+            return Sample(jnp.zeros(self.episodes, int))
+
+    for feed in (Replay(64, 64), Repeating(64, 10)):
+        layout = Loop(Recall(), type("Own", (COMA,), {"feed": feed})(), 1, accelerator).layout
+        assert (layout.lanes, layout.most_steps) == (64, None)
 
 
 @pytest.mark.slow

@@ -71,6 +71,7 @@ def idle_flags(scenario: Scenario, flags: Flags) -> dict[str, str]:
             "with obs_instead_of_state",
             ["state_last_action", "state_timestep_number"],
         ),
+        (flags.state_happo, "with state_happo", ["state_last_action", "state_timestep_number"]),
         (not flags.heuristic_ai, "without algo=heuristic", ["heuristic_rest"]),
         (not flags.conic_fov, "without conic_fov", ["num_fov_actions"]),
         (not flags.use_unit_ranges, "without use_unit_ranges", ["min_attack_range"]),
