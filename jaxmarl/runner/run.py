@@ -29,6 +29,7 @@ from jaxmarl.training import memory
 from jaxmarl.training.compilation import without_gc
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Part
+from jaxmarl_common.errors import InputError
 from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
 from jaxmarl_envs.sc2.replays import save_replays
 
@@ -47,7 +48,7 @@ class NewRun:
         """Any will do."""
 
     def open(self, loop: Loop, identity: dict[str, Any]) -> Opened:
-        """Its folder is made later, once nothing is left to refuse the run."""
+        """`run` makes its folder."""
         return Opened(None, warm_start(self._config, loop))
 
 
@@ -83,16 +84,23 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         with without_gc():
             loop.sketches.check(config.chosen)
         opened = opening.open(loop, identity)
+        is_new = bool(place) and not opened.folder
+        if is_new:  # before anything is compiled, so that a job that is ended meanwhile can be resumed
+            creating = RunFolder.create(config, env, identity, results_dir, loop.kernel.instruction_set)
+            opened.folder = stack.enter_context(creating)
         if progress:
             print(_headline(config, loop, size), flush=True)
         stack.enter_context(memory.advice_if_exhausted(loop, size))
-        parts = _parts_for(config, has_pool=pool is not None)
-        memory.require_room(loop, len(config.members), size, parts, config.deterministic)
-        if place:
-            require_disk(config, loop, Path(place))
-        if place and not opened.folder:
-            creating = RunFolder.create(config, env, identity, results_dir, loop.kernel.instruction_set)
-            opened.folder = stack.enter_context(creating)
+        try:
+            parts = _parts_for(config, has_pool=pool is not None)
+            memory.require_room(loop, len(config.members), size, parts, config.deterministic)
+            if place:
+                require_disk(config, loop, Path(place))
+        except InputError:
+            stack.close()
+            if is_new and opened.folder:
+                opened.folder.discard()
+            raise
 
         stop, folder = stack.enter_context(stop_requests()), opened.folder
         trained = _train_groups(Run(config, loop, pool, opened, stop, started - opened.earlier_s), progress)

@@ -103,6 +103,14 @@ class RunFolder:
         )
         return folder
 
+    def discard(self) -> None:
+        """Removes what `create` wrote, and then the folder if it is empty, for a run that is refused."""
+        shutil.rmtree(self.path / "map", ignore_errors=True)
+        for name in ("run.json", "config.yaml", _LOCK):
+            (self.path / name).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            self.path.rmdir()
+
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """The system lets go of the lock when its process dies."""

@@ -19,6 +19,7 @@ from jaxmarl_envs.smac.scenario_file import load_scenario, parse_scenario
 from jaxmarl_envs.smac.table import full_health, full_shield, stat
 from jaxmarl_envs.smac.units import KIND
 from tests.envs.sim.arena import E0, E1, Arena
+from tests.envs.sim.ground import is_on_ground
 from tests.envs.sim.test_env import keys, random_play
 from tests.marks import slow_except
 
@@ -66,8 +67,7 @@ def test_random_play_keeps_the_rules(seed):
     assert (table.kind == table.kind[:, :1]).all() and (np.diff(table.kind[..., :n]) >= 0).all()
     for values, most in ((table.health, full_health), (table.shield, full_shield)):
         assert ((values >= 0) & (values <= each(functools.partial(most, scenario))(table))).all()
-    cell = table.x.astype(int), table.y.astype(int)
-    assert (terrain.walkable[cell] | (terrain.cliffs[cell] & full("strides")) | full("flies")).all()
+    assert (is_on_ground(terrain, table, full("strides")) | full("flies")).all()
     assert (np.minimum(table.x, table.y) > 2).all() and (np.maximum(table.x, table.y) < 30).all()
     dead = table.health[:, :-1] == 0
     assert dead.any() and not table.health[:, 1:][dead].any()

@@ -7,16 +7,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy.ndimage import binary_dilation
 
 import jaxmarl_envs
 from jaxmarl_envs.sim import forms
-from jaxmarl_envs.sim.walls import bevels
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.outcome import judge
 from jaxmarl_envs.smac.table import stat
 from tests.envs.sim import golden
 from tests.envs.sim.golden import make
+from tests.envs.sim.ground import is_on_ground
 from tests.marks import slow_except
 
 
@@ -55,18 +54,7 @@ def test_random_play_repeats_the_golden_episodes_and_keeps_the_rules(name):
     assert ((table.shield >= 0) & (table.shield <= full("shield"))).all()
     assert (table.health < full("life")).any() or (table.shield < full("shield")).any()
 
-    cell = table.x.astype(int), table.y.astype(int)
-    is_open = terrain.walkable[cell]
-    for start, end in bevels(
-        terrain.walkable, terrain.cliffs & binary_dilation(terrain.ramps), terrain.ramps
-    ):
-        (x, y), (along_x, along_y) = (
-            (start + end) / 2,
-            end - start,
-        )  # the half of this cell to its left is open
-        is_in_cell = (cell[0] == int(x)) & (cell[1] == int(y))
-        is_open = is_open | (is_in_cell & ((table.y - y) * along_x > (table.x - x) * along_y))
-    assert (is_open | (terrain.cliffs[cell] & full("strides")) | full("flies")).all()
+    assert (is_on_ground(terrain, table, full("strides")) | full("flies")).all()
 
     dead = table.health[:, :-1] == 0
     for values in (table.x, table.y, table.health):
