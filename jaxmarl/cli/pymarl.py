@@ -15,7 +15,7 @@ from jaxmarl.config.forks import FORKS
 from jaxmarl.config.presets import PRESETS
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import require, unknown_name
-from jaxmarl_envs.registry import fits_simulator
+from jaxmarl_envs.registry import fits_simulator, is_smac
 from jaxmarl_envs.smac.capability_config import KEY
 from jaxmarl_envs.smac.originals import named_scenario
 from jaxmarl_envs.smac.races import RACES
@@ -44,6 +44,8 @@ def translate(config: str | None, env_config: str | None, arguments: Sequence[st
     # Another mixer has no use for QMIX's sizes, and a preset that is typed counts for more than a file.
     replaced = {*ALGORITHMS[base["algo"]].__dataclass_fields__} - {*ALGORITHMS[algo].__dataclass_fields__}
     replaced |= PRESETS.get(str(given.get("preset")), {}).get("settings", {}).keys()
+    if not is_smac(str(given.get("map", "3m"))):  # a file's flags are SMAC's
+        replaced |= {key for key in base if key.startswith("env_args.")}
     base = {key: value for key, value in base.items() if key not in replaced}
     if {"target_update_interval", "target_tau"} & given.keys():
         base.pop("target_update_interval_or_tau", None)
