@@ -84,7 +84,8 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         with without_gc():
             loop.sketches.check(config.chosen)
         opened = opening.open(loop, identity)
-        is_new = bool(place) and not opened.folder
+        is_new, wanted = bool(place) and not opened.folder, Path(place or "").expanduser().absolute()
+        existing = next(path for path in (wanted, *wanted.parents) if path.exists())
         if is_new:  # before anything is compiled, so that a job that is ended meanwhile can be resumed
             creating = RunFolder.create(config, env, identity, results_dir, loop.kernel.instruction_set)
             opened.folder = stack.enter_context(creating)
@@ -99,7 +100,7 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         except InputError:
             stack.close()
             if is_new and opened.folder:
-                opened.folder.discard()
+                opened.folder.discard(up_to=existing)
             raise
 
         stop, folder = stack.enter_context(stop_requests()), opened.folder

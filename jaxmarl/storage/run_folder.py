@@ -103,13 +103,15 @@ class RunFolder:
         )
         return folder
 
-    def discard(self) -> None:
-        """Removes what `create` wrote, and then the folder if it is empty, for a run that is refused."""
+    def discard(self, up_to: Path) -> None:
+        """For a run that is refused: removes what `create` wrote, and the empty folders below `up_to`."""
         shutil.rmtree(self.path / "map", ignore_errors=True)
         for name in ("run.json", "config.yaml", _LOCK):
             (self.path / name).unlink(missing_ok=True)
-        with contextlib.suppress(OSError):
-            self.path.rmdir()
+        with contextlib.suppress(OSError):  # another run may be using one
+            for folder in (self.path.absolute(), *self.path.absolute().parents):
+                if up_to in folder.parents:
+                    folder.rmdir()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
