@@ -282,6 +282,7 @@ algorithms:
         batch_size_run: 16
         num_mini_batch: 4
         lr: 0.001
+        lr_anneal_time: 1000000
         epsilon_anneal_time: 50000
 
 # Other projects' names for our settings. Every command takes them.
