@@ -46,11 +46,14 @@ nav:
       - running.md
       - settings.md
       - algorithms.md
+      - offline.md
+      - several_maps.md
       - reports.md
       - gpu.md
       - pymarl.md
   - Your own methods:
       - python.md
+      - policies.md
       - mixers.md
       - controllers.md
       - learners.md

@@ -21,7 +21,9 @@ def main() -> None:
     training = Training(args.seeds, map="2s3z", algo="qmix")
     state = full_replay(training.state, training.loop.algo)
     with tempfile.TemporaryDirectory(dir=".") as folder:
-        seconds = harness.seconds(lambda: Checkpoints(Path(folder)).save(training.program, state, Progress()))
+        seconds = harness.seconds(
+            lambda: Checkpoints(Path(folder)).save([(training.program, state)], Progress())
+        )
         size = sum(file.stat().st_size for file in Path(folder).iterdir())
     wait = wait_after_save(seconds, Config.checkpoint_interval_s)
     figures = {"replay_gb": size_in_bytes(state.replay) / 1e9, "checkpoint_gb": size / 1e9, "save_s": seconds}

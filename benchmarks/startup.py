@@ -45,9 +45,11 @@ def with_full_replay(folder: Path) -> int:
 
     config, checkpoints = configure({"resume": folder}), RunFolder(folder).checkpoints(0)
     program = Program(Loop(config.make_env(), config.algo, config.test_nepisode), config.seed_list)
-    point = checkpoints.resume_point(program.loop.shapes, config.seeds) or sys.exit("there is no checkpoint")
+    point = checkpoints.resume_point([program.loop.shapes], config.seeds) or sys.exit(
+        "there is no checkpoint"
+    )
     state = point.restore(program)
-    checkpoints.save(program, full_replay(state, config.algo), point.progress)
+    checkpoints.save([(program, full_replay(state, config.algo))], point.progress)
     return round(size_in_bytes(state.replay) / 1e6)
 
 

@@ -16,6 +16,8 @@ from jaxmarl.networks.critics import CriticView
 from jaxmarl.networks.entities import Entities, EntityAgent
 from jaxmarl.networks.gru import GRU
 from jaxmarl.networks.mixing import Team
+from jaxmarl.networks.updet import UPDeT
+from jaxmarl.storage.recordings import save_dataset
 from jaxmarl_envs import InputError, PoolError
 
 __version__ = "0.2.0"
@@ -32,12 +34,14 @@ __all__ = [
     "Result",
     "StagedAgent",
     "Team",
+    "UPDeT",
     "algorithms",
     "check_mixer",
     "debug",
     "is_training",
     "load",
     "report",
+    "save_dataset",
     "setting",
     "train",
 ]

@@ -19,6 +19,7 @@ PAGES = [
 # Every example gets the same numbers of seeds and games, so that the simulator is compiled once.
 SIZES = {"seeds": 2, "batch_size_run": 2, "test_nepisode": 2, "batch_size": 2, "buffer_size": 16}
 BRIEF = SIZES | {"t_max": 100, "progress": False}
+SHORTER = {"updates": 4, "save_model_interval": 50}
 
 
 @pytest.mark.slow
@@ -27,9 +28,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     train, text, names = jaxmarl.train, page.read_text(), {"__name__": "__main__"}
 
     def briefly(*arguments, **settings):
-        brief = {
-            key: x for key, x in BRIEF.items() if key != "buffer_size" or settings.get("algo") != "mappo"
-        }
+        left_out = ["buffer_size"] * (settings.get("algo") == "mappo")
+        left_out += ["buffer_size", "batch_size_run", "t_max"] * ("dataset" in settings)
+        brief = {key: x for key, x in BRIEF.items() if key not in left_out}
+        brief |= {key: x for key, x in SHORTER.items() if key in settings}
         result = train(*arguments, **settings | brief)
         assert any("loss" in row for row in result.metrics) and not any(
             "diverged" in row for row in result.metrics

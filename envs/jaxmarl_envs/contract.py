@@ -31,6 +31,7 @@ class EnvSpec:
     """An environment's five sizes. If its observations are made of entities, `entities` says how.
 
     If `state_is_by_agent`, the state is one equal part for each agent, of which MAPPO's critic reads its own.
+    `healer_feature` is the index of the feature of an observation that is 1 for an agent that targets allies.
     """
 
     n_agents: int
@@ -41,19 +42,28 @@ class EnvSpec:
     if TYPE_CHECKING:
         entities: EntityLayout | None = None
         state_is_by_agent: bool = False
+        healer_feature: int | None = None
     else:  # they are not fields, so that `dataclasses.astuple` gives the five sizes
         entities: dataclasses.InitVar[EntityLayout | None] = None
         state_is_by_agent: dataclasses.InitVar[bool] = False
+        healer_feature: dataclasses.InitVar[int | None] = None
 
-        def __post_init__(self, entities: EntityLayout | None, state_is_by_agent: bool) -> None:
+        def __post_init__(
+            self, entities: EntityLayout | None, state_is_by_agent: bool, healer_feature: int | None
+        ) -> None:
             object.__setattr__(self, "state_is_by_agent", state_is_by_agent)
             object.__setattr__(self, "entities", entities)
+            if healer_feature is not None:  # any attribute is in the digest of a user's environment
+                object.__setattr__(self, "healer_feature", healer_feature)
 
 
 # It holds no arrays, so a record that contains it can be the state of a loop.
 register_pytree_node(
     EnvSpec,
-    lambda spec: ((), (*dataclasses.astuple(spec), spec.entities, spec.state_is_by_agent)),
+    lambda spec: (
+        (),
+        (*dataclasses.astuple(spec), spec.entities, spec.state_is_by_agent, spec.healer_feature),
+    ),
     lambda fields, _: EnvSpec(*fields),
 )
 

@@ -64,6 +64,7 @@ class Chance(NamedTuple):
 class Actor:
     algo: Algorithm
     spec: EnvSpec
+    test_epsilon: float = 0.0  # the chance that an agent takes a random action in place of a test's
 
     def initial_hidden(self) -> PyTree:
         """The team's recurrent state, [N, ...]."""
@@ -141,7 +142,10 @@ class Actor:
             require(
                 got == wanted, f"{method} must give each action's probability, of shape {wanted}, not {got}"
             )
-            return probabilities
+            if training or not self.test_epsilon:
+                return probabilities
+            own, uniform = (x / x.sum(-1, keepdims=True) for x in (probabilities * available, available))
+            return (1 - self.test_epsilon) * own + self.test_epsilon * uniform
 
         def choose(outputs: Array, agent: Array | int) -> Array:
             """The agent's draw is fixed, so this is the action that the team's outputs give below."""

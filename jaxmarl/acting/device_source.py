@@ -1,13 +1,12 @@
 """The source of episodes for a pure environment, such as the simulator, which is played on the device."""
 
-import time
 from collections.abc import Callable
 
 import jax
 import numpy as np
 from jax import Array
 
-from jaxmarl.acting.source import STRETCH_S, Consumer, Players
+from jaxmarl.acting.source import Consumer, Pace, Players
 from jaxmarl.data.episodes import Episodes, Outcomes
 from jaxmarl.data.seeds import SeedMesh
 
@@ -20,14 +19,16 @@ class DeviceSource:
     ) -> None:
         """`collect` and `test` are compiled for all seeds, and a rollout has at most `most_steps`."""
         self._mesh, self._collect, self._test, self._most_steps = mesh, collect, test, most_steps
-        self._rollouts = 1  # that fit in a stretch
+        self._pace = Pace()
 
     def feed(self, consumer: Consumer, until: int) -> None:
-        begun = time.perf_counter()
-        self.feed_rollouts(consumer, until, self._rollouts)
-        jax.block_until_ready(consumer.players.episode)
-        fits = self._rollouts * STRETCH_S / (time.perf_counter() - begun)
-        self._rollouts = int(np.clip(fits, 1, min(2 * self._rollouts, 2**20)))
+        with self._pace.stretch() as rollouts:
+            self.feed_rollouts(consumer, until, rollouts)
+            jax.block_until_ready(consumer.players.episode)
+
+    def feed_once(self, consumer: Consumer, active: np.ndarray) -> None:
+        deadlines = np.where(active, np.iinfo(np.int32).max, 0).astype(np.int32)
+        consumer.absorb(*self._collect(consumer.players, self._mesh.spread(deadlines)))
 
     def feed_rollouts(self, consumer: Consumer, until: int, rollouts: int) -> None:
         """Hands over at most that many rollouts.
@@ -48,7 +49,7 @@ class DeviceSource:
             rollouts -= needed
 
     def test(self, players: Players) -> dict[str, np.ndarray]:
-        return self._mesh.gather(self._test(players))
+        return self._mesh.gather(self._test(players.for_tests()))
 
     def counts(self, index: int) -> dict[str, int]:
         return {}

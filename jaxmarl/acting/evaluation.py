@@ -32,8 +32,16 @@ Afterwards = Callable[[Pool], object]
 class Evaluator:
     """Plays on one environment. If that needs a pool, each call opens and closes it."""
 
-    def __init__(self, env: AnyEnvironment, algo: Algorithm, acting: ActingState, pool: PoolSettings) -> None:
-        self._env, self._algo, self._acting, self._pool = env, algo, acting, pool
+    def __init__(
+        self,
+        env: AnyEnvironment,
+        algo: Algorithm,
+        acting: ActingState,
+        pool: PoolSettings,
+        epsilon: float = 0,
+    ) -> None:
+        """With the chance `epsilon`, an agent takes a random action in place of its test policy's."""
+        self._env, self._algo, self._acting, self._pool, self._epsilon = env, algo, acting, pool, epsilon
 
     def sums(self, episodes: int, seed: int, afterwards: Afterwards | None = None) -> list[dict[str, Array]]:
         """Each member's summed outcomes. `afterwards` gets the pool, if any, before its games close."""
@@ -113,7 +121,7 @@ class Evaluator:
     def fitting_actor(self) -> Actor:
         """Refuses weights that do not fit the environment."""
         require_fit(self._env, self._algo, entry(self._acting.params["agent"], 0))
-        return Actor(self._algo, self._env.spec)
+        return Actor(self._algo, self._env.spec, self._epsilon)
 
 
 def draw_chance(random: np.random.Generator, spec: EnvSpec) -> Chance:

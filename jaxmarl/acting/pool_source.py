@@ -80,8 +80,18 @@ class PoolSource:
             elif self._learning:
                 concurrent.futures.wait([self._learning])
 
+    def feed_once(self, consumer: Consumer, active: np.ndarray) -> None:
+        assert self._is_strict
+        self._play_with(self._mesh.gather(consumer.players))
+        while self._missing(active).any():
+            self._request(active)
+            self._poll()
+        self._learn(
+            consumer, {s: self._take(self._ready[s]) for s in np.flatnonzero(active).tolist()}, active
+        )
+
     def test(self, players: Players) -> dict[str, np.ndarray] | None:
-        """The collector has the weights of the `players` already."""
+        self._play_with(self._mesh.gather(players))
         count, seeds = self._test_nepisode, list(enumerate(self._seeds))
         self._collector.submit(
             [Job(s, True, (seed, _TEST, self._t_env[s], i), i) for i in range(count) for s, seed in seeds]

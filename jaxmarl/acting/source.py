@@ -3,6 +3,9 @@
 Every array has a leading axis of S seeds. E is the number of episodes to a rollout.
 """
 
+import contextlib
+import time
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +18,21 @@ from jaxmarl.data.episodes import Episodes, Outcomes
 STRETCH_S = 2.0
 
 
+class Pace:
+    """Finds how many rounds of some work fit in a stretch."""
+
+    def __init__(self) -> None:
+        self._rounds = 1
+
+    @contextlib.contextmanager
+    def stretch(self) -> Iterator[int]:
+        """The work must be over when the block ends."""
+        begun = time.perf_counter()
+        yield self._rounds
+        fits = self._rounds * STRETCH_S / (time.perf_counter() - begun)
+        self._rounds = int(np.clip(fits, 1, min(2 * self._rounds, 2**20)))
+
+
 class Players(NamedTuple):
     """What a source needs to know of the seeds."""
 
@@ -22,6 +40,11 @@ class Players(NamedTuple):
     key: Array  # uint32[S, 2]
     episode: Array  # int[S]: the training episodes so far
     diverged: Array  # bool[S]
+
+    def for_tests(self) -> "Players":
+        """With only what a test reads, which fits any map that the agents do."""
+        acting = self.acting._replace(params={"agent": self.acting.params["agent"]}, own_state=())
+        return Players(acting, self.key, self.episode, self.diverged)
 
 
 class Consumer(Protocol):
@@ -37,6 +60,9 @@ class Consumer(Protocol):
 class EpisodeSource(Protocol):
     def feed(self, consumer: Consumer, until: int) -> None:
         """Hands over rollouts for a stretch, or until every seed's `t_env` has reached `until`."""
+
+    def feed_once(self, consumer: Consumer, active: np.ndarray) -> None:
+        """Hands over one rollout for the seeds that are `active` (bool[S])."""
 
     def test(self, players: Players) -> dict[str, np.ndarray] | None:
         """The sums of each seed's test outcomes, or None if the run was asked to stop meanwhile."""

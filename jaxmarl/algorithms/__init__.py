@@ -3,9 +3,12 @@
 from jaxmarl.algorithms.actor_critic import ActorCritic, PolicyStep
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.baselines import Heuristic, Random
+from jaxmarl.algorithms.cloning import BC
 from jaxmarl.algorithms.coma import COMA
+from jaxmarl.algorithms.conservative import CFCQL, CQL
 from jaxmarl.algorithms.exploration import epsilon_greedy, greedy
 from jaxmarl.algorithms.happo import HAPPO
+from jaxmarl.algorithms.icq import ICQ
 from jaxmarl.algorithms.losses import checked_loss, with_sown
 from jaxmarl.algorithms.mat import MAT, MATDec
 from jaxmarl.algorithms.ppo import IPPO, MAPPO, Rollout
@@ -30,10 +33,11 @@ from jaxmarl.networks.controllers import Steps
 from jaxmarl.networks.mixing import chosen
 
 __all__ = [
-    "ALGORITHMS", "COMA", "CWQMIX", "HAPPO", "IPPO", "IQL", "MAPPO", "MAT", "OWQMIX", "PQN", "QMIX", "QPLEX",
-    "QTRAN", "VDN", "ActorCritic", "Algorithm", "Batch", "Buffer", "Decision", "EpisodeMinibatches", "Feed",
-    "ForwardPass", "Fresh", "Heuristic", "Learner", "LearnerState", "MATDec", "Minibatches", "PaddedBatch",
-    "PolicyStep", "Prioritised", "Random", "Replay", "Rollout", "Sample", "Steps", "Targets", "Timestep",
-    "Transition", "ValueBased", "checked_loss", "chosen", "clipped_policy_loss", "clipped_value_loss",
-    "epsilon_greedy", "gae", "greedy", "lambda_returns", "n_step_returns", "with_sown",
+    "ALGORITHMS", "BC", "CFCQL", "COMA", "CQL", "CWQMIX", "HAPPO", "ICQ", "IPPO", "IQL", "MAPPO", "MAT",
+    "OWQMIX", "PQN", "QMIX", "QPLEX", "QTRAN", "VDN", "ActorCritic", "Algorithm", "Batch", "Buffer",
+    "Decision", "EpisodeMinibatches", "Feed", "ForwardPass", "Fresh", "Heuristic", "Learner", "LearnerState",
+    "MATDec", "Minibatches", "PaddedBatch", "PolicyStep", "Prioritised", "Random", "Replay", "Rollout",
+    "Sample", "Steps", "Targets", "Timestep", "Transition", "ValueBased", "checked_loss", "chosen",
+    "clipped_policy_loss", "clipped_value_loss", "epsilon_greedy", "gae", "greedy", "lambda_returns",
+    "n_step_returns", "with_sown",
 ]  # fmt: skip

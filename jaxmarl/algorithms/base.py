@@ -207,6 +207,15 @@ class Algorithm(CommonSettings):
         """
         return learner.state
 
+    @property
+    def pretraining_updates(self) -> int:
+        """How often `pretrain` is called on a dataset, before the first update."""
+        return 0
+
+    def pretrain(self, learner: Learner, batch: Batch) -> Learner:
+        """Learns from one batch before the run's clock starts, as CFCQL does to clone the data's policy."""
+        return learner
+
     # The networks.
 
     def agents(self, spec: EnvSpec) -> Controller:
@@ -268,7 +277,8 @@ class Algorithm(CommonSettings):
         )
         for name, weights in networks.items():
             require(
-                name not in self.built_in_networks, f"{self.class_name} cannot call its own network {name!r}"
+                name not in self.built_in_networks and "@" not in str(name),
+                f"{self.class_name} cannot call its own network {name!r}",
             )
             require(
                 _is_weights({name: weights}),

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl.algorithms.actor_critic import ActorCritic, PolicyStep
-from jaxmarl.algorithms.exploration import annealed
+from jaxmarl.algorithms.exploration import annealed, log_softmax_with_epsilon
 from jaxmarl.algorithms.losses import checked_loss, with_sown
 from jaxmarl.algorithms.optimisers import LearningRate
 from jaxmarl.algorithms.returns import lambda_returns
@@ -37,6 +37,7 @@ class COMA(ActorCritic):
     """
 
     env_defaults: ClassVar[dict[str, bool]] = {"state_last_action": False}
+    needs_own_episodes: ClassVar[bool] = True
     values_actions: ClassVar[bool] = True
     has_a_lane_for_each_episode: ClassVar[bool] = True  # the critic learns from one time step at a time
 
@@ -80,14 +81,7 @@ class COMA(ActorCritic):
         return jnp.concatenate([state, timestep.view.obs, others, last, own], axis=-1)
 
     def log_policy(self, logits: Array, available: Array, epsilon: Array | float = 0.0) -> Array:
-        """The softmax mixed with ε of a uniform draw, then renormalised over the available actions.
-
-        It is all done in logarithms: as probabilities, the available ones can all round to zero.
-        """
-        allowed = available if self.mask_before_softmax else jnp.ones_like(available)
-        learnt = jnp.log1p(-epsilon) + super().log_policy(logits, allowed)
-        mixed = jnp.logaddexp(learnt, jnp.log(epsilon / allowed.sum(-1, keepdims=True)))
-        return super().log_policy(mixed, available)
+        return log_softmax_with_epsilon(logits, available, epsilon, self.mask_before_softmax)
 
     def returns(self, learner: Learner, batch: Batch) -> Array:
         """[S, B, N]."""

@@ -27,6 +27,9 @@ class CommonSettings:
     learns: ClassVar[bool] = True
     env_defaults: ClassVar[dict[str, bool]] = {}
     default_t_max: ClassVar[int] = 2_050_000
+    default_updates: ClassVar[int] = 40_000  # on a dataset
+    needs_dataset: ClassVar[bool] = False
+    needs_own_episodes: ClassVar[bool] = False  # its loss is wrong for those of another policy
 
     # The names of the settings that were given. It is a field so that `dataclasses.replace` hands it on.
     _given: Any = dataclasses.field(default=_SET_BY_NEW, repr=False, compare=False)

@@ -31,6 +31,19 @@ def log_softmax(logits: Array, available: Array) -> Array:
     return jax.nn.log_softmax(jnp.where(available, jnp.maximum(logits, _MASKED / 2), _MASKED))
 
 
+def log_softmax_with_epsilon(
+    logits: Array, available: Array, epsilon: Array | float, masks_first: bool
+) -> Array:
+    """A softmax mixed with ε of a uniform draw, then renormalised over the available actions.
+
+    Unless it `masks_first`, the softmax and the draw are over all actions, as in PyMARL. It is all done in
+    logarithms: as probabilities, the available ones can all round to zero.
+    """
+    allowed = available if masks_first else jnp.ones_like(available)
+    learnt = jnp.log1p(-epsilon) + log_softmax(logits, allowed)
+    return log_softmax(jnp.logaddexp(learnt, jnp.log(epsilon / allowed.sum(-1, keepdims=True))), available)
+
+
 def sample(probabilities: Array, available: Array, draw: Array) -> Array:
     """The action on which a `draw` from [0, 1) falls. No rounding can make that an unavailable one."""
     weights = jnp.where(available, probabilities, 0)

@@ -31,6 +31,11 @@ def is_transformation(value: object) -> bool:
     return isinstance(value, optax.GradientTransformation)
 
 
+def by_network(optimizer: Optimizer) -> Mapping[str, OneOptimizer]:
+    """The same optimiser, with a state for each network."""
+    return optimizer if isinstance(optimizer, Mapping) else {OTHER_NETWORKS: optimizer}
+
+
 def unwrapped(value: Any) -> Any:
     """`optax.MultiSteps` holds a transformation, and is not one itself."""
     return value.gradient_transformation() if isinstance(value, optax.MultiSteps) else value

@@ -28,6 +28,7 @@ class PPOSettings(ActorCritic):
     """The names are EPyMARL's where it has the setting, and otherwise those of Yu et al.'s code."""
 
     default_t_max: ClassVar[int] = 20_050_000
+    needs_own_episodes: ClassVar[bool] = True
     has_critic: ClassVar[bool] = True  # if not, the controller's third result has the values [N] as "value"
 
     optimizer: Optimizer = "adam"

@@ -3,8 +3,11 @@
 from jaxmarl.algorithms.actor_critic import ActorCritic
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.baselines import Heuristic, Random
+from jaxmarl.algorithms.cloning import BC
 from jaxmarl.algorithms.coma import COMA
+from jaxmarl.algorithms.conservative import CFCQL, CQL
 from jaxmarl.algorithms.happo import HAPPO
+from jaxmarl.algorithms.icq import ICQ
 from jaxmarl.algorithms.mat import MAT, MATDec
 from jaxmarl.algorithms.ppo import IPPO, MAPPO
 from jaxmarl.algorithms.pqn import PQN
@@ -29,6 +32,10 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "mat": MAT,
     "mat_dec": MATDec,
     "pqn_vdn": PQN,
+    "bc": BC,
+    "qmix_cql": CQL,
+    "cfcql": CFCQL,
+    "icq": ICQ,
     "heuristic": Heuristic,
     "random": Random,
 }

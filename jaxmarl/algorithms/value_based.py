@@ -62,7 +62,8 @@ class ValueBased(Algorithm):
         returns = lambda_returns(
             batch.reward, self.gamma * batch.discount, values, self.td_lambda, batch.mask
         )
-        grads, stats = online.gradient(partial(self._whole_loss, learner), Targets(returns, values))
+        targets = self._with_constants(learner, batch, Targets(returns, values))
+        grads, stats = online.gradient(partial(self._whole_loss, learner), targets)
         priorities = {PRIORITIES: batch.episode_means(stats.pop(PRIORITIES))} if PRIORITIES in stats else {}
         return grads, batch.means(stats) | priorities
 
@@ -181,6 +182,10 @@ class ValueBased(Algorithm):
 
     def epsilon(self, t_env: Array) -> Array:
         return annealed(self.epsilon_start, self.epsilon_finish, self.epsilon_anneal_time, t_env)
+
+    def _with_constants(self, learner: Learner, batch: Batch, targets: Targets) -> PyTree:
+        """What `loss` gets as its `targets`, [S, R, ...]."""
+        return targets
 
     def _bootstrap(self, learner: Learner, _: Timestep, team: Team, target_team: Team | None = None) -> Array:
         if target_team is None:  # without target networks, the online ones take their place

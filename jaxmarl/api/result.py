@@ -20,8 +20,9 @@ from jaxmarl.reporting.smoothing import checked_smoothing
 from jaxmarl.runner.loading import load_run
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.storage.metrics import RETURN, WIN_RATE, Row, metric_name
-from jaxmarl.storage.provenance import place_of, plays_smac
+from jaxmarl.storage.provenance import map_names, place_of, plays_smac
 from jaxmarl.storage.run_record import RunRecord
+from jaxmarl.storage.steps import clock_of
 from jaxmarl.storage.stored_settings import comparable
 from jaxmarl.training.debugging import eager_update
 from jaxmarl_common.code_digest import digest
@@ -62,6 +63,16 @@ class Result:
         ]
 
     @property
+    def maps(self) -> list[str]:
+        """The names of the trained maps, and then of those that were only tested."""
+        return map_names(self._trained.origin)
+
+    @property
+    def kept_steps(self) -> list[int]:
+        """The steps at which `save_model_interval` has kept the weights."""
+        return self._trained.kept_steps()
+
+    @property
     def record(self) -> RunRecord:
         """The settings, provenance and metrics, as `jaxmarl.report` reads them."""
         return self._run.record
@@ -70,12 +81,24 @@ class Result:
         """The part of a sweep with some values, as in `variant(lr=1e-3)` or `variant({"mixer.reg": 0.1})`."""
         cls = type(self._trained.config.algo)
         wanted = {our_name(key, cls): value for key, value in {**(values or {}), **named}.items()}
-        parts = [part for part in self._split() if wanted.items() <= part.variants[0].items()]
+        parts = [
+            part for part in map(Result, self._run.by_variant()) if wanted.items() <= part.variants[0].items()
+        ]
         require(len(parts) == 1, f"{wanted} must pick one of the variants {self.variants}")
         return parts[0]
 
+    def on(self, map: str) -> "Result":
+        """The part of one of `maps`: its metrics and its networks, with policies that play there."""
+        if map not in self.maps:
+            raise unknown_name("map of this run", map, self.maps)
+        index, run = self.maps.index(map), self._run
+        is_given = len(run.config.maps) == len(self.maps) > 1  # and not replaced when the run was loaded
+        return Result(
+            run.by_map()[index].playing(run.config.maps[index]) if is_given else run.by_map()[index]
+        )
+
     def final(self, metric: str | None = None) -> dict[int, float]:
-        """Each seed's last value of a metric.
+        """Each seed's last value of a metric. With several maps, that is its mean over the trained ones.
 
         Args:
             metric: by default the win rate, or in an environment of your own the return.
@@ -83,10 +106,17 @@ class Result:
         metric = metric or self._headline
         self._require_one_variant()
         self._require_metric(metric)
-        return {row["seed"]: float(row[metric]) for row in self.metrics if metric in row}
+        rows = [
+            row for row in self.metrics if row.get("map") not in self._trained.origin.get("test_maps", ())
+        ]
+        last = {(row["seed"], row.get("map")): row[metric] for row in rows if metric in row}
+        by_seed = dict[int, list[float]]()
+        for (seed, _), value in last.items():
+            by_seed.setdefault(seed, []).append(value)
+        return {seed: float(np.mean(values)) for seed, values in by_seed.items()}
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """The metrics, with a row for each seed and test, and a column for each swept setting.
+        """The metrics, with a row for each seed, test and map, and a column for each swept setting.
 
         The column `step` is the same for all seeds, so it is the one to group by, and `t_env` is the step
         at which a seed was really tested. A seed that has `diverged` keeps the values of its last test.
@@ -101,24 +131,31 @@ class Result:
             rows.append(first | {"step": row["step"]} | values | {"diverged": bool(row.get("diverged"))})
         return pandas.DataFrame(rows)
 
-    def params(self, seed: int | None = None) -> dict[str, Params]:
-        """A seed's weights by network ("agent", "mixer" and so on), each as Flax's `params` collection."""
-        return entry(self._trained.weights.params, self._trained.members.index(self._member(seed)))
+    def params(self, seed: int | None = None, *, step: int | None = None) -> dict[str, Params]:
+        """A seed's weights by network ("agent", "mixer" and so on), each as Flax's `params` collection.
+
+        Args:
+            seed: one of `seeds`.
+            step: one of `kept_steps`. By default the weights are the latest.
+        """
+        return entry(self._one(seed, step).own_weights.params, 0)
 
     def policy(
-        self, seed: int | None = None, map: str | os.PathLike[str] | AnyEnvironment | None = None
+        self,
+        seed: int | None = None,
+        map: str | os.PathLike[str] | AnyEnvironment | None = None,
+        *,
+        step: int | None = None,
     ) -> Policy:
         """A seed's trained agents.
 
         Args:
             seed: one of `seeds`.
             map: where they are to play, if not on the run's own map. Their weights must fit it.
+            step: one of `kept_steps`. By default they have the latest weights.
         """
-        run = self._trained.only([self._member(seed)])
-        if map is not None:
-            config = run.config.on_map(map)
-            run = dataclasses.replace(run, config=config, env=config.make_env())
-        return Policy(run)
+        run = self._one(seed, step)
+        return Policy(run if map is None else run.playing(map))
 
     def debug(self, seed: int | None = None) -> dict[str, float]:
         """Like `jaxmarl.debug`, with a seed's trained weights as both the online and the target ones.
@@ -127,7 +164,7 @@ class Result:
         """
         run, member = self._trained, self._member(seed)
         run.require_code(*run.absent.keys() - {"optimizer", "lr", "critic_lr"})
-        params, t_env = entry(run.weights, run.members.index(member))
+        params, t_env = entry(run.own_weights, run.members.index(member))
         return eager_update(run.env, run.algo_of(member), run.config.pool, member.seed, params, int(t_env))
 
     def table(self, seed: int | None = None) -> GameTable:
@@ -164,14 +201,14 @@ class Result:
             The axes.
         """
         from jaxmarl.reporting.labels import labels_of
-        from jaxmarl.reporting.plotting import draw_runs
+        from jaxmarl.reporting.plotting import clock_name, draw_runs
         from jaxmarl.reporting.tasks import method_and_task
 
         smooth = checked_smoothing(smooth)
         metric = metric or (WIN_RATE if all(r._headline == WIN_RATE for r in (self, *others)) else RETURN)
         for result in (self, *others):
             result._require_metric(metric)
-        results = [part for result in (self, *others) for part in result._split() if part.metrics]
+        results = [part for result in (self, *others) for part in result._split() if part._logs(metric)]
         if ax is None:
             import matplotlib.pyplot as plt
 
@@ -196,6 +233,7 @@ class Result:
             is_ambiguous = any(x == label and y != code for x, y in zip(labels, codes, strict=True))
             runs.append((label + f" [{code}]" * is_ambiguous, result._run.aligned_rows))
         draw_runs(ax, runs, metric, title=places[0] if len(places) == 1 else "", smooth=smooth)
+        ax.set_xlabel(clock_name(result._trained.config.clock for result in results))
         return ax
 
     def __repr__(self) -> str:
@@ -212,8 +250,8 @@ class Result:
             for seed, x in scores.items()
         ]
         return (
-            f"{self._label} on {self._place}, {max(row['t_env'] for row in self.metrics):,} steps"
-            f" in {self.metrics[-1]['wall_s']:.0f} s\n"
+            f"{self._label} on {self._place}, {max(map(clock_of, self.metrics)):,}"
+            f" {self._trained.config.clock} in {self.metrics[-1]['wall_s']:.0f} s\n"
             f"median {metric_name(self._headline)} {median} (25-75%: {low} to {high})"
             + f", median test return {returns:.2f}" * (self._headline == WIN_RATE)
             + f"\nby seed: {', '.join(each)}"
@@ -250,7 +288,14 @@ class Result:
         return f"{count} seed{'s' * (count > 1)}" + f", {len(self._diverged)} diverged" * bool(self._diverged)
 
     def _split(self) -> list["Result"]:
-        return [Result(part) for part in self._run.by_variant()]
+        return [Result(part) for variant in self._run.by_variant() for part in variant.by_map()]
+
+    def _logs(self, metric: str) -> bool:
+        return any(metric in row or row.get("diverged") for row in self.metrics)
+
+    def _one(self, seed: int | None, step: int | None) -> TrainedRun:
+        run = self._trained.only([self._member(seed)])
+        return run if step is None else run.at_step(step)
 
     def _member(self, seed: int | None) -> Member:
         self._require_one_variant()
@@ -263,7 +308,7 @@ class Result:
         require(len(self.variants) == 1, f"this is a sweep: choose first, as in .variant({example})")
 
     def _require_metric(self, metric: str) -> None:
-        known = sorted({key for row in self.metrics for key in row} - {"variant"})
+        known = sorted({key for row in self.metrics for key in row} - {"variant", "map"})
         if metric not in known:
             raise unknown_name("metric", metric, known)
 

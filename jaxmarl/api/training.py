@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import flax.linen as nn
 
@@ -15,14 +16,20 @@ from jaxmarl.runner.stored_config import configure
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
 
+Map: TypeAlias = str | os.PathLike[str] | AnyEnvironment
+Episodes: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
 
 def train(
-    map: str | os.PathLike[str] | AnyEnvironment | None = None,
+    map: Map | Sequence[Map] | None = None,
     algo: str | Algorithm | type[Algorithm] | None = None,
     *,
     seeds: int | None = None,
     seed: int | None = None,
     t_max: float | None = None,
+    test_maps: Sequence[Map] | None = None,
+    dataset: Episodes | Sequence[Episodes] | None = None,
+    updates: float | None = None,
     preset: str | None = None,
     backend: str | None = None,
     env_args: Mapping[str, object] | None = None,
@@ -46,15 +53,18 @@ def train(
     What is left out comes from the folder that is resumed, or else from the preset and the algorithm.
 
     Args:
-        map: a name or a file, as on the command line, or a pure environment. By default "3m".
+        map: a name or a file, or a pure environment, or a list of these. By default "3m".
         algo: a name, or a subclass of a built-in algorithm, or an instance of either. By default "qmix".
         seeds: how many to train. By default 1.
         seed: the first one. By default 0.
         t_max: the training steps of each seed.
+        test_maps: further maps, on which the agents are tested and never trained.
+        dataset: recorded episodes to learn from, for each map: a path, or what `Policy.collect` returns.
+        updates: the length of a run on a dataset, in place of `t_max`.
         preset: "paper" (the default), "fast", "pymarl2" or "yu".
         backend: "sim" or "sc2", for a SMAC map.
         env_args: the environment's arguments, such as `{"reward_sparse": True}`.
-        agent: a Flax module in place of the built-in agent.
+        agent: a Flax module in place of the usual agent, or "updet".
         mixer: a Flax module in place of the algorithm's mixer.
         critic: a Flax module in place of the critic of COMA or PPO.
         lr: the learning rate, or an Optax schedule over the optimiser's steps.

@@ -33,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--episodes", type=int, default=128, help="for each seed (default: %(default)s)")
     parser.add_argument("--seeds", type=int, nargs="+", help="which of the run's seeds (default: all)")
+    parser.add_argument("--step", type=float, help="test the weights that save_model_interval kept there")
     parser.add_argument("--episode-seed", type=int, default=0, help="decides the episodes that are played")
     parser.add_argument(
         "--opponents",
@@ -61,7 +62,10 @@ def _evaluate(options: argparse.Namespace) -> int:
         names = options.opponents or OPPONENTS
         runs = [load_run(options.run, settings | {"env_args.opponent": name}) for name in names]
     for run in runs:
-        _test(run, options)
+        run = run if options.step is None else run.at_step(options.step)
+        require(len(run.config.maps) == 1 or not options.gif, "--gif draws one map: name it with map=")
+        for part in (run, *map(run.playing, run.config.maps[1:])):
+            _test(part, options)
     return 0
 
 
@@ -102,4 +106,5 @@ def _line(run: TrainedRun, member: Member, stats: Row, options: argparse.Namespa
         wins or run.headline == WIN_RATE
     )
     remark = " (it diverged there; these are its last finite weights)" * diverged
-    return f"{member} at step {step:,}:{rate} return {stats['return_mean']:.2f}{remark}"
+    unit = run.config.clock.removesuffix("s")
+    return f"{member} at {unit} {step:,}:{rate} return {stats['return_mean']:.2f}{remark}"

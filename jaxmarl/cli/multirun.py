@@ -26,6 +26,7 @@ from jaxmarl.runner.interrupts import WARNING_VARIABLE
 from jaxmarl.runner.resume import require_resumable
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl_common.errors import InputError, require, require_extra, unknown_name
+from jaxmarl_envs.sim.options import listed
 from jaxmarl_envs.smac.capability_config import with_changes
 
 _LAUNCHERS: dict[str, tuple[str, ...]] = {
@@ -51,7 +52,7 @@ def multirun(arguments: Sequence[str]) -> int:
     configs = {folder: _configure(folder, settings) for folder, settings in jobs.items()}
     for folder, config in configs.items():
         if config.resume:
-            require_resumable(RunFolder.open(folder), config, config.make_env())
+            require_resumable(RunFolder.open(folder), config, config.make_envs())
 
     def unfinished() -> list[Path]:
         return [folder for folder, config in configs.items() if not has_ended(RunFolder(folder), config)]
@@ -78,7 +79,7 @@ def _expand(choices: dict[str, list[Any]], root: Path) -> Jobs:
     for values in itertools.product(*choices.values()):
         settings = dict(zip(choices, values, strict=True))
         parts = [
-            Path(str(settings.get("map", settings.get("map_name", Config.map)))).name,
+            *(Path(str(x)).name for x in listed(settings.get("map", settings.get("map_name", Config.map)))),
             settings.get("algo", settings.get("algorithm_name", "qmix")),
             *(f"{key}={settings[key]}" for key in varied),
         ]

@@ -14,9 +14,10 @@ from jaxmarl_common.errors import InputError, require
 
 # These are taken as typed, since a path or a label may hold anything, and version 4.10 is not 4.1.
 TEXT_KEYS: tuple[str, ...] = ("map", "out", "name", "checkpoint_path", "resume", "wandb", "pool.ray_address")
-TEXT_KEYS += ("map_name", "experiment_name")
+TEXT_KEYS += ("map_name", "experiment_name", "dataset", "test_maps")
 TEXT_KEYS += tuple(f"env_args.{key}" for key in ("game_version", "map_file", "replay_dir", "replay_prefix"))
-_GRID_KEYS = ("map", "map_name", "checkpoint_path", "env_args.game_version", "env_args.map_file")
+_LIST_KEYS = ("map", "test_maps", "dataset")  # they take lists such as [3m,5m] too
+_GRID_KEYS = (*_LIST_KEYS, "map_name", "checkpoint_path", "env_args.game_version", "env_args.map_file")
 _MOST_CHOICES, _DEEPEST = 10_000, 20
 
 
@@ -41,7 +42,8 @@ def parse_choices(arguments: Sequence[str], grid_keys: Sequence[str] = _GRID_KEY
         choices.pop(key, None)  # so that the keys are in the order of their last values
         if key in TEXT_KEYS:
             is_grid = key in grid_keys and not os.path.exists(text)
-            choices[key] = [text_or_nothing(key, each) for each in (text.split(",") if is_grid else [text])]
+            parts = re.split(r",(?![^\[]*\])", text) if is_grid else [text]  # not within a list
+            choices[key] = [text_or_list(key, each) for each in parts]
             continue
         require_readable(key, text)
         try:
@@ -55,6 +57,12 @@ def parse_choices(arguments: Sequence[str], grid_keys: Sequence[str] = _GRID_KEY
         require(values, f"{key} must have from 1 to {_MOST_CHOICES:,} values")
         choices[key] = as_typed(values, text)
     return choices
+
+
+def text_or_list(key: str, text: str) -> str | list[str] | None:
+    if key in _LIST_KEYS and re.fullmatch(r"\[.*\]", text) and not os.path.exists(text):
+        return [name for each in text[1:-1].split(",") if (name := each.strip(" '\""))]
+    return text_or_nothing(key, text)
 
 
 def text_or_nothing(key: str, text: str) -> str | None:

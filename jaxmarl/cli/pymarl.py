@@ -9,7 +9,7 @@ from typing import Any
 
 from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.cli.forks import Pair, pair_of
-from jaxmarl.cli.overrides import TEXT_KEYS, as_typed, require_readable, text_or_nothing
+from jaxmarl.cli.overrides import TEXT_KEYS, as_typed, require_readable, text_or_list
 from jaxmarl.config.fork_keys import take_only_values, with_named_mixer
 from jaxmarl.config.forks import FORKS
 from jaxmarl.config.presets import PRESETS
@@ -161,5 +161,5 @@ def _parse(argument: str) -> tuple[str, Any]:
     except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
         value = {"true": True, "false": False}.get(text, text)
     if is_text:
-        return key, text_or_nothing(key, value if isinstance(value, str) else text)
+        return key, text_or_list(key, value if isinstance(value, str) else text)
     return key, as_typed(value, text)

@@ -77,7 +77,7 @@ def _run(options: argparse.Namespace, started: float) -> int:
     for note in command.notes:
         print(f"note: {note}", file=sys.stderr)
     if options.show:
-        config.make_env()
+        config.make_envs()
         _show(config)
         return 0
     return run_job(config, started, command.results_dir)
@@ -86,8 +86,10 @@ def _run(options: argparse.Namespace, started: float) -> int:
 def _show(config: Config) -> None:
     settings = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
     settings = {key: value for key, value in settings.items() if key not in DERIVED} | {
-        "algo": config.algo_name
+        "algo": config.algo_name,
+        "map": list(config.trained_maps) if config.other_maps else config.map,
     }
+    settings |= {key: list(value) for key, value in settings.items() if isinstance(value, tuple)}
     settings |= {
         f"algo.{key}": value for key, value in readable(plain(config)["algo"]).items() if key != "name"
     }

@@ -17,6 +17,7 @@ from jaxmarl.algorithms.optimisers import OTHER_NETWORKS, OneOptimizer, is_trans
 from jaxmarl.algorithms.own_classes import built_in_parent, check_class, own_fields
 from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.algorithms.settings import limits_of, setting_fields
+from jaxmarl.networks.updet import BUILT_IN_AGENTS
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import InputError, imported, require, unknown_name
 
@@ -73,7 +74,13 @@ def settings_of(algo: Algorithm) -> dict[str, object]:
 
 
 def code_settings(algo: Algorithm) -> dict[str, object]:
-    return {name: value for name, value in settings_of(algo).items() if is_code(value)}
+    """Those that are code of the user's."""
+    return {name: x for name, x in settings_of(algo).items() if is_code(x) and not built_in_name(x)}
+
+
+def built_in_name(module: object) -> str | None:
+    """Of an agent that `agent=` can name."""
+    return next((name for name, cls in BUILT_IN_AGENTS.items() if type(module) is cls), None)
 
 
 def build_algorithm(
@@ -192,6 +199,8 @@ def _value(key: str, value: object, kind: Any) -> object:
 
 def _module(key: str, value: object) -> object:
     """A Flax module from itself, its class, or the import path of either."""
+    if key == "algo.agent" and isinstance(value, str):
+        value = BUILT_IN_AGENTS.get(value, value)
     module = imported(key, value) if isinstance(value, str) else value
     if isinstance(module, type) and issubclass(module, nn.Module):
         try:

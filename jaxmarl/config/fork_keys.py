@@ -7,6 +7,7 @@ from jaxmarl.algorithms import PQN, Algorithm
 from jaxmarl.algorithms.ppo import PPO
 from jaxmarl.algorithms.value_based import ValueBased
 from jaxmarl.config.forks import FORKS
+from jaxmarl.networks.updet import BUILT_IN_AGENTS
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import InputError, require
 
@@ -45,11 +46,11 @@ def under_our_names(settings: Mapping[str, Any], cls: type[Algorithm]) -> dict[s
     given = dict[str, Any]()
     for key, value in settings.items():
         named = {our_name(key, cls): value}
-        if key.removeprefix("algo.") == "agent" and _is_name(value):
+        if key.removeprefix("algo.") == "agent" and _is_name(value) and value not in BUILT_IN_AGENTS:
             require(
                 value in _AGENTS,
-                f"there is no agent {value}. Choose from {', '.join(_AGENTS)}, add use_rnn=false for a"
-                " feed-forward one, or give the import path of your own",
+                f"there is no agent {value}. Choose from {', '.join(_AGENTS | BUILT_IN_AGENTS)}, add"
+                " use_rnn=false for a feed-forward one, or give the import path of your own",
             )
             named = _AGENTS[value]
         for name, own_value in named.items():

@@ -285,6 +285,11 @@ algorithms:
         lr_anneal_time: 1000000
         epsilon_anneal_time: 50000
 
+  bc: {paper: {}}  # thu-rllab/CFCQL 3441019
+  cfcql: &conservative {paper: {maps: {6h_vs_8z: {td_lambda: 0.3}}}}
+  qmix_cql: *conservative  # zzq-bot/offline-marl-framework-offpymarl 7582cca
+  icq: {paper: {}}
+
 # Other projects' names for our settings. Every command takes them.
 renamed:
   use_tensorboard: tensorboard
@@ -339,7 +344,6 @@ no_effect:
   statistics are logged at each test: [log_interval, runner_log_interval, learner_log_interval]
   JAX chooses the device, and the replay lives on it: [use_cuda, buffer_cpu_only, thread_num]
   batch_size_run alone decides how many games run at once: [runner]
-  PyMARL's files are written when the run ends: [save_model_interval]
   it has none in PyMARL either:
     [label, repeat_id, env_args.seed, critic_q_fn, critic_baseline_fn, critic_train_mode, critic_train_reps, q_nstep,
      test_greedy, hypergroup]

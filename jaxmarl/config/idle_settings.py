@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from jaxmarl.algorithms import Algorithm
+from jaxmarl.algorithms import Algorithm, ValueBased
 from jaxmarl.algorithms.own_classes import built_in_parent, names_read_by
 from jaxmarl.config.dotted import dotted
 from jaxmarl_envs.registry import is_smac, smac_task
@@ -12,12 +12,17 @@ from jaxmarl_envs.smac.scenario_file import is_scenario_path, scenario_fields
 from jaxmarl_envs.smac.task import idle_flags
 
 _OF_A_FEED = ("buffer_size", "batch_size", "batch_steps", "updates_per_episode", "use_per")
+_OF_PLAYING: tuple[str, ...] = ("buffer_size", "batch_size_run", "batch_steps", "updates_per_episode")
+_OF_EXPLORING: tuple[str, ...] = ("epsilon_start", "epsilon_finish", "epsilon_anneal_time")
 
 
-def of_algorithm(algo: Algorithm, chosen: Collection[str]) -> dict[str, str]:
+def of_algorithm(algo: Algorithm, chosen: Collection[str], has_dataset: bool) -> dict[str, str]:
     """A sentence for each of the `chosen` settings that has no effect."""
     used = names_read_by(type(algo))
     idle = algo.idle_settings() | _left_out_by_the_feed(algo, chosen)
+    if has_dataset:
+        of_playing = _OF_PLAYING + _OF_EXPLORING * isinstance(algo, ValueBased)
+        idle |= dict.fromkeys(of_playing, "on a dataset, where only the tests are played")
     return {
         name: f"algo.{name} has no effect {why}"
         for name, why in idle.items()

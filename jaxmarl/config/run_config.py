@@ -26,8 +26,9 @@ from jaxmarl.config.fork_keys import (
     with_named_mixer,
     with_target_rule,
 )
-from jaxmarl.config.members import Member
+from jaxmarl.config.members import Member, file_name
 from jaxmarl.config.presets import YU_FLAGS, preset_settings
+from jaxmarl.config.tasks import IN_MEMORY, checked_map, clock_defaults, require_learnable, with_task_lists
 from jaxmarl.config.yu_keys import with_yus_algorithm, with_yus_schedule
 from jaxmarl_common.conversion import from_mapping, typed
 from jaxmarl_common.errors import InputError, imported, require, unknown_name
@@ -37,13 +38,16 @@ from jaxmarl_envs.registry import build, choose_backend, is_smac, smac_task
 
 MAX_STEPS = 2_000_000_000  # counters are 32-bit
 WORDS_FOR_NOTHING = ("null", "none", "false", "no", "off", "disabled")
-DERIVED = ("algo_name", "chosen", "notes")  # the fields of `Config` that cannot be given
+DERIVED = ("algo_name", "other_maps", "chosen", "notes")  # the fields of `Config` that cannot be given
 Callback = Callable[[list[dict[str, Any]]], object]  # gets the rows of one test; True stops the run
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config:
     map: Any = "3m"  # a name, a scenario file or an environment
+    other_maps: tuple[Any, ...] = ()  # those after the first, where `map` is given as a list
+    test_maps: tuple[Any, ...] = ()  # they are only tested
+    dataset: tuple[Any, ...] = ()  # for each trained map, a path or what `Policy.collect` returns
     algo: Algorithm
     algo_name: str  # or the import path of a learner's class
     preset: str = "paper"
@@ -54,7 +58,7 @@ class Config:
     seed: int = 0
     sweep: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # by keys such as algo.lr
     group_size: int | None = None
-    t_max: int = 2_050_000
+    t_max: int = 2_050_000  # on a dataset, this and the intervals count updates
     test_interval: int = 10_000
     test_nepisode: int = 32
     name: str | None = None  # in plots and folder names; by default the algorithm's or the mixer's
@@ -68,9 +72,11 @@ class Config:
     deterministic: bool = False
     cpu_kernels: bool = True
     checkpoint_path: str | None = None
+    load: tuple[str, ...] = ()  # the only networks to take from there
     load_step: int = 0
     evaluate: bool = False
     save_model: bool = False
+    save_model_interval: int = 0  # the weights are kept at each of its multiples
     save_replay: bool = False
     callback: Callback | None = None  # it is not stored
     # These are no settings.
@@ -80,7 +86,7 @@ class Config:
     def __post_init__(self) -> None:
         self.algo.check()
         lowest = {"seeds": 1, "seed": 0, "t_max": 0, "test_interval": 1, "test_nepisode": 1, "load_step": 0}
-        for key, low in lowest.items():
+        for key, low in (lowest | {"save_model_interval": 0}).items():
             value = getattr(self, key)
             require(low <= value <= MAX_STEPS, f"{key} must be from {low} to {MAX_STEPS:,}, not {value}")
         require(self.seeds <= 10**6, f"seeds must be at most a million, not {self.seeds}")
@@ -103,9 +109,10 @@ class Config:
             "save_replay needs a SMAC or MicroRTS map",
         )
         require(
-            self.checkpoint_path or not (self.evaluate or self.load_step),
-            "evaluate and load_step need a checkpoint_path",
+            self.checkpoint_path or not (self.evaluate or self.load_step or self.load),
+            "evaluate, load and load_step need a checkpoint_path",
         )
+        require(self.strict or not self._needs_strict, "a dataset or several maps need pool.strict")
         require(self.algo.learns or not self.checkpoint_path, f"algo={self.algo_name} has no weights to load")
         require(
             self.algo.share_weights or not self.save_model, "save_model needs shared weights, as PyMARL has"
@@ -134,8 +141,26 @@ class Config:
     @property
     def strict(self) -> bool:
         """Whether a pool's games wait while the seeds learn."""
-        usual = self.preset == "paper" or self.algo.feed.on_policy
+        usual = self.preset == "paper" or self.algo.feed.on_policy or self._needs_strict
         return usual if self.pool.strict is None else self.pool.strict
+
+    @property
+    def _needs_strict(self) -> bool:
+        return bool(self.dataset or self.other_maps or self.test_maps)
+
+    @property
+    def trained_maps(self) -> tuple[Any, ...]:
+        return self.map, *self.other_maps
+
+    @property
+    def maps(self) -> tuple[Any, ...]:
+        """The trained ones, and then those that are only tested."""
+        return *self.trained_maps, *self.test_maps
+
+    @property
+    def clock(self) -> str:
+        """What `t_max` counts."""
+        return "updates" if self.dataset else "steps"
 
     @property
     def label(self) -> str:
@@ -146,8 +171,7 @@ class Config:
 
     def on_map(self, map: Any) -> Self:
         """The settings with which trained agents play another map. SMAC's maps share their arguments."""
-        map = os.fspath(map) if isinstance(map, os.PathLike) else map
-        _require_map(map)
+        map = checked_map(map)
         if all(isinstance(name, str) and is_smac(name) for name in (map, self.map)):
             return dataclasses.replace(self, map=map, backend=choose_backend(map, self.backend))
         backend = choose_backend(map, None) if isinstance(map, str) else "sim"
@@ -160,11 +184,29 @@ class Config:
             self, map=map, backend=backend, env_args=env_args, pool=pool, save_replay=False
         )
 
+    def without_episodes(self) -> Self:
+        """So that a result does not hold on to a dataset that was given in memory."""
+        return dataclasses.replace(
+            self, dataset=tuple(x if isinstance(x, str) else IN_MEMORY for x in self.dataset)
+        )
+
     def make_env(self) -> AnyEnvironment:
-        if not isinstance(self.map, str):
+        """That of the first map."""
+        return self._env_of(self.map)
+
+    def make_envs(self) -> list[AnyEnvironment]:
+        """One for each of `maps`."""
+        envs = [self._env_of(map) for map in self.maps]
+        names = [file_name(env.name) for env in envs]
+        for env, name in zip(envs, names, strict=True):
+            require(names.count(name) == 1, f"map and test_maps name {env.name} twice")
+        return envs
+
+    def _env_of(self, map: Any) -> AnyEnvironment:
+        if not isinstance(map, str):
             require(not self.env_args, "env_args need a map's name; give them to jaxmarl_envs.make instead")
-            return self.map
-        return build(self.map, self.backend, self.env_args, self.pool)
+            return map
+        return build(map, self.backend, self.env_args, self.pool)
 
 
 def members_of(seed: int, seeds: int, sweep: Mapping[str, list[float]]) -> list[Member]:
@@ -180,19 +222,25 @@ def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"
     """
     given = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
     given = with_named_mixer(with_yus_algorithm(given))
-    choice, map_name = choose(given.pop("algo", "qmix")), given.get("map", Config.map)
-    _require_map(map_name)
+    choice = choose(given.pop("algo", "qmix"))
+    maps, given = with_task_lists({"map": Config.map} | given)
+    map_name = maps[0]
     given = under_our_names(with_yus_schedule(given, choice.cls), choice.cls)
     target_rule = take_target_rule(given)
     preset_name = typed("preset", given.get("preset", "paper"), str)
-    preset = preset_settings(preset_name, parent_name(choice.cls), getattr(map_name, "name", map_name))
+    preset, *others = (
+        preset_settings(preset_name, parent_name(choice.cls), getattr(x, "name", x)) for x in maps
+    )
+    if any(other != preset for other in others):  # what it has for single maps counts only if all agree
+        preset = preset_settings(preset_name, parent_name(choice.cls), "")
     env_args, pool, sweep = (_take_group(given, group) for group in ("env_args", "pool", "sweep"))
     (run, algo), (preset_run, preset_algo) = (_sort_keys(keys, choice) for keys in (given, preset))
     backend = typed("backend", run.get("backend"), str | None)
-    if isinstance(map_name, str):
-        run["backend"] = choose_backend(map_name, backend)
-    else:
-        require(backend in (None, "sim"), f"backend={backend} needs a map's name, not an environment")
+    for each in (*maps, *run["test_maps"]):
+        if isinstance(each, str):
+            backend = run["backend"] = choose_backend(each, backend)
+        else:
+            require(backend in (None, "sim"), f"backend={backend} needs a map's name, not an environment")
     if isinstance(project := run.get("wandb"), str):
         # It sends data away, so a doubtful word must not turn it on.
         is_switch = project.lower() in ("true", "yes", "on", "1", "online", "offline")
@@ -210,8 +258,10 @@ def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"
     run["algo"], run["sweep"] = build_sweep(
         run["algo"], {our_name(k, choice.cls): x for k, x in sweep.items()}
     )
-    defaults = {"t_max": choice.cls.default_t_max} | preset_run
-    config = from_mapping(Config, defaults | run | {"algo_name": choice.name})
+    defaults = {"t_max": choice.cls.default_t_max} | preset_run | clock_defaults(choice.cls, run["dataset"])
+    config = from_mapping(Config, defaults | run | {"algo_name": choice.name, "other_maps": maps[1:]})
+    if idle != "allow" and config.last_point:
+        require_learnable(config.algo, choice.name, bool(config.dataset), bool(config.checkpoint_path))
     require(
         idle == "allow" or config.t_max <= (config.algo.last_step or MAX_STEPS),
         f"t_max={config.t_max} is beyond algo.lr_anneal_time={config.algo.last_step}, where learning stops",
@@ -227,7 +277,7 @@ def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"
         and (is_code(value) or not any(np.isscalar(x) and value == x for x in usual[name]))
     ]
     chosen += [key.removeprefix("algo.") for key in config.sweep]
-    unused = idle_settings.of_algorithm(config.algo, chosen)
+    unused = idle_settings.of_algorithm(config.algo, chosen, bool(config.dataset))
     if target_rule is not None and (both := {"target_tau", "target_update_interval"} & algo.keys()):
         unused |= {name: f"algo.{name} has no effect with target_update_interval_or_tau" for name in both}
     of_env_args, of_file = idle_settings.of_map(map_name, config.env_args, env_args)
@@ -235,10 +285,6 @@ def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"
     require(idle == "note" or not problems, "; ".join(problems))
     used = tuple(name for name in chosen if name not in unused)
     return dataclasses.replace(config, chosen=used, notes=(*problems, *of_file))
-
-
-def _require_map(map: object) -> None:
-    require(isinstance(map, str) or hasattr(map, "spec"), f"map must be a name, not {map!r}")
 
 
 def _complete_env_args(map: Any, env_args: dict[str, Any], algo: Algorithm, preset: str) -> dict[str, Any]:
@@ -279,7 +325,7 @@ def _sort_keys(settings: Mapping[str, Any], choice: Choice) -> tuple[dict[str, A
     """Splits settings into those of the run and those of the algorithm."""
     run_keys = [field.name for field in dataclasses.fields(Config) if field.name not in DERIVED]
     algo_keys = [field.name for field in setting_fields(choice.cls)]
-    for key in {*run_keys, "learner", "progress"}.intersection(algo_keys):
+    for key in {*run_keys, "learner", "progress", "updates"}.intersection(algo_keys):
         raise InputError(f"{choice.cls.__name__}.{key} has the name of a run's setting; give it another")
     pool_keys = [f"pool.{field.name}" for field in dataclasses.fields(PoolSettings)]
     run, algo = {}, {}
@@ -293,5 +339,7 @@ def _sort_keys(settings: Mapping[str, Any], choice: Choice) -> tuple[dict[str, A
         elif owners := [name for name, other in ALGORITHMS.items() if short in other.__dataclass_fields__]:
             raise InputError(f"{key} is not a setting of {choice.name}; it belongs to {', '.join(owners)}")
         else:
-            raise unknown_name("key", key, run_keys + pool_keys + [f"algo.{name}" for name in algo_keys])
+            raise unknown_name(
+                "key", key, [*run_keys, "updates", *pool_keys] + [f"algo.{name}" for name in algo_keys]
+            )
     return run, algo

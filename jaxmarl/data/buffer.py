@@ -38,10 +38,10 @@ class Buffer(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    """Episodes whose snapshots stay in the replay. Copying them out would fill a CPU's cache with padding."""
+    """Episodes whose snapshots stay where they are. Copying them would fill a CPU's cache with padding."""
 
-    episodes: Episodes  # [B, ...]. In place of each snapshot, they have its seed, its episode and its time
-    snapshots: PyTree  # [seeds, C, T + 1, ...]
+    episodes: Episodes  # [B, ...]. In place of each snapshot, they have its index in `snapshots`
+    snapshots: PyTree  # a replay's, [seeds, C, T + 1, ...], or a dataset's views
 
     @classmethod
     def of(cls, stored: Episodes, index: Array) -> "Drawn":

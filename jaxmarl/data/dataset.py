@@ -1,30 +1,32 @@
-"""Episodes as NumPy arrays, with the names, shapes and types of PyMARL's `EpisodeBatch`."""
+"""Recorded episodes to learn from. Shapes: E episodes, T + 1 timesteps to an episode, M timesteps in all."""
 
-from collections.abc import Callable
+import math
+from typing import NamedTuple
 
-import jax
 import numpy as np
+from numpy.typing import DTypeLike
 
 from jaxmarl.data.episodes import Episodes
-from jaxmarl.data.trees import PyTree, entry
 from jaxmarl_envs.contract import View
 
+_ALIGNMENT = 64  # bytes
 
-def as_dataset(episodes: Episodes, observe: Callable[[PyTree], View]) -> dict[str, np.ndarray]:
-    """From episodes on the host. Their observations are made one episode at a time, to spare the device."""
-    views, (count, timesteps) = jax.jit(jax.vmap(observe)), episodes.reward.shape
-    t, length = np.arange(timesteps)[:, None], np.asarray(episodes.length)[:, None, None]
-    filled = t <= length  # [episodes, timesteps, 1]
-    shapes = views.eval_shape(entry(episodes.snapshot, 0))
-    kinds = {"obs": np.float32, "state": np.float32, "avail_actions": np.int32}
-    data = {name: np.zeros((count, *getattr(shapes, name).shape), kind) for name, kind in kinds.items()}
-    for index, end in enumerate(length.ravel() + 1):
-        view = jax.device_get(views(entry(episodes.snapshot, index)))
-        for name, values in data.items():
-            values[index, :end] = getattr(view, name)[:end]
-    return data | {
-        "actions": np.where(filled, episodes.actions, 0)[..., None].astype(np.int64),
-        "reward": np.where(t < length, episodes.reward[..., None], 0).astype(np.float32),
-        "terminated": ((t == length - 1) & episodes.terminated[:, None, None]).astype(np.uint8),
-        "filled": filled.astype(np.int64),
-    }
+
+class Dataset(NamedTuple):
+    """The views lie end to end, without padding, and an episode's snapshots are their indices."""
+
+    episodes: Episodes  # [E, ...]. Its `snapshot` is int32[E, T + 1]
+    views: View  # [M + 1, ...]. The last one is blank, for the timesteps that were not recorded
+
+    @property
+    def size(self) -> int:
+        """E."""
+        return len(self.episodes.length)
+
+
+def shareable_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """An array that CPU devices can read where it lies. They would each copy one that is not aligned."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -66,6 +66,16 @@ class Feed:
         """The state after an update, given its statistics and, with `needs_errors`, its errors [B]."""
         return buffer.feed_state
 
+    def on_dataset(self, episodes: int) -> "Feed":
+        """The feed that draws from a dataset of that many episodes. They are all added at the start."""
+        if self.on_policy:
+            return Replay(episodes, self.batch_size)
+        require(
+            "capacity" in getattr(self, "__dataclass_fields__", ()),
+            f"to learn from a dataset, {type(self).__name__} needs a field `capacity` or a method on_dataset",
+        )
+        return dataclasses.replace(self, capacity=episodes)  # type: ignore[type-var]
+
     def rollout_size(self, games: int) -> int:
         """E, where that many games are played at once."""
         return self.batch_size if self.steps else games

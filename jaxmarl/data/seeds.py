@@ -58,6 +58,16 @@ class SeedMesh:
             values = jax.tree.map(lambda x: np.pad(x, [(0, padding)] + [(0, 0)] * (x.ndim - 1)), values)
         return jax.device_put(values, self.sharding, may_alias=False)
 
+    def share(self, values: PyTree) -> PyTree:
+        """Gives all seeds one pytree from the host. CPU devices read it where it lies, if it is aligned."""
+        everywhere = NamedSharding(self.sharding.mesh, PartitionSpec())
+
+        def shared(x: np.ndarray) -> Array:
+            copies = [jax.device_put(x, device, may_alias=True) for device in self.devices]
+            return jax.make_array_from_single_device_arrays(x.shape, everywhere, copies)
+
+        return jax.tree.map(shared, values)
+
     def gather(self, values: PyTree) -> PyTree:
         """Copies a pytree to the host, without the padding."""
         return jax.tree.map(lambda x: np.array(x)[: self.seeds], values)

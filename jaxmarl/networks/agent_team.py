@@ -242,10 +242,7 @@ class AgentTeam:
             return flat_inputs(self.spec, now, self.obs_last_action, self.obs_agent_id)
         last = jax.nn.one_hot(jnp.where(now.view.is_first, -1, now.last_actions), self.spec.n_actions)
         ids = jnp.eye(self.spec.n_agents)
-        layout = self.spec.entities
-        require(layout, "an EntityAgent needs an observation that is made of entities, and this map's is not")
-        assert layout
-        return entities_of(layout, now.view.obs, last * self.obs_last_action, ids * self.obs_agent_id)
+        return entities_of(self.spec, now.view.obs, last * self.obs_last_action, ids * self.obs_agent_id)
 
     def _one_hots(self, is_first: Array, last_actions: Array) -> Array:
         """int[N, E]: where the `_inputs` that follow the observation are 1, or -1 for no last action."""

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.contract import EntityLayout, Rows
+from jaxmarl_common.errors import require
+from jaxmarl_envs.contract import EnvSpec, Rows
 
 
 class Entities(NamedTuple):
@@ -18,6 +19,8 @@ class Entities(NamedTuple):
     enemies: Array  # [n_enemies, enemy_size], in the order of the actions that attack them
     last_action: Array  # [n_actions], one-hot, and zero at the start
     agent_id: Array  # [n_agents], one-hot
+    index: Array = 0  # type: ignore[assignment]  # int[]: its place in the team, which `allies` skips
+    heals: Array | None = None  # bool[]: its targets are the agents, in their order. None if nobody's are
 
     @property
     def ally_visible(self) -> Array:
@@ -37,8 +40,11 @@ class EntityAgent(nn.Module):
     """
 
 
-def entities_of(layout: EntityLayout, obs: Array, last_action: Array, agent_id: Array) -> Entities:
-    """Splits observations, [..., obs_size]."""
+def entities_of(spec: EnvSpec, obs: Array, last_action: Array, agent_id: Array) -> Entities:
+    """Splits the team's observations, [n_agents, obs_size]."""
+    layout = spec.entities
+    require(layout, "an EntityAgent needs an observation that is made of entities, and this map's is not")
+    assert layout
 
     def columns(rows: Rows) -> slice:
         return slice(rows.start, rows.start + rows.number * rows.size)
@@ -48,4 +54,5 @@ def entities_of(layout: EntityLayout, obs: Array, last_action: Array, agent_id: 
     )
     others = np.r_[columns(layout.allies), columns(layout.enemies)]
     own = jnp.take(obs, np.delete(np.arange(obs.shape[-1]), others), axis=-1)
-    return Entities(own, allies, enemies, last_action, agent_id)
+    heals = None if spec.healer_feature is None else obs[:, spec.healer_feature] > 0
+    return Entities(own, allies, enemies, last_action, agent_id, jnp.arange(len(obs)), heals)

@@ -36,6 +36,8 @@ class Curve:
     steps_by_metric: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # where they differ
     last_step: int | None = None  # that its tests count for. None if they were not planned, as PyMARL's drift
     later_digests: dict[str, str] = dataclasses.field(default_factory=dict)  # its own, by those of version 1
+    dataset: tuple[str, str] | None = None  # its name and its digest. The steps are then updates
+    is_unseen: bool = False  # the agents were only tested on this map
 
     def steps_of(self, metric: str) -> np.ndarray:
         return self.steps_by_metric.get(metric, self.steps)

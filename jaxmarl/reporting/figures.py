@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from jaxmarl.reporting import layout, statistics, summaries
 from jaxmarl.reporting.labels import short_engines, value_text
 from jaxmarl.reporting.names import Method
-from jaxmarl.reporting.plotting import draw_band, draw_line, look, scale_steps, scale_values
+from jaxmarl.reporting.plotting import clock_name, draw_band, draw_line, look, scale_steps, scale_values
 from jaxmarl.reporting.statistics import Comparison
 from jaxmarl.reporting.study import Cell, Study
 from jaxmarl.reporting.sweeps import Line
@@ -107,7 +107,7 @@ def across_maps_figure(comparison: Comparison, width: float) -> Picture:
     for axes in grid[len(parts) :]:
         axes.set(ylabel="maps", ylim=(-0.03 * count, 1.03 * count))
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-    layout.name_axes(figure, _on_engine("environment steps", cells), _axis_name(study))
+    layout.name_axes(figure, _on_engine(clock_name(cell.clock for cell in cells), cells), _axis_name(study))
     layout.share_legend(figure, legend)
     leads = f", and the number of maps on which a method leads the others{' of its engine' * is_split}"
     return Picture(
@@ -205,7 +205,7 @@ def _curves(study: Study, panels: Sequence[tuple[str, list[_Entry]]], width: flo
     )
     layout.share_legend(figure, {entry.label: legend[entry.label] for entry in shown})
     cells = [entry.cell for entry in shown]
-    layout.name_axes(figure, _on_engine("environment steps", cells), _axis_name(study))
+    layout.name_axes(figure, _on_engine(clock_name(cell.clock for cell in cells), cells), _axis_name(study))
     baselines = " A dotted line is a baseline's mean." * any(cell.method.is_baseline for cell in cells)
     return Picture(
         figure,

@@ -19,7 +19,7 @@ _NAMES = {WIN_RATE: "win_rate", RETURN: "return"}
 
 def export(study: Study) -> dict[str, Any]:
     """environment → task → algorithm → run → `step_k`. What has to be left out goes in the study's notes."""
-    layout, block = dict[str, Any](), Comparison.of(study)
+    layout, block = dict[str, Any](), Comparison.of(next(iter(study.by_kind().values()), study))
     if block:
         for name, (task, methods) in zip(block.maps, _block(block, study.notes).items(), strict=False):
             layout.setdefault(_environment(block.cells(name)[0]), {})[task] = methods

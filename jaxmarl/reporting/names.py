@@ -29,13 +29,24 @@ def map_names(curves: Sequence[Curve]) -> list[str]:
     # On SMAC's maps, only one engine has some of the arguments.
     groups = [(curve.map, curve.engine if is_built_in(curve.map) else "") for curve in curves]
     differing = _differing(groups, [_texts(c.task) for c in curves])
-    names = []
+    names, datasets = [], _dataset_names(curves)
     for curve, own in zip(curves, differing, strict=True):
         apart = sorted(own | _texts({key: value for key, value in curve.task.items() if is_task_key(key)}))
         if versions[curve.map] > 1:
             apart.insert(0, _short(curve.map_digest) or "built in")
-        names.append(_with(curve.map, apart))
+        apart += [f"dataset={datasets[curve.dataset[1]]}"] if curve.dataset else []
+        names.append(_with(curve.map, ["unseen"] * curve.is_unseen + apart))
     return names
+
+
+def _dataset_names(curves: Sequence[Curve]) -> dict[str, str]:
+    """By digest, so that a copy is the same dataset. That tells two of one name apart, too."""
+    names = {digest: name for name, digest in sorted(curve.dataset for curve in curves if curve.dataset)}
+    uses = collections.Counter(
+        (map, names[digest]) for map, digest in {(x.map, x.dataset[1]) for x in curves if x.dataset}
+    )
+    shared = {name for (_, name), count in uses.items() if count > 1}
+    return {digest: f"{name} {_short(digest)}" if name in shared else name for digest, name in names.items()}
 
 
 def methods(curves: Sequence[Curve]) -> list[Method]:

@@ -1,6 +1,6 @@
 """Learning curves on Matplotlib's axes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,11 +35,15 @@ def draw_runs(
     ]
     scale_values(axes, metric)
     scale_steps(axes)
-    axes.set_xlabel("environment steps")
     how = "median, 25–75%" + f", smoothed over {smooth} tests" * (smooth > 1)
     axes.set_ylabel(f"{metric_name(metric)} ({how})", parse_math=False)
     axes.set_title(title, parse_math=False)
     add_legend(axes, lines, [label for label, _ in runs])
+
+
+def clock_name(clocks: Iterable[str]) -> str:
+    """For the horizontal axis."""
+    return " or ".join(sorted({"environment steps" if clock == "steps" else clock for clock in clocks}))
 
 
 def quartile_curve(aligned: Sequence[Row], key: str, smooth: int = 1) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Decides what goes into a report, and in which order."""
 
+import dataclasses
 import json
 import sys
 from collections.abc import Sequence
@@ -61,8 +62,11 @@ def _studies(sources: Sequence[Path | RunRecord], out: Path, options: Options) -
 @matplotlib.rc_context(PAPER_STYLE)
 def write_report(study: Study, folder: Path, width: float = PAGE_WIDTH) -> Table:
     """Returns the main table. Whatever is unusual about the runs is added to the study's notes."""
-    final, comparison = summaries.final_table(study), Comparison.of(study)
-    study.notes.extend([*remarks.on_runs(study), *remarks.on_comparison(study, comparison)])
+    final, parts = summaries.final_table(study), study.by_kind()
+    comparisons = {kind: Comparison.of(part) for kind, part in parts.items()}
+    study.notes.extend(remarks.on_runs(study))
+    for kind, part in parts.items():
+        study.notes.extend(remarks.on_comparison(part, comparisons[kind]))
     exported, page = marl_eval.export(study), Page(folder)
     page.notes(study.notes)
     page.table(final)
@@ -75,12 +79,14 @@ def write_report(study: Study, folder: Path, width: float = PAGE_WIDTH) -> Table
         page.heading("Sweeps")
         for key, lines in sweeps.items():
             page.figure(f"sweep_{key}", figures.sweep_figure(study, key, lines, width))
-    if comparison:
-        page.heading("Across maps")
-        page.figure("across_maps", figures.across_maps_figure(comparison, width))
-        page.figure("iqm", figures.iqm_figure(comparison, min(width, 4.5)))
-        for table in summaries.aggregate_tables(comparison):
-            page.table(table)
+    for index, (kind, comparison) in enumerate(comparisons.items()):
+        if comparison:
+            suffix = f"_{file_name(kind) or 'online'}" if index else ""
+            page.heading(" ".join(filter(None, ["Across", kind, "maps"])))
+            page.figure(f"across_maps{suffix}", figures.across_maps_figure(comparison, width))
+            page.figure(f"iqm{suffix}", figures.iqm_figure(comparison, min(width, 4.5)))
+            for table in summaries.aggregate_tables(comparison):
+                page.table(dataclasses.replace(table, name=table.name + suffix))
     page.heading("Runs")
     page.table(summaries.runs_table(study))
     page.file("marl_eval.json").write_text(json.dumps(exported), "utf-8")

@@ -1,5 +1,6 @@
 """Reads curves: from our run folders, and from whatever else lies in the places that a user names."""
 
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,11 +17,12 @@ from jaxmarl.reporting.csv_curves import csv_curves
 from jaxmarl.reporting.curves import Curve, across_releases
 from jaxmarl.reporting.other_projects import is_yus_run, published_curves, sacred_curves, yu_curves
 from jaxmarl.reporting.tasks import method_and_task
+from jaxmarl.storage.identity import OF_THE_TASKS
 from jaxmarl.storage.metrics import WIN_RATE, Row
-from jaxmarl.storage.provenance import engine_of, headline_metric, plays_smac
+from jaxmarl.storage.provenance import engine_of, headline_metric, is_unseen, plays_smac
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.run_record import RunRecord
-from jaxmarl.storage.steps import Timeline, by_member
+from jaxmarl.storage.steps import Timeline, by_member, clock_of
 from jaxmarl.storage.stored_settings import CENTRALISED, comparable, plain
 from jaxmarl_common.code_digest import digest
 from jaxmarl_common.errors import InputError, require
@@ -69,7 +71,7 @@ def _run_folders(path: Path) -> Iterator[Path]:
 
 def _curves(run: Path | RunRecord) -> Iterator[Curve]:
     if isinstance(run, RunRecord):
-        return _ours(run)
+        return itertools.chain(*map(_ours, run.by_map()))
     if run.is_file():
         return published_curves(run) if run.suffix.lower() == ".json" else csv_curves(run)
     if (run / "config.json").exists():
@@ -77,7 +79,7 @@ def _curves(run: Path | RunRecord) -> Iterator[Curve]:
     if is_yus_run(run) and not (run / "run.json").exists():
         return yu_curves(run)
     folder = RunFolder.open(run)
-    return _ours(folder.record(folder.rows()))
+    return _curves(folder.record(folder.rows()))
 
 
 def _ours(run: RunRecord) -> Iterator[Curve]:
@@ -91,10 +93,12 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
         stored,
         plays_smac(origin),
     )
+    if origin.get("trained_on", [origin["map"]]) != [origin["map"]]:
+        method["trained_on"] = "+".join(origin["trained_on"])
     if changes := origin.get("earlier_code"):
         method["new_code_after_step"] = [step for change in changes for step in change["until_steps"]]
     smac_map = {"map": origin["map"]} if is_built_in(origin["map"]) else {}
-    usual = comparable(plain(resolve({"algo": algo, "preset": stored["preset"], **smac_map})))
+    usual = comparable(plain(resolve({"algo": algo, "preset": stored["preset"], **smac_map}, "allow")))
     usual = {f"env_args.{key}": getattr(Flags, key) for key in METHOD_FLAGS} | usual
     usual |= {CENTRALISED: False, "preset": "paper", "algo.name": stored["name"]}
     # Of an environment object, format 1 kept only the name.
@@ -108,7 +112,7 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
             settings = method | dict(member.variant)
             if stored["checkpoint_path"]:  # the run there may have been trained further between two starts
                 settings["from_step"] = (
-                    round(tests[0]["t_env"] / stored["test_interval"]) * stored["test_interval"]
+                    round(clock_of(tests[0]) / stored["test_interval"]) * stored["test_interval"]
                 )
             yield Curve(
                 run.source,
@@ -116,7 +120,7 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
                 stored["name"],
                 engine_of(origin),
                 member.seed,
-                np.array([row["t_env"] for row in tests]),
+                np.array([clock_of(row) for row in tests]),
                 _columns(tests),
                 {key: value for key, value in settings.items() if value != usual.get(key)},
                 stored["test_interval"],
@@ -132,12 +136,29 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
                 counts_wins=headline_metric(origin) == WIN_RATE,
                 last_step=timeline.last(tests[-1]),
                 later_digests={old: new for old, new in zip(earlier, digests, strict=True) if old != new},
+                dataset=_dataset(run),
+                is_unseen=is_unseen(origin),
             )
+
+
+def _dataset(run: RunRecord) -> tuple[str, str] | None:
+    """The name and the digest of its map's dataset. An unseen map has those of all the trained ones."""
+    if not (digests := run.identity.get("dataset")):
+        return None
+    names, map = (
+        dict(zip(digests, (Path(path).stem for path in run.stored["dataset"]), strict=True)),
+        run.provenance["map"],
+    )
+    return (
+        (names[map], digests[map])
+        if map in digests
+        else ("+".join(dict.fromkeys(names.values())), digest(digests))
+    )
 
 
 def _digests(run: RunRecord, identity: Mapping[str, Any]) -> tuple[str, str]:
     """Of its map, and of all its other code, with any that it had earlier."""
-    keys = [key for key in dict.fromkeys([*MODULE_KEYS, *identity]) if key not in ("map", "env_args")]
+    keys = [key for key in dict.fromkeys([*MODULE_KEYS, *identity]) if key not in OF_THE_TASKS]
     # What a run of format 1 recorded when it was resumed may not be the code that it began with.
     code = [(identity[key], run.began_in_format_1) for key in keys if key in identity]
     code += run.provenance.get("earlier_code", [])

@@ -27,6 +27,15 @@ class Cell:
         return max(curve.interval or _typical_gap(curve.steps) for curve in self.curves)
 
     @property
+    def clock(self) -> str:
+        return "updates" if self.curves[0].dataset else "steps"
+
+    @property
+    def kind(self) -> str:
+        """Maps of different kinds are never summed up together."""
+        return " ".join(["offline"] * (self.clock == "updates") + ["unseen"] * self.curves[0].is_unseen)
+
+    @property
     def complete(self) -> list[Curve]:
         """A seed that diverged keeps its last value. Leaving it out would flatter the method."""
         return [curve for curve in self.curves if curve.diverged or curve.steps[-1] >= NEARLY * self.end]
@@ -66,6 +75,16 @@ class Study:
             if method in shown
         }
         return Study(self.metric, cells, methods, self.notes, smooth)
+
+    def by_kind(self) -> dict[str, "Study"]:
+        kinds = dict.fromkeys(cell.kind for cell in self.cells.values())
+        cells = {kind: {key: cell for key, cell in self.cells.items() if cell.kind == kind} for kind in kinds}
+        return {
+            kind: dataclasses.replace(
+                self, cells=own, methods=[m for m in self.methods if m in {x for _, x in own}]
+            )
+            for kind, own in cells.items()
+        }
 
     def on(self, map_name: str) -> list[Cell]:
         return [self.cells[map_name, method] for method in self.methods if (map_name, method) in self.cells]
@@ -107,7 +126,8 @@ def study_of(
 
     seeds: dict[tuple[str, Method], dict[int | str, Curve]] = {}
     for curve, *key in sorted(
-        zip(curves, map_names(curves), methods(curves), strict=True), key=lambda x: (x[1], -x[0].steps[-1])
+        zip(curves, map_names(curves), methods(curves), strict=True),
+        key=lambda x: (x[0].is_unseen, x[1], -x[0].steps[-1]),
     ):
         first = seeds.setdefault(tuple(key), {}).setdefault(curve.seed, curve)  # type: ignore[arg-type]
         if first is not curve:

@@ -3,8 +3,9 @@
 import contextlib
 import copy
 import dataclasses
+import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -18,16 +19,18 @@ from jaxmarl.data.trees import entry
 from jaxmarl.runner.interrupts import Stop
 from jaxmarl.runner.progress import Meter
 from jaxmarl.runner.sinks import open_sinks
-from jaxmarl.storage.checkpoints import Progress, ResumePoint, Weights
+from jaxmarl.runner.tasks import Task
+from jaxmarl.storage.checkpoints import Kept, Progress, ResumePoint, Weights
 from jaxmarl.storage.metrics import Row, episode_stats, update_stats
 from jaxmarl.storage.provenance import headline_metric, origin_of
 from jaxmarl.storage.run_folder import SUPERSEDED, RunFolder
-from jaxmarl.storage.steps import row_at
-from jaxmarl.training.loop import Loop, TrainState
+from jaxmarl.storage.steps import clock_of, row_at
+from jaxmarl.training.loop import TrainState
 from jaxmarl.training.program import Program
+from jaxmarl.training.rotation import Rotation
 from jaxmarl.training.trainer import Trainer, device_source, pool_source
-from jaxmarl_envs.pool.pool import Pool
 
+_Whose = tuple[Member, str | None]  # and on which map, where a run has several
 _SHARE_OF_SAVING = 0.04  # of the time. With the first and the last save, a long run stays within 5%
 
 
@@ -41,86 +44,110 @@ class Opened:
     """What a run has before it trains."""
 
     folder: RunFolder | None
-    start: Weights | None  # from `checkpoint_path`
+    start: list[Weights] | None  # from `checkpoint_path`, for each trained map
     rows: list[Row] = dataclasses.field(default_factory=list)  # of all groups; they add theirs
     resume_points: dict[int, ResumePoint] = dataclasses.field(default_factory=dict)  # by group
     provenance: dict[str, Any] | None = None  # a resumed run's next `run.json`, until it is written
     earlier_s: float = 0
+    kept: Kept = dataclasses.field(default_factory=dict)
 
 
 class Run(NamedTuple):
     """What the groups share."""
 
     config: Config
-    loop: Loop
-    pool: Pool | None
+    tasks: list[Task]
     opened: Opened
     stop: Stop
     started: float  # the `time.time()` from which `wall_s` counts
 
 
 class Group:
-    def __init__(self, run: Run, index: int, members: Sequence[Member], start: Weights | None) -> None:
-        self._run, self._members, config = run, members, run.config
-        self._folder = run.opened.folder
+    def __init__(self, run: Run, index: int, members: Sequence[Member], start: list[Weights] | None) -> None:
+        self._run, self._index, self._members, self._folder = run, index, members, run.opened.folder
         self._checkpoints = self._folder.checkpoints(index) if self._folder else None
-        seeds, settings = [member.seed for member in members], [member.settings for member in members]
-        self._program = program = Program(run.loop, seeds, config.deterministic, settings)
         self._point = run.opened.resume_points.get(index)
-        if self._point:
-            state, progress = self._point.restore(program), self._point.progress
-        else:
-            state, progress = program.init(), Progress()
-            state = program.with_weights(state, *start) if start else state
-        known = set(members)
+        progress, known = self._point.progress if self._point else Progress(), set(members)
         own = [row for row in run.opened.rows if Member.of(row) in known] if self._point else []
         self._rows, self._rows_ahead = own[: progress.rows], own[progress.rows :]
-        self._latest_tests = {Member.of(row): row for row in self._rows if not row.get("diverged")}
-        self._divergences = {Member.of(row): row for row in self._rows if row.get("diverged")}
-        self._tested, self._was_stopped = progress.tested, False
+        self._maps = [task.loop.env.name for task in run.tasks] if len(run.tasks) > 1 else [None]
+        self._latest_tests, self._divergences = dict[_Whose, Row](), dict[_Whose, Row]()
+        self._remember(self._rows)
+        self._tested, self._kept, self._was_stopped = progress.tested, progress.kept, False
         self._saved: Progress | None = None
-        self._next_save = time.monotonic() + config.checkpoint_interval_s
-        source: EpisodeSource = device_source(program)
-        if run.pool:
-            source = pool_source(program, state, run.pool, config.strict, run.stop)
-        self._trainer = Trainer(program, state, source)
+        self._next_save = time.monotonic() + run.config.checkpoint_interval_s
+        self._rotation = self._start(start)
+
+    def _start(self, start: list[Weights] | None) -> Rotation:
+        run, trainers, only_tested = self._run, list[Trainer](), list[EpisodeSource]()
+        seeds, settings = [x.seed for x in self._members], [x.settings for x in self._members]
+        for map, task in enumerate(run.tasks):
+            program = Program(task.loop, seeds, run.config.deterministic, settings)
+            if not task.is_trained:
+                state = trainers[0].state
+            elif self._point:
+                state = self._point.restore(program, map)
+            else:
+                state = program.init(map)
+                state = program.with_weights(state, *start[map]) if start else state
+            source: EpisodeSource = device_source(program)
+            if task.pool:
+                explores = task.is_trained and not task.loop.dataset
+                source = pool_source(program, state, task.pool, run.config.strict, run.stop, explores)
+            if task.is_trained:
+                trainers.append(Trainer(program, state, source))
+            else:
+                only_tested.append(source)
+        return Rotation(trainers, only_tested)
 
     def train(self, meter: Meter) -> Weights:
-        run, trainer = self._run, self._trainer
+        run, rotation = self._run, self._rotation
         with open_sinks(run.config, self._folder, self._members, self._rows_ahead) as sinks:
             self._begin()
             sinks.begin(self._rows)
             try:
                 while self._tested < run.config.last_point and not self._was_stopped:
                     until = self._next_point()
-                    if not self._reach(until, meter) or (rows := self._test(until, meter)) is None:
+                    is_there = self._keep_weights(until, meter) and self._reach(until, meter)
+                    if not is_there or (rows := self._test(until, meter)) is None:
                         break
                     sinks.send(rows)
-                    t_env, diverged = self._counts()
-                    self._tested = run.config.last_point if diverged.all() else until or int(t_env.max())
+                    clock, diverged = rotation.counts()
+                    self._tested = run.config.last_point if diverged.all() else until or int(clock.max())
                     self._call_back(rows)
                     if until == 0 < run.config.last_point:  # so that the folder has weights from the start
                         self._save()
             except Exception:
-                trainer.source.close()
+                rotation.close()
                 with contextlib.suppress(Exception):  # the failure may have taken the state along
                     self._save()
                 raise
             finally:
-                trainer.source.close()
+                rotation.close()
         self._save()
         if self._tested < run.config.last_point and not (self._was_stopped or run.stop.ends_process):
             self._test(None, meter)  # after the checkpoint, so that a resumed run has no trace of it
-        return Weights(*self._program.mesh.gather((trainer.state.learner.params, trainer.state.t_env)))
+        return Weights.of(rotation.states)
+
+    def _keep_weights(self, until: int, meter: Meter) -> bool:
+        """At each multiple of `save_model_interval` up to `until`. False if asked to stop first."""
+        interval = self._run.config.save_model_interval
+        while interval and (step := (max(self._kept, self._tested, 0) // interval + 1) * interval) <= until:
+            if not self._reach(step, meter):
+                return False
+            weights = Weights.of(self._rotation.states)
+            kept = self._checkpoints.keep(step, weights) if self._checkpoints else weights
+            self._run.opened.kept[self._index, step], self._kept = kept, step
+        return True
 
     def _call_back(self, new_rows: list[Row]) -> None:
-        """It gets a row for every member. Only True stops the group: it may return whatever came last."""
+        """It gets a row for each member and map. Only True stops: it may return whatever came last."""
         if not (new_rows and (callback := self._run.config.callback)):
             return
         steps, step = {Member.of(row): row["step"] for row in new_rows}, int(new_rows[0]["step"])
         rows = [
-            row_at(steps.get(x, step), self._latest_tests.get(x, {}), self._divergences.get(x))
-            for x in self._members
+            row_at(steps.get(x[0], step), self._latest_tests.get(x, {}), self._divergences.get(x))
+            for x in itertools.product(self._members, self._maps)
         ]
         answer = callback(copy.deepcopy(rows))
         self._was_stopped = (answer is True or getattr(answer, "dtype", None) == np.bool_) and bool(answer)
@@ -136,26 +163,24 @@ class Group:
             if self._run.stop.has_unsaved_work and time.monotonic() >= self._next_save:
                 self._save()
                 continue
-            t_env, diverged = self._counts()
-            if ((t_env >= until) | diverged).all():
+            clock, diverged = self._rotation.counts()
+            if ((clock >= until) | diverged).all():
                 return True
-            self._trainer.advance(until)
+            self._rotation.advance(until)
             self._run.stop.has_unsaved_work = True
-            meter.update(self._counts()[0][~diverged].tolist(), tested=False)
+            meter.update(self._rotation.counts()[0][~diverged].tolist(), tested=False)
         return False
-
-    def _counts(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._program.mesh.gather((self._trainer.state.t_env, self._trainer.state.diverged))
 
     def _save(self) -> None:
         """Does nothing if nothing has changed, as when a signal came during the last save."""
         stop, interval = self._run.stop, self._run.config.checkpoint_interval_s
-        progress = Progress(self._tested, len(self._rows), was_stopped=self._was_stopped)
+        progress = Progress(self._tested, len(self._rows), was_stopped=self._was_stopped, kept=self._kept)
         if self._checkpoints and (stop.has_unsaved_work or progress != self._saved):
             wall_s = time.time() - self._run.started
-            state, begun = jax.block_until_ready(self._trainer.state), time.monotonic()
+            jax.block_until_ready([state for _, state in self._rotation.states])
+            begun = time.monotonic()
             with stop.saving():
-                self._checkpoints.save(self._program, state, progress._replace(wall_s=wall_s))
+                self._checkpoints.save(self._rotation.states, progress._replace(wall_s=wall_s))
             interval = wait_after_save(time.monotonic() - begun, interval)
         self._saved, self._next_save, stop.has_unsaved_work = progress, time.monotonic() + interval, False
 
@@ -179,69 +204,84 @@ class Group:
             folder.write_config(config)
             opened.provenance = None
         if not self._point:  # so that a run with rows always has a state to go on from
-            self._checkpoints.save_state(self._program, self._trainer.state, Progress())
+            self._checkpoints.save_state(self._rotation.states, Progress())
 
     def _test(self, step: int | None, meter: Meter) -> list[Row] | None:
-        """Records a row for each member that has moved on, and starts the sums afresh.
+        """Records a row for each map of each member that has moved on, and starts the sums afresh.
 
         Args:
             step: at which the test was planned, or None where the run is interrupted.
             meter: shows the progress.
         """
-        trainer, mesh, (t_env, diverged) = self._trainer, self._program.mesh, self._counts()
+        rotation, (clock, diverged), first = self._rotation, self._rotation.counts(), self._maps[0]
+        latest = {member: clock_of(row) for (member, _), row in self._latest_tests.items()}
         due = [
             index
             for index, member in enumerate(self._members)
-            if member not in self._divergences
-            and self._latest_tests.get(member, {}).get("t_env") != t_env[index]
+            if (member, first) not in self._divergences and latest.get(member) != clock[index]
         ]
         if not due:
             return []
-        if (tests := trainer.test()) is None:
+        if (tests := rotation.test()) is None:
             return None
         self._run.stop.has_unsaved_work = True
-        small = mesh.gather(trainer.state._replace(learner=None, replay=None))  # type: ignore[arg-type]
-        steps = np.full_like(t_env, step or t_env[~diverged].min(initial=t_env.max()))
+        small = rotation.mesh.gather([x._replace(learner=None, replay=None) for _, x in rotation.states])  # type: ignore[arg-type]
+        steps = np.full_like(clock, step or clock[~diverged].min(initial=clock.max()))
         if step == 0:  # members that start from earlier weights may be far apart
-            steps = np.maximum(steps, t_env - t_env % self._run.config.test_interval)
-        rows = [self._row(index, int(steps[index]), *entry((tests, small), index)) for index in due]
+            steps = np.maximum(steps, clock - clock % self._run.config.test_interval)
+        rows = [row for i in due for row in self._rows_of(i, int(steps[i]), *entry((tests, small), i))]
         if self._folder:  # first, so that no checkpoint counts rows that the file lacks
             self._folder.append(rows)
-        sums, diverged = mesh.spread(
-            (jax.tree.map(np.zeros_like, small.sums), diverged | (tests[INVALID] > 0))
-        )
-        trainer.state = trainer.state._replace(sums=sums, diverged=diverged)
+        rotation.start_sums_afresh(diverged | np.any([test[INVALID] > 0 for test in tests], axis=0))
         self._rows += rows
         self._run.opened.rows += rows
-        for row in rows:
-            (self._divergences if row.get("diverged") else self._latest_tests)[Member.of(row)] = row
+        self._remember(rows)
         self._announce(rows, meter)
         return rows
 
-    def _row(self, index: int, step: int, test: Sums, own: TrainState) -> Row:
-        row = self._members[index].fields | {
-            "step": step,
-            "t_env": int(own.t_env),
-            "episode": int(own.episode),
-        }
-        row["wall_s"] = round(time.time() - self._run.started, 2)
-        if own.sums[INVALID] or (test[INVALID] and not own.diverged):
-            return row | {"diverged": True, "not_finite": ["explore" if own.sums[INVALID] else "exploit"]}
-        if own.diverged:
-            culprits = [name for name, value in own.stats.items() if not np.isfinite(value)]
-            return row | {"diverged": True, "not_finite": culprits or ["weights"]}
-        row |= self._run.loop.learning_stats(own) | episode_stats(own.sums) | episode_stats(test, "test_")
-        row |= self._trainer.source.counts(index)
-        return row | (update_stats(own.stats, taken=row) if own.updates else {})
+    def _rows_of(self, index: int, step: int, tests: list[Sums], states: list[TrainState]) -> Iterator[Row]:
+        """One member's, from its tests on each map and its state on each trained one."""
+        clock, has_dataset = int(states[0].t_env), bool(self._run.config.dataset)
+        counters = {"t_env": 0, "updates": clock} if has_dataset else {"t_env": clock}
+        wall_s, culprits = round(time.time() - self._run.started, 2), _not_finite(tests, states)
+        for map, (name, task, test) in enumerate(zip(self._maps, self._run.tasks, tests, strict=True)):
+            own = states[map] if task.is_trained else None
+            row = self._members[index].fields | ({"map": name} if name else {}) | {"step": step} | counters
+            row |= {"episode": int(own.episode) if own and not has_dataset else 0, "wall_s": wall_s}
+            if culprits:
+                yield row | {"diverged": True, "not_finite": culprits}
+                continue
+            row |= task.loop.learning_stats(own) | episode_stats(own.sums) if own else {}
+            row |= episode_stats(test, "test_") | self._rotation.sources[map].counts(index)
+            has_learnt = own and own.updates > task.loop.algo.pretraining_updates
+            yield row | (update_stats(own.stats, taken=row) if own and has_learnt else {})
+
+    def _remember(self, rows: list[Row]) -> None:
+        for row in rows:
+            (self._divergences if row.get("diverged") else self._latest_tests)[
+                Member.of(row), row.get("map")
+            ] = row
 
     def _announce(self, rows: list[Row], meter: Meter) -> None:
-        for row in rows:
+        for row in rows[:: len(self._maps)]:
             if culprits := ", ".join(row.get("not_finite", ())):
                 what = f"an update's {culprits} became infinite or NaN"
                 if culprits in ("explore", "exploit"):
                     what = f"{culprits} gave probabilities that are negative, infinite or NaN"
-                print(f"{Member.of(row)} diverged at step {row['t_env']:,}: {what}. It has stopped.")
-        if sound := [row for row in rows if not row.get("diverged")]:
-            metric = headline_metric(origin_of(self._run.config, self._run.loop.env))
-            meter.set_score(metric, float(np.median([row[metric] for row in self._latest_tests.values()])))
-            meter.update([row["t_env"] for row in sound], tested=True)
+                print(f"{Member.of(row)} diverged at step {clock_of(row):,}: {what}. It has stopped.")
+        if sound := [row for row in rows[:: len(self._maps)] if not row.get("diverged")]:
+            metric = headline_metric(origin_of(self._run.config, self._run.tasks[0].loop.env))
+            trained = self._maps[: len(self._rotation.trainers)]
+            scores = [row[metric] for (_, map), row in self._latest_tests.items() if map in trained]
+            meter.set_score(metric, float(np.median(scores)))
+            meter.update([clock_of(row) for row in sound], tested=True)
+
+
+def _not_finite(tests: list[Sums], states: list[TrainState]) -> list[str]:
+    """What has stopped a member, if anything has."""
+    if any(state.sums[INVALID] for state in states):
+        return ["explore"]
+    if not states[0].diverged:
+        return ["exploit"] * any(test[INVALID] for test in tests)
+    names = (name for state in states for name, value in state.stats.items() if not np.isfinite(value))
+    return list(dict.fromkeys(names)) or ["weights"]

@@ -16,8 +16,9 @@ from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.stored_settings import without_file
 from jaxmarl_common.errors import require, unknown_name
 from jaxmarl_envs.registry import fits_simulator
+from jaxmarl_envs.sim.options import listed
 
-_WHERE_TO_PLAY = ("map", "backend", "env_args", "pool")
+_WHERE_TO_PLAY = ("map", "test_maps", "backend", "env_args", "pool")
 
 
 def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedRun:
@@ -43,6 +44,8 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
         stored |= {"env_args": flags, "pool": {}}
     if stored["backend"] == "sim" and given.get("backend") == "sc2":  # the game has only its own enemy
         stored["env_args"].pop("opponent", None)
+    if "map" in given:  # the run's own maps may be objects, or more than are given
+        stored |= {"test_maps": [], "dataset": stored.get("dataset", [])[:1] * len(listed(given["map"]))}
     unneeded = {"save_replay": False, "sweep": {}}  # the sweep may be over the settings of absent code
     config = resolve(
         merge_settings(folder, stored | unneeded, given, code.keys() - {"agent", "controller"}), idle="allow"
@@ -69,6 +72,7 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
         folder.path,
         identity,
         origin,
+        folder.kept_weights(),
         absent,
         can_act,
     )

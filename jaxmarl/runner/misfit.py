@@ -19,7 +19,7 @@ def advice(algo: Algorithm, spec: EnvSpec, saved: Mapping[str, Shapes], wanted: 
         if problem := _other_map(spec, saved["agent"]):
             return problem
         found |= _of_the_agent(spec, algo, saved["agent"])
-    if "hyper_b_1.weight" in saved.get("mixer", {}) and "hyper_b_1.weight" in wanted["mixer"]:
+    if "hyper_b_1.weight" in saved.get("mixer", {}) and "hyper_b_1.weight" in wanted.get("mixer", {}):
         found |= _of_qmix(saved["mixer"])
     for network, layer in (("mixer", "hyper_b_1.weight"), ("critic", "fc1.weight")):
         if layer in saved.get(network, {}) and layer in wanted[network]:

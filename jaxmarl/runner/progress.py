@@ -17,8 +17,8 @@ Show = Callable[[float, str, bool], None]  # the fraction done, a status, and wh
 class Meter:
     """Turns counts into a status line. The rate leaves out the first stretch, which is mostly compilation."""
 
-    def __init__(self, show: Show, t_max: int) -> None:
-        self._show, self._t_max = show, t_max
+    def __init__(self, show: Show, t_max: int, clock: str) -> None:
+        self._show, self._t_max, self._unit = show, t_max, clock.removesuffix("s")
         self._origin: tuple[float, float] | None = None
         self._score = ""
 
@@ -29,13 +29,13 @@ class Meter:
 
     def update(self, t_env: list[int], tested: bool) -> None:
         steps, now = sum(t_env) / len(t_env), time.perf_counter()
-        status = f"step {steps:,.0f}/{self._t_max:,}"
+        status = f"{self._unit} {steps:,.0f}/{self._t_max:,}"
         if self._origin is None:
             self._origin = None if tested else (steps, now)
         elif steps > self._origin[0]:
             rate = (steps - self._origin[0]) / (now - self._origin[1])
             left = datetime.timedelta(seconds=round(max(self._t_max - steps, 0) / rate))
-            status += f"  {rate * len(t_env):,.0f} steps/s  {left} left"
+            status += f"  {rate * len(t_env):,.0f} {self._unit}s/s  {left} left"
         self._show(min(steps / max(self._t_max, 1), 1), status + self._score, tested)
 
 

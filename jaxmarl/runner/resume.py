@@ -13,7 +13,7 @@ from jaxmarl.runner.warm_start import warm_start
 from jaxmarl.storage.checkpoints import ResumePoint
 from jaxmarl.storage.provenance import machine, origin_of
 from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl.training.loop import Loop, TrainState
+from jaxmarl.training.loop import Loop
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
 
@@ -21,10 +21,10 @@ from jaxmarl_envs.contract import AnyEnvironment
 class Resumption:
     """It has the members of `NewRun`."""
 
-    def __init__(self, config: Config, env: AnyEnvironment, stack: contextlib.ExitStack) -> None:
+    def __init__(self, config: Config, envs: list[AnyEnvironment], stack: contextlib.ExitStack) -> None:
         assert config.resume
         self._config, self.folder = config, RunFolder.open(config.resume)
-        self._old_code = require_resumable(self.folder, config, env)  # before the lock, which leaves a file
+        self._old_code = require_resumable(self.folder, config, envs)  # first, since a lock leaves a file
         stack.enter_context(self.folder.locked())
         require_same_settings(self.folder, config)
         self.has_finished = self.folder.is_finished(config)
@@ -33,11 +33,19 @@ class Resumption:
     def check_engine(self, env: AnyEnvironment) -> None:
         self._old_engine = changed_engine(self.folder, self._config, env)
 
-    def open(self, loop: Loop, identity: dict[str, Any]) -> Opened:
-        config, folder = self._config, self.folder
+    def give_up(self, folder: RunFolder) -> None:
+        """Nothing has been written."""
+
+    def open(self, loops: list[Loop], identity: dict[str, Any]) -> Opened:
+        config, folder, loop = self._config, self.folder, loops[0]
+        require(
+            identity["identity"].get("dataset") == folder.identity().get("dataset"),
+            f"the dataset differs from the one that {folder.path} was run with;"
+            " checkpoint_path= with another out= starts a new run from its weights",
+        )
         saved = [folder.checkpoints(index).progress() for index in range(len(config.groups))]
-        start = warm_start(config, loop) if saved[-1].tested < 0 else None
-        points, rows, stored = _resume_points(folder, config, loop.shapes), folder.rows(), folder.provenance()
+        start = warm_start(config, loops) if saved[-1].tested < 0 else None
+        points, rows, stored = _resume_points(folder, config, loops), folder.rows(), folder.provenance()
 
         launch = machine() | {"cpu_kernels": loop.kernel.instruction_set}
         provenance = stored | origin_of(config, loop.env) | identity
@@ -51,12 +59,13 @@ class Resumption:
         return Opened(folder, start, rows, points, provenance, earlier_s)
 
 
-def require_resumable(folder: RunFolder, config: Config, env: AnyEnvironment) -> dict[str, Any]:
+def require_resumable(folder: RunFolder, config: Config, envs: list[AnyEnvironment]) -> dict[str, Any]:
     """The checks that need nothing compiled. Returns the digests of any code whose change is accepted."""
     require_same_settings(folder, config)
     _require_states(folder, config)
-    learn_sizes(env, config.pool)
-    return changed_code(folder, config, env)
+    for env in envs:
+        learn_sizes(env, config.pool)
+    return changed_code(folder, config, envs)
 
 
 def _require_states(folder: RunFolder, config: Config) -> None:
@@ -77,13 +86,13 @@ def _require_states(folder: RunFolder, config: Config) -> None:
             )
 
 
-def _resume_points(folder: RunFolder, config: Config, shapes: TrainState) -> dict[int, ResumePoint]:
+def _resume_points(folder: RunFolder, config: Config, loops: list[Loop]) -> dict[int, ResumePoint]:
     """Where each unfinished group that has begun will go on from. This only reads."""
     points, rows = {}, collections.Counter(map(Member.of, folder.rows()))
     for index, members in enumerate(config.groups):
         checkpoints = folder.checkpoints(index)
         if checkpoints.progress().tested < config.last_point and (
-            point := checkpoints.resume_point(shapes, len(members))
+            point := checkpoints.resume_point([loop.shapes for loop in loops], len(members))
         ):
             lost = point.progress.rows - sum(rows[member] for member in members)
             require(lost <= 0, f"metrics.jsonl has lost {lost} rows since the checkpoint")

@@ -13,7 +13,7 @@ from jaxmarl.config.run_config import Config
 from jaxmarl.storage.identity import identity_of
 from jaxmarl.storage.provenance import origin_of, plays_smac
 from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl.storage.stored_settings import INCIDENTAL, comparable, plain
+from jaxmarl.storage.stored_settings import INCIDENTAL, STORED_IF_SET, comparable, plain
 from jaxmarl.storage.values import NotStored, as_lists
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
@@ -43,7 +43,8 @@ def require_same_settings(folder: RunFolder, config: Config) -> None:
         f"algo.{field.name}": field.default for field in setting_fields(built_in_parent(type(config.algo)))
     }
     defaults |= {f"pool.{key}": value for key, value in vars(PoolSettings()).items()}
-    groups = ("env_args.", "sweep.", *(f"algo.{key}." for key in folder.code_settings()))
+    defaults |= dict.fromkeys(STORED_IF_SET, _UNSET)
+    groups = ("env_args.", "sweep.", *(f"algo.{key}." for key in ("agent", *folder.code_settings())))
     # The digest covers a module's field that could not be stored, as long as the field is given.
     for key in [
         key for key, value in stored.items() if key.startswith("algo.") and isinstance(value, NotStored)
@@ -53,16 +54,18 @@ def require_same_settings(folder: RunFolder, config: Config) -> None:
     for key in stored | wanted:
         if key not in ignored and (key in stored or key in defaults or key.startswith(groups)):
             require_equal(folder, key, stored.get(key, defaults.get(key, _UNSET)), wanted.get(key, _UNSET))
+    require_equal(folder, "clock", folder.provenance().get("clock", "steps"), config.clock)
     reached = folder.checkpoints(0).progress().tested
     require(config.t_max >= reached, f"t_max={config.t_max} is behind {folder.path}, at step {reached:,}")
 
 
-def changed_code(folder: RunFolder, config: Config, env: AnyEnvironment) -> dict[str, Any]:
+def changed_code(folder: RunFolder, config: Config, envs: list[AnyEnvironment]) -> dict[str, Any]:
     """The stored digests that the user's code no longer has. Unless that is accepted, there must be none."""
     provenance = folder.provenance()
     stored = folder.identity() | _opponents_code(provenance)
+    stored.pop("dataset", None)  # it is compared once it has been read
     now = [
-        identity_of(config, env, rule) | _opponents_code(engine_facts(env, rule))
+        identity_of(config, envs, rule) | _opponents_code(engine_facts(envs[0], rule))
         for rule in folder.digest_rules
     ]
     keys = stored | now[0] if "identity" in provenance else stored  # format 1 recorded none
@@ -70,11 +73,13 @@ def changed_code(folder: RunFolder, config: Config, env: AnyEnvironment) -> dict
     for key in changed:
         if key == "env_args":
             require_equal(folder, key, stored.get(key, {}), now[0].get(key, {}))
-        is_code = not (key == "map" and isinstance(config.map, str) and is_map_file(config.map))
+        maps = {"map": config.maps[:1], "other_maps": config.maps[1:]}.get(key, ())
+        is_code = not any(isinstance(each, str) and is_map_file(each) for each in maps)
+        what = "a map" if key == "other_maps" else f"the {key}"
         advice = "accept_new_code=true carries on all the same, and records the change; " if is_code else ""
         require(
             is_code and config.accept_new_code,
-            f"the {key} differs from the one that {folder.path} was run with, in its code or its content; "
+            f"{what} differs from the one that {folder.path} was run with, in its code or its content; "
             f"{advice}checkpoint_path= with another out= starts a new run from its weights",
         )
     return changed

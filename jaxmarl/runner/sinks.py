@@ -13,6 +13,7 @@ from jaxmarl.config.run_config import Config
 from jaxmarl.storage.events import append_scalars
 from jaxmarl.storage.metrics import Row
 from jaxmarl.storage.run_folder import SUPERSEDED, RunFolder
+from jaxmarl.storage.steps import clock_of
 from jaxmarl_common.errors import InputError, require_extra
 
 _Log = Callable[[int, Row], None]  # a step and its numbers
@@ -61,13 +62,19 @@ class Sinks:
         self.send(rows)
 
     def send(self, rows: list[Row]) -> None:
+        """The rows of one test's maps go together, with names such as `5m/test_return_mean`."""
+        tests = dict[tuple[Member, int], Row]()
         for row in rows:
-            for log in self._logs[Member.of(row)]:
-                log(row["t_env"], _numbers(row))
+            key = Member.of(row), clock_of(row)
+            tests[key] = tests.get(key, {}) | _numbers(row)
+        for (member, step), numbers in tests.items():
+            for log in self._logs[member]:
+                log(step, numbers)
 
 
 def _numbers(row: Row) -> Row:
-    return {key: value for key, value in row.items() if key not in ("seed", "variant", "not_finite")}
+    prefix = f"{row['map']}/" if "map" in row else ""
+    return {prefix + key: x for key, x in row.items() if key not in ("seed", "variant", "map", "not_finite")}
 
 
 def _tensorboard(folder: RunFolder, member: Member) -> _Log:

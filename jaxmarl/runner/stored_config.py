@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
+import flax.linen as nn
+
 from jaxmarl.algorithms import Algorithm
 from jaxmarl.algorithms.own_classes import own_fields
 from jaxmarl.algorithms.registry import PARENTS
@@ -60,12 +62,15 @@ def merge_settings(
     """
     code, named = folder.code_settings(), named_code(given)
     needed = ["algo"] * (stored["algo"] not in PARENTS) + [key for key in code if key not in optional]
-    needed += ["map"] * (stored["map"].startswith("<") or stored["backend"] == "host")
+    for key in stored.keys() & {"map", "test_maps"}:
+        needed += [key] * any(stored["backend"] == "host" or name.startswith("<") for name in stored[key])
     for key in needed:
-        require(key in named, f"this run needs {key}=, which was {stored[key]}")
+        require(key in named, f"this run needs {key}=, which was {', '.join(listed(stored[key]))}")
     _require_arguments(folder, stored, dotted(given))
     given = {key.removeprefix("algo."): value for key, value in given.items()}
     given = {**choose(given.get("algo", "qmix")).settings, **given}
+    if isinstance(given.get("agent"), nn.Module):  # an instance is taken as it is
+        stored = {key: value for key, value in stored.items() if not key.startswith("agent.")}
     stored = {key: value for key, value in stored.items() if key not in code and key not in given} | {
         key: stored[key] | dict(given.pop(key))
         for key in ("env_args", "pool")

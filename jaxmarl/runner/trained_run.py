@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 
 from jaxmarl.acting.actor import ActingState
@@ -14,15 +15,16 @@ from jaxmarl.config.members import Member
 from jaxmarl.config.run_config import Config
 from jaxmarl.data.trees import entry, stacked
 from jaxmarl.storage import pymarl_checkpoint, yu_checkpoint
-from jaxmarl.storage.checkpoints import Weights
-from jaxmarl.storage.identity import Identity
+from jaxmarl.storage.checkpoints import Kept, Weights
+from jaxmarl.storage.identity import Identity, on_map
 from jaxmarl.storage.metrics import Row
-from jaxmarl.storage.provenance import headline_metric
+from jaxmarl.storage.provenance import headline_metric, map_names, origin_on
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.run_record import RunRecord
 from jaxmarl.storage.steps import Timeline, by_member
 from jaxmarl.storage.stored_settings import plain
-from jaxmarl_common.errors import require
+from jaxmarl_common.conversion import typed
+from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import AnyEnvironment
 
 
@@ -36,6 +38,7 @@ class TrainedRun:
     folder: Path | None
     identity: Identity
     origin: dict[str, Any]  # the map and the engine that it was trained on, as in `run.json`
+    kept: Kept
     # Of a loaded run, the user's code that was not given again, with the folder's description of it.
     absent: dict[str, str] = dataclasses.field(default_factory=dict)
     can_act: bool = True  # false if its tests need a learner's class that is absent
@@ -47,16 +50,68 @@ class TrainedRun:
 
     @property
     def aligned_rows(self) -> list[Row]:
-        """A row for each member and step."""
-        return Timeline(by_member(self.rows), self.config.test_interval, self.config.last_point).rows()
+        """A row for each map, member and step."""
+        points, maps = (self.config.test_interval, self.config.last_point), self.by_map()
+        return [row for part in maps for row in Timeline(by_member(part.rows), *points).rows()]
 
     @property
     def record(self) -> RunRecord:
         if self.folder and (self.folder / "run.json").exists():
-            return RunFolder(self.folder).record(self.rows)
-        provenance = {"identity": self.identity} | self.origin
-        source = f"the result of {self.config.label} on {self.origin['map']}"
-        return RunRecord(source, plain(self.config), provenance, self.identity, self.rows)
+            whole = RunFolder(self.folder).record(self.rows)
+        else:
+            source = f"the result of {self.config.label} on {self.origin['map']}"
+            provenance = {"identity": self.identity} | self.origin
+            whole = RunRecord(source, plain(self.config), provenance, self.identity, self.rows)
+        is_part = "trained_on" in self.origin and "maps" in whole.provenance
+        return (
+            next(x for x in whole.by_map() if x.provenance["map"] == self.origin["map"]) if is_part else whole
+        )
+
+    def by_map(self) -> list[Self]:
+        """The metrics and the networks of each map. All still play on this one's."""
+        names = map_names(self.origin)
+        if len(names) == 1:
+            return [self]
+        return [
+            dataclasses.replace(
+                self,
+                weights=self.weights.on_map(name),
+                rows=[row for row in self.rows if row["map"] == name],
+                identity=self.identity if name == names[0] else on_map(self.identity, name),
+                origin=origin_on(self.origin, name),
+            )
+            for name in names
+        ]
+
+    def playing(self, map: Any) -> Self:
+        config = self.config.on_map(map)
+        return dataclasses.replace(self, config=config, env=config.make_env())
+
+    def kept_steps(self) -> list[int]:
+        """Those at which `save_model_interval` has kept the weights of all members."""
+        groups = [group for group, _ in self._places()]
+        return sorted({step for _, step in self.kept if all((x, step) in self.kept for x in groups)})
+
+    def at_step(self, step: int) -> Self:
+        """With the weights that were kept there."""
+        steps, places = self.kept_steps(), self._places()
+        require(
+            steps, "this run has only its latest weights: train with save_model_interval to keep earlier ones"
+        )
+        if (step := typed("step", step, int)) not in steps:
+            nearest = sorted(sorted(steps, key=lambda other: abs(other - step))[:3])
+            raise InputError(
+                f"no weights were kept at step {step:,}; nearest: {', '.join(map(str, nearest))}"
+            )
+        groups = {group: Weights.read(self.kept[group, step]) for group in dict(places)}
+        weights = stacked([entry(groups[group], index) for group, index in places])
+        is_part = "trained_on" in self.origin
+        return dataclasses.replace(self, weights=weights.on_map(self.origin["map"]) if is_part else weights)
+
+    def _places(self) -> list[tuple[int, int]]:
+        """Each member's group, and its index there."""
+        everyone = {member: index for index, member in enumerate(self.config.members)}
+        return [divmod(everyone[member], self.config.group_size or len(everyone)) for member in self.members]
 
     def only(self, members: Sequence[Member]) -> Self:
         kept = set(members)
@@ -90,19 +145,32 @@ class TrainedRun:
             self.require_code("algo")
         algo = self.config.algo
         settings = stacked([algo.traced_values(self._settings_of(member)) for member in self.members])
-        return ActingState.of(algo, settings, self.weights.params, (), self.weights.t_env)
+        return ActingState.of(algo, settings, self.own_weights.params, (), self.weights.t_env)
 
-    def evaluator(self) -> Evaluator:
-        return Evaluator(self.env, self.config.algo, self.acting(), self.config.pool)
+    @property
+    def own_weights(self) -> Weights:
+        """The networks of the map on which it plays, or else those of the first map."""
+        return self.weights.on_map(self.env.name)
+
+    def evaluator(self, epsilon: float = 0) -> Evaluator:
+        return Evaluator(self.env, self.config.algo, self.acting(), self.config.pool, epsilon)
 
     def export_pymarl(self, member: Member, folder: Path) -> Path:
         """Writes `<folder>/<step>/agent.th` and the rest, and returns the folder that holds them."""
-        params, step = entry(self.weights, self.members.index(member))
+        params, step = entry(self.own_weights, self.members.index(member))
         algo = self.algo_of(member)
         pymarl_checkpoint.write(folder / str(step), algo, params)
         if yu_checkpoint.fits(algo):
             yu_checkpoint.write(folder / str(step), params)
         return folder / str(step)
+
+    def __getstate__(self) -> bytes:
+        """Settings may hold schedules, and classes from a notebook, which `pickle` alone cannot store."""
+        config = dataclasses.replace(self.config, callback=None)
+        return cloudpickle.dumps(vars(self) | {"config": config})
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
 
     def _settings_of(self, member: Member) -> dict[str, float]:
         """Its swept values, without those of absent code."""

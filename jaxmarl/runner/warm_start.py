@@ -1,6 +1,7 @@
 """Starting from saved weights: a run folder of ours, or a checkpoint of PyMARL's or of Yu et al.'s."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jax
@@ -13,32 +14,52 @@ from jaxmarl.networks.torch_layout import from_state_dict, shapes_of
 from jaxmarl.runner.misfit import Shapes, advice
 from jaxmarl.storage import pymarl_checkpoint, yu_checkpoint
 from jaxmarl.storage.checkpoints import Weights
-from jaxmarl.storage.run_folder import RunFolder
+from jaxmarl.storage.run_folder import RunFolder, joined
 from jaxmarl.training.loop import Loop
-from jaxmarl_common.errors import require
-from jaxmarl_envs.contract import EnvSpec
+from jaxmarl_common.errors import require, unknown_name
+from jaxmarl_envs.contract import AnyEnvironment, EnvSpec
 
 
-def warm_start(config: Config, loop: Loop) -> Weights | None:
-    """From a run folder, each member takes its own weights. Others go to all. `t_env` carries on.
+def warm_start(config: Config, loops: Sequence[Loop]) -> list[Weights] | None:
+    """For each trained map. From a run folder, each member takes its own weights. Others go to all.
 
-    A learner's own networks start afresh, unless the run folder has weights for them.
+    A learner's own networks start afresh, unless the run folder has weights for them. The clock carries on,
+    unless networks are chosen with `load`, or one of the two runs counts steps and the other updates.
     """
     if not config.checkpoint_path:
         return None
-    spec, like = loop.env.spec, loop.shapes.learner.params
-    path, count = Path(config.checkpoint_path).expanduser(), len(config.members)
-    if (path / "run.json").exists():
-        start = _from_run(RunFolder.open(path), config, spec, like)
-    else:
-        built_in = {name: network for name, network in like.items() if name in config.algo.built_in_networks}
-        params, step = _from_yu(path, config, built_in) or _from_pymarl(path, config, spec, built_in)
-        start = Weights(jax.tree.map(lambda x: np.stack([x] * count), params), np.full(count, step, np.int32))
+    path, networks = Path(config.checkpoint_path).expanduser(), loops[0].shapes.learner.params
+    for name in config.load:
+        if name not in networks:
+            raise unknown_name("network in load", name, networks)
+    run = RunFolder.open(path) if (path / "run.json").exists() else None
+    origin = run.provenance() if run else {}
+    if run and config.last_point and not config.load:
+        theirs, ours = origin.get("maps", [origin["map"]]), [loop.env.name for loop in loops]
+        require(
+            set(theirs) == set(ours),
+            f"{path} was trained on {', '.join(theirs)}, and not on {', '.join(ours)}: add load=[agent]"
+            " to take only that network, and to start the clock and the exploration afresh",
+        )
+    starts = [_of_one_map(run or path, config, loop) for loop in loops]
+    if config.load or origin.get("clock", "steps") != config.clock:
+        return [start._replace(t_env=np.zeros_like(start.t_env)) for start in starts]
     require(
-        not 0 < config.last_point <= start.t_env.max(),
-        f"the checkpoint is at step {start.t_env.max():,}: raise t_max, or add evaluate=true",
+        not 0 < config.last_point <= starts[0].t_env.max(),
+        f"the checkpoint is at step {starts[0].t_env.max():,}: raise t_max, or add evaluate=true",
     )
-    return start
+    return starts
+
+
+def _of_one_map(source: RunFolder | Path, config: Config, loop: Loop) -> Weights:
+    like = {name: x for name, x in loop.shapes.learner.params.items() if name in (config.load or [name])}
+    if isinstance(source, RunFolder):
+        return _from_run(source, config, loop.env, like)
+    built_in = {name: network for name, network in like.items() if name in config.algo.built_in_networks}
+    require(not config.load or like.keys() == built_in.keys(), f"{source} has no network of a learner's own")
+    params, step = _from_yu(source, config, built_in) or _from_pymarl(source, config, loop.env.spec, built_in)
+    count = len(config.members)
+    return Weights(jax.tree.map(lambda x: np.stack([x] * count), params), np.full(count, step, np.int32))
 
 
 def _from_pymarl(
@@ -71,11 +92,8 @@ def _from_yu(path: Path, config: Config, like: dict[str, Params]) -> tuple[dict[
     return like, 0
 
 
-def _from_run(run: RunFolder, config: Config, spec: EnvSpec, like: dict[str, Params]) -> Weights:
-    require(
-        not config.load_step, "load_step is for PyMARL's checkpoints; a run folder gives its latest weights"
-    )
-    weights, stored = run.weights(), run.stored()
+def _from_run(run: RunFolder, config: Config, env: AnyEnvironment, like: dict[str, Params]) -> Weights:
+    weights, stored = _nearest(run, config.load_step).on_map(env.name), run.stored()
     held = members_of(stored["seed"], stored["seeds"], stored["sweep"])[: len(weights.t_env)]
     wanted = config.members if stored["sweep"] else [Member(member.seed) for member in config.members]
     for member in wanted:
@@ -83,14 +101,13 @@ def _from_run(run: RunFolder, config: Config, spec: EnvSpec, like: dict[str, Par
         seeds = sorted({each.seed for each in held})
         require(member in held, f"{run.path} lacks {member}: choose among the seeds {seeds}{sweep}")
     index = np.array([held.index(member) for member in wanted])
-    like = {
-        name: x for name, x in like.items() if name in config.algo.built_in_networks or name in weights.params
-    }
+    needed = config.load or config.algo.built_in_networks
+    like = {name: x for name, x in like.items() if name in needed or name in weights.params}
     params = {name: jax.tree.map(lambda x: x[index], weights.params.get(name, {})) for name in like}
     _advise(
         run.path,
         config,
-        spec,
+        env.spec,
         {n: shapes_of(entry(params[n], 0)) for n in ("agent", "mixer", "critic") if n in params},
         like,
     )
@@ -98,8 +115,22 @@ def _from_run(run: RunFolder, config: Config, spec: EnvSpec, like: dict[str, Par
         if not jax.tree.leaves(network):
             params[name] = network
         fits = jax.tree.map(lambda x: x.shape[1:], params[name]) == jax.tree.map(lambda x: x.shape, network)
-        require(fits, f"the {name} in {run.path} does not fit this map and these settings")
+        way_out = "; load=[agent] takes only the agent" * (name != "agent")
+        require(fits, f"the {name} in {run.path} does not fit this map and these settings{way_out}")
     return Weights(params, weights.t_env[index])
+
+
+def _nearest(run: RunFolder, step: int) -> Weights:
+    """As in PyMARL, the weights that are nearest to the step, where 0 stands for the latest."""
+    latest, kept = run.weights(), run.kept_weights()
+    if not step:
+        return latest
+    require(kept, f"load_step needs a run that was trained with save_model_interval, unlike {run.path}")
+    nearest = min(sorted(each for _, each in kept), key=lambda each: abs(each - step))
+    if abs(int(latest.t_env.min()) - step) < abs(nearest - step):
+        return latest
+    groups = itertools.takewhile(lambda group: (group, nearest) in kept, itertools.count())
+    return joined([Weights.read(kept[group, nearest]) for group in groups])
 
 
 def _advise(

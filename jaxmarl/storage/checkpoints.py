@@ -1,9 +1,9 @@
-"""A group's checkpoints: the last two whole states, and the latest weights by themselves."""
+"""A group's checkpoints: the last two whole states, the latest weights, and any that are kept."""
 
 import contextlib
 import dataclasses
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.tree_util import KeyPath
 
+from jaxmarl.config.members import file_name
 from jaxmarl.data.trees import Params
 from jaxmarl.storage.checkpoint_layout import (
     BY_TIMESTEP,
@@ -27,7 +28,10 @@ from jaxmarl.storage.checkpoint_layout import (
 from jaxmarl.storage.files import reading_arrays, write_arrays
 from jaxmarl.training.loop import TrainState
 from jaxmarl.training.program import Program
+from jaxmarl.training.rotation import Shared
 from jaxmarl_common.errors import InputError, require
+
+MapStates = Sequence[tuple[Program, TrainState]]  # one for each trained map
 
 
 class Progress(NamedTuple):
@@ -37,11 +41,41 @@ class Progress(NamedTuple):
     rows: int = 0  # its rows of metrics so far
     wall_s: float = 0
     was_stopped: bool = False  # by the callback
+    kept: int = 0  # the latest multiple of `save_model_interval` that is behind it
 
 
 class Weights(NamedTuple):
     params: dict[str, Params]  # by network, with a leading axis of members
-    t_env: np.ndarray  # int32[members]
+    t_env: np.ndarray  # int32[members]: the run's clock
+
+    @classmethod
+    def of(cls, maps: MapStates) -> "Weights":
+        """A later map's own networks, which do not fit the first, have names such as `mixer@5m`."""
+        (program, state), *others = maps
+        params, shared = dict(state.learner.params), Shared.of([each.loop for each, _ in maps]).networks
+        for other, own in others:
+            suffix = _suffix(other.loop.env.name)
+            params |= {name + suffix: x for name, x in own.learner.params.items() if name not in shared}
+        return cls(*program.mesh.gather((params, state.t_env)))
+
+    @classmethod
+    def read(cls, source: "Path | Weights") -> "Weights":
+        if isinstance(source, Weights):
+            return source
+        with reading_arrays(source) as (notes, arrays):
+            flat = {name: _typed(arrays[name]) for name in arrays if name != "notes.json"}
+            params = unflatten_dict(flat, sep="/")
+            return cls(
+                {name: params.get(name, {}) for name in notes["networks"]}, np.array(notes["t_env"], np.int32)
+            )
+
+    def on_map(self, name: str) -> "Weights":
+        """With that map's own networks, and no other map's."""
+        names = [network for network in self.params if "@" not in network]
+        return self._replace(params={x: self.params.get(x + _suffix(name), self.params[x]) for x in names})
+
+
+Kept = dict[tuple[int, int], Path | Weights]  # earlier weights, by group and step
 
 
 class ResumePoint(NamedTuple):
@@ -49,9 +83,9 @@ class ResumePoint(NamedTuple):
     progress: Progress
     damaged: dict[Path, InputError]  # the later states
 
-    def restore(self, program: Program) -> TrainState:
+    def restore(self, program: Program, map: int = 0) -> TrainState:
         with _reading_state(self.path) as (_, arrays):
-            return _state(program, arrays)
+            return _state(program, _of_map(arrays, map))
 
     def set_damaged_aside(self) -> None:
         for bad, reason in self.damaged.items():
@@ -63,27 +97,35 @@ class ResumePoint(NamedTuple):
 class Checkpoints:
     folder: Path
 
-    def save(self, program: Program, state: TrainState, progress: Progress) -> None:
-        self.save_state(program, state, progress)
-        params, t_env = program.mesh.gather((state.learner.params, state.t_env))
-        notes = {"progress": progress._asdict(), "networks": list(params), "t_env": t_env.tolist()}
-        write_arrays(self._weights, notes, flatten_dict(params, sep="/").items())
+    def save(self, maps: MapStates, progress: Progress) -> None:
+        self.save_state(maps, progress)
+        _write_weights(self._weights, Weights.of(maps), progress=progress._asdict())
 
-    def save_state(self, program: Program, state: TrainState, progress: Progress) -> None:
+    def keep(self, step: int, weights: Weights) -> Path:
+        _write_weights(path := self.folder / f"weights_{step}.npz", weights)
+        return path
+
+    def kept(self) -> dict[int, Path]:
+        names = {path.stem.removeprefix("weights_"): path for path in self.folder.glob("weights_*.npz")}
+        return {int(name): path for name, path in names.items() if name.isdecimal()}
+
+    def save_state(self, maps: MapStates, progress: Progress) -> None:
         earlier = self.states()
         for path in earlier[:-1]:
             path.unlink()
         number = int(earlier[-1].stem.removeprefix("state_")) + 1 if earlier else 0
         notes = {"layout": LAYOUT_VERSION, **progress._asdict()}
-        write_arrays(self.folder / f"state_{number:06}.npz", notes, _arrays(program, state))
+        arrays = ((_prefix(map) + name, x) for map, own in enumerate(maps) for name, x in _arrays(*own))
+        write_arrays(self.folder / f"state_{number:06}.npz", notes, arrays)
 
-    def resume_point(self, shapes: TrainState, members: int) -> ResumePoint | None:
+    def resume_point(self, shapes: Sequence[TrainState], members: int) -> ResumePoint | None:
         """The latest state that is whole, or None if none was ever saved. This only reads."""
         damaged = dict[Path, InputError]()
         for path in reversed(self.states()):
             try:
                 with _reading_state(path) as (progress, arrays):
-                    _check(arrays, shapes, members)
+                    for index, own in enumerate(shapes):
+                        _check(_of_map(arrays, index), own, members)
                 return ResumePoint(path, progress, damaged)
             except InputError as error:
                 damaged[path] = error
@@ -98,15 +140,7 @@ class Checkpoints:
             return Progress(**notes["progress"])
 
     def weights(self) -> Weights | None:
-        if not self._weights.exists():
-            return None
-        with reading_arrays(self._weights) as (notes, arrays):
-            params = unflatten_dict(
-                {name: _typed(arrays[name]) for name in arrays if name != "notes.json"}, sep="/"
-            )
-            return Weights(
-                {name: params.get(name, {}) for name in notes["networks"]}, np.array(notes["t_env"], np.int32)
-            )
+        return Weights.read(self._weights) if self._weights.exists() else None
 
     def states(self) -> list[Path]:
         return sorted(self.folder.glob("state_" + "[0-9]" * 6 + ".npz"))
@@ -114,6 +148,25 @@ class Checkpoints:
     @property
     def _weights(self) -> Path:
         return self.folder / "weights.npz"
+
+
+def _write_weights(path: Path, weights: Weights, **notes: object) -> None:
+    notes |= {"networks": list(weights.params), "t_env": weights.t_env.tolist()}
+    write_arrays(path, notes, flatten_dict(weights.params, sep="/").items())
+
+
+def _suffix(map_name: str) -> str:
+    return f"@{file_name(map_name)}"
+
+
+def _prefix(map: int) -> str:
+    """Of the names in a state, for the trained map of that index."""
+    return f"map_{map}/" if map else ""
+
+
+def _of_map(arrays: Arrays, map: int) -> Arrays:
+    prefix = _prefix(map)
+    return {name.removeprefix(prefix): read for name, read in arrays.items() if name.startswith(prefix)}
 
 
 def _name(path: KeyPath) -> str:

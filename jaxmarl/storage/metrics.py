@@ -40,7 +40,7 @@ def episode_stats(sums: Mapping[str, Any], prefix: str = "") -> Row:
 
 def update_stats(stats: Mapping[str, Any], taken: Iterable[str]) -> Row:
     """An update's finite statistics. A user's name that means something else in a row gets a prefix."""
-    reserved = {*taken, "variant", "step", "diverged", "not_finite", "return_mean", "battle_won_mean"}
+    reserved = {*taken, "variant", "map", "step", "diverged", "not_finite", "return_mean", "battle_won_mean"}
     return {
         f"learner_{name}" if name in reserved or name.startswith("test_") else name: float(value)
         for name, value in stats.items()

@@ -27,6 +27,21 @@ def origin_of(config: Config, env: AnyEnvironment) -> dict[str, Any]:
     return {"map": env.name, "backend": config.backend, **engine_facts(env)}
 
 
+def map_names(origin: Mapping[str, Any]) -> list[str]:
+    """The trained ones, and then those that are only tested."""
+    return [*origin.get("maps", [origin["map"]]), *origin.get("test_maps", ())]
+
+
+def origin_on(origin: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """That of one map's part of a run with several. It lists the maps that the agents were `trained_on`."""
+    common = {key: value for key, value in origin.items() if key not in ("maps", "test_maps")}
+    return common | {"map": name, "trained_on": origin["maps"]}
+
+
+def is_unseen(origin: Mapping[str, Any]) -> bool:
+    return origin["map"] not in origin.get("trained_on", [origin["map"]])
+
+
 def plays_smac(origin: Mapping[str, Any]) -> bool:
     return "simulator_version" in origin or origin["backend"] == "sc2"
 
@@ -62,7 +77,8 @@ def _one_engine(origin: Mapping[str, Any]) -> str:
 
 def place_of(origin: Mapping[str, Any]) -> str:
     """Plots label each curve with it as soon as two differ."""
-    return f"{origin['map']} ({engine_of(origin)})" if engine_of(origin) else origin["map"]
+    details = ", ".join(filter(None, ["unseen" * is_unseen(origin), engine_of(origin)]))
+    return ", ".join(origin.get("maps", [origin["map"]])) + f" ({details})" * bool(details)
 
 
 def machine() -> dict[str, Any]:

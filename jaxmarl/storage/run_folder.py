@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import dataclasses
 import datetime
+import itertools
 import json
 import os
 import shutil
@@ -20,20 +21,22 @@ import yaml
 from jaxmarl.config.algorithm_settings import MODULE_KEYS
 from jaxmarl.config.members import file_name
 from jaxmarl.config.run_config import Config
-from jaxmarl.storage.checkpoints import Checkpoints, Weights
+from jaxmarl.networks.updet import BUILT_IN_AGENTS
+from jaxmarl.storage.checkpoints import Checkpoints, Kept, Weights
 from jaxmarl.storage.config_migrations import migrated
 from jaxmarl.storage.files import replacing, writing
 from jaxmarl.storage.identity import Identity
 from jaxmarl.storage.metrics import Row
 from jaxmarl.storage.provenance import machine, origin_of
 from jaxmarl.storage.run_record import RunRecord
-from jaxmarl.storage.stored_settings import CENTRALISED, plain
+from jaxmarl.storage.stored_settings import CENTRALISED, plain, stored_maps
 from jaxmarl.storage.values import decoded
 from jaxmarl_common.code_digest import RULES, Rule
 from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.identity import file_digest
 from jaxmarl_envs.registry import is_map_file
+from jaxmarl_envs.sim.options import listed
 from jaxmarl_envs.smac.scenario_file import is_scenario_path
 
 FORMAT_VERSION = 3
@@ -80,9 +83,9 @@ class RunFolder:
         with folder.locked():
             check_free(folder.path)
             folder.write_config(config)
-            if isinstance(config.map, str) and is_map_file(config.map):
-                with replacing(folder.path / "map" / Path(config.map).name) as copy:
-                    copy.write(Path(config.map).expanduser().read_bytes())
+            for file in (Path(x) for x in config.maps if isinstance(x, str) and is_map_file(x)):
+                with replacing(folder.path / "map" / file.name) as copy:
+                    copy.write(file.expanduser().read_bytes())
             head = {"first_format_version": FORMAT_VERSION, "id": run_id}
             origin = origin_of(config, env) | identity_record
             folder.write_provenance(config, head | origin | machine() | {"cpu_kernels": cpu_kernels})
@@ -138,7 +141,8 @@ class RunFolder:
         """The content of `config.yaml`, as the current format has it."""
         try:
             stored = yaml.safe_load((self.path / "config.yaml").read_bytes())
-            require(isinstance(stored["map"], str) and stored["algo"]["name"], "it lacks the map or algo")
+            has_maps = {type(name) for name in stored_maps(stored)} == {str}
+            require(has_maps and stored["algo"]["name"], "it lacks the map or algo")
         except (
             FileNotFoundError,
             RecursionError,
@@ -157,20 +161,24 @@ class RunFolder:
             file.write(yaml.safe_dump(plain(config), sort_keys=False).encode())
 
     def settings(self) -> dict[str, Any]:
-        """What `resolve` takes to give this run's configuration again, without the fields of its modules."""
+        """What `resolve` takes to give its configuration again, but for the fields of a user's modules."""
         settings = self.stored()
-        algo = {key: decoded(value) for key, value in settings.pop("algo").items() if "." not in key}
+        algo, code = settings.pop("algo"), self.code_settings()
+        algo = {k: decoded(x) for k, x in algo.items() if "." not in k or k.partition(".")[0] not in code}
         settings.pop("learner", None)
         settings.pop(CENTRALISED, None)
         settings["env_args"] = {key: decoded(value) for key, value in settings["env_args"].items()}
-        if is_map_file(settings["map"]):
-            settings["map"] = str(self._map_copy(Path(settings["map"]).name))
+        for key in settings.keys() & {"map", "test_maps"}:
+            names = listed(settings[key])
+            settings[key] = [str(self._map_copy(Path(x).name)) if is_map_file(x) else x for x in names]
         return {**settings, "algo": algo.pop("name"), **algo}
 
     def code_settings(self) -> dict[str, str]:
         """The algorithm's settings that were code, such as a mixer or a schedule, with their descriptions."""
         keys = {*MODULE_KEYS, *self.provenance().get("identity", {})}
-        return {key: text for key, text in self.stored()["algo"].items() if key in keys and text is not None}
+        return {
+            k: x for k, x in self.stored()["algo"].items() if k in keys and x not in (None, *BUILT_IN_AGENTS)
+        }
 
     def record(self, rows: list[Row]) -> RunRecord:
         began_in_format_1 = self.first_format == 1
@@ -180,7 +188,7 @@ class RunFolder:
 
     def identity(self) -> Identity:
         """Format 1 recorded none, but its copy of a map file gives that part."""
-        recorded, name = self.provenance().get("identity", {}), self.stored()["map"]
+        recorded, name = self.provenance().get("identity", {}), stored_maps(self.stored())[0]
         if "map" not in recorded and is_map_file(name) and (self.path / "map").is_dir():
             return recorded | {"map": file_digest(self._map_copy(Path(name).name))}
         return recorded
@@ -248,6 +256,12 @@ class RunFolder:
             groups.append(weights)
         require(groups, f"{self.path} has no weights: the run has not reached its first checkpoint")
         return joined(groups)
+
+    def kept_weights(self) -> Kept:
+        groups = itertools.takewhile(
+            lambda each: each.folder.is_dir(), map(self.checkpoints, itertools.count())
+        )
+        return {(group, step): file for group, own in enumerate(groups) for step, file in own.kept().items()}
 
 
 def joined(groups: list[Weights]) -> Weights:

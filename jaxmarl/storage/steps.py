@@ -13,8 +13,13 @@ from jaxmarl.config.members import Member
 from jaxmarl.storage.metrics import Row
 
 
+def clock_of(row: Row) -> int:
+    """Where a seed was tested: after so many steps or, on a dataset, where it plays none, so many updates."""
+    return row["t_env"] or row.get("updates", 0)
+
+
 def first_test_from(steps: ArrayLike, tested: ArrayLike) -> np.ndarray:
-    """For each step, an index into the `t_env` at which a seed was `tested`; past the end if it stopped."""
+    """For each step, an index into the steps at which a seed was `tested`; past the end if it stopped."""
     return np.searchsorted(tested, steps)
 
 
@@ -35,11 +40,11 @@ class Timeline:
 
     def __init__(self, members: dict[Member, list[Row]], interval: int, t_max: int) -> None:
         self._members, self._interval, self._t_max = members, interval, t_max
-        self._start = min((rows[0]["t_env"] for rows in members.values()), default=0)
+        self._start = min((clock_of(rows[0]) for rows in members.values()), default=0)
         steps, unplanned = set[int](), dict[int, int]()
         for rows in members.values():
             tests = [row for row in rows if not row.get("diverged")]
-            passed = [self._passed(row["t_env"]) for row in tests]
+            passed = [self._passed(clock_of(row)) for row in tests]
             steps.update(passed, (row["step"] for row in tests if "step" in row), [self.first(rows)])
             for row, point, earlier in zip(tests[1:], passed[1:], passed, strict=False):
                 if point == earlier and "step" not in row:  # formats 1 and 2 did not store it
@@ -48,11 +53,11 @@ class Timeline:
 
     def first(self, rows: Sequence[Row]) -> int:
         """A run from earlier weights has no value before it began."""
-        return rows[0].get("step", max(self._start, self._passed(rows[0]["t_env"])))
+        return rows[0].get("step", max(self._start, self._passed(clock_of(rows[0]))))
 
     def last(self, test: Row) -> int:
         """The last step for which a test counts."""
-        return int(self.all[np.searchsorted(self.all, test["t_env"], side="right") - 1])
+        return int(self.all[np.searchsorted(self.all, clock_of(test), side="right") - 1])
 
     def rows(self) -> list[Row]:
         """A row for each member and step."""
@@ -62,7 +67,7 @@ class Timeline:
                 [row for row in own if not row.get("diverged")],
                 self.all[self.all >= self.first(own)],
             )
-            indices = first_test_from(steps, [row["t_env"] for row in tests])
+            indices = first_test_from(steps, [clock_of(row) for row in tests])
             for step, index in zip(steps.tolist(), indices.tolist(), strict=True):
                 if index < len(tests):
                     aligned.append(row_at(step, tests[index]))

@@ -10,7 +10,7 @@ import flax.linen as nn
 from jaxmarl.algorithms import ALGORITHMS
 from jaxmarl.algorithms.optimisers import is_transformation
 from jaxmarl.algorithms.own_classes import built_in_parent
-from jaxmarl.config.algorithm_settings import MODULE_KEYS, is_code, parent_name, settings_of
+from jaxmarl.config.algorithm_settings import MODULE_KEYS, built_in_name, is_code, parent_name, settings_of
 from jaxmarl.config.dotted import dotted
 from jaxmarl.config.run_config import DERIVED, Config
 from jaxmarl.storage.values import NotStored, as_lists, encoded, readable
@@ -20,6 +20,7 @@ from jaxmarl_envs.sim.options import listed
 # These change no row of metrics, so a resumed run may change them, and a report ignores them.
 INCIDENTAL = {
     *("t_max", "out", "resume", "checkpoint_interval_s", "save_model", "save_replay", "tensorboard", "wandb"),
+    "dataset",  # its digest counts in place of its path
     "cpu_kernels",  # it changes rounding, as another processor does
     *(
         f"pool.{key}"
@@ -27,6 +28,7 @@ INCIDENTAL = {
     ),
 }
 CENTRALISED = "centralised"  # it is no setting: it records that an action may depend on all observations
+STORED_IF_SET = ("test_maps", "dataset", "load", "save_model_interval")
 _NOT_STORED = (*DERIVED, "out", "resume", "accept_new_engine", "accept_new_code", "callback")
 _LARGEST_FIELD = 10_000  # entries of an array that a module holds
 _TEST_POLICY = (
@@ -50,17 +52,31 @@ def plain(config: Config) -> dict[str, Any]:
         "env_args": {key: _stored_argument(config, key, value) for key, value in config.env_args.items()},
         "pool": vars(config.pool),
     }
-    if not isinstance(config.map, str):
-        settings["map"] = f"<{config.map.name}>"
-    elif is_map_file(config.map):
-        settings["map"] = Path(config.map).name  # the folder has a copy
+    maps = [_stored_map(each) for each in config.trained_maps]
+    settings |= {
+        "map": maps if config.other_maps else maps[0],
+        "test_maps": [_stored_map(each) for each in config.test_maps],
+        "dataset": list(config.without_episodes().dataset),
+        "load": list(config.load),
+    }
     if config.algo_name not in ALGORITHMS:  # enough to open the run without the user's class
         cls, parent = type(config.algo), built_in_parent(type(config.algo))
         own_test_policy = any(getattr(cls, x, None) is not getattr(parent, x, None) for x in _TEST_POLICY)
         settings["learner"] = {"extends": parent_name(cls), "own_test_policy": own_test_policy}
     if (module := config.algo.controller_module) is not None and getattr(module, "is_centralised", True):
         settings[CENTRALISED] = True
-    return {key: value for key, value in settings.items() if key not in _NOT_STORED}
+    return {k: x for k, x in settings.items() if k not in _NOT_STORED and (x or k not in STORED_IF_SET)}
+
+
+def _stored_map(map: Any) -> str:
+    if not isinstance(map, str):
+        return f"<{map.name}>"
+    return Path(map).name if is_map_file(map) else map  # the folder has a copy
+
+
+def stored_maps(stored: Mapping[str, Any]) -> list[str]:
+    """The trained ones, and then those that are only tested."""
+    return [*listed(stored["map"]), *stored.get("test_maps", ())]
 
 
 def _stored_argument(config: Config, key: str, value: Any) -> Any:
@@ -91,7 +107,7 @@ def without_file(path: str) -> str:
 def describe(code: object) -> str:
     """A setting that cannot be stored, in words. Its digest in `run.json` tells it from others."""
     if isinstance(code, nn.Module):
-        return f"{type(code).__module__}.{type(code).__qualname__}"
+        return built_in_name(code) or f"{type(code).__module__}.{type(code).__qualname__}"
     if is_transformation(code):
         return "<an Optax transformation>"
     return f"<{getattr(code, '__qualname__', type(code).__name__).partition('.')[0].strip('<>')}>"

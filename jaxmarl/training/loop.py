@@ -18,15 +18,16 @@ from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.state import Clock, LearnerState, Update
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.buffer import Buffer, Drawn
+from jaxmarl.data.dataset import Dataset
 from jaxmarl.data.episodes import INVALID, Episodes, Outcomes, summed
-from jaxmarl.data.feeds import Feed
+from jaxmarl.data.feeds import Feed, Sample
 from jaxmarl.data.packing import Layout
 from jaxmarl.data.seeds import COLLECT, INIT, SAMPLE, TEST, UPDATE, most_of_any_seed, stream_key
-from jaxmarl.data.trees import Stats, as_arrays, select, with_axes
+from jaxmarl.data.trees import PyTree, Stats, as_arrays, entry, select, with_axes
 from jaxmarl.kernels.choice import Choice
 from jaxmarl.training.layout import for_accelerator, for_cpu, games_at_once, kernel_for
 from jaxmarl.training.sketches import KEY, Sketches
-from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment
+from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, View
 
 # A seed diverges if one of these is not finite. A user's own statistics may be anything.
 _MUST_BE_FINITE = ("loss", "coma_loss", "critic_loss", "grad_norm", "agent_grad_norm", "critic_grad_norm")
@@ -38,7 +39,7 @@ class TrainState(NamedTuple):
     settings: Settings  # the algorithm's traced settings
     learner: LearnerState
     replay: Buffer
-    t_env: Array  # int[]
+    t_env: Array  # int[]. On a dataset, this and `episode` count the updates
     episode: Array  # int[]
     updates: Array  # int[]
     diverged: (
@@ -50,7 +51,10 @@ class TrainState(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Loop:
-    """An iteration is `collect` and then `absorb`. A pool of games takes the place of `collect`."""
+    """An iteration is `collect` and then `absorb`. A pool of games takes the place of `collect`.
+
+    On a dataset, `study` takes the place of both, and the environment plays only the tests.
+    """
 
     env: AnyEnvironment
     algo: Algorithm
@@ -59,6 +63,7 @@ class Loop:
     for_accelerator: bool = dataclasses.field(default_factory=lambda: jax.default_backend() != "cpu")
     swept: tuple[str, ...] = ()  # a module's field, such as mixer.reg, is traced only if it is named here
     cpu_kernels: bool = True
+    dataset: Dataset | None = None  # on the host
 
     @property
     def actor(self) -> Actor:
@@ -67,7 +72,7 @@ class Loop:
     @property
     def feed(self) -> Feed:
         """For its sizes. A member's own may have other settings."""
-        return self.algo.feed
+        return self._feed_of(self.algo)
 
     @property
     def rollout_size(self) -> int:
@@ -82,8 +87,10 @@ class Loop:
     @functools.cached_property
     def layout(self) -> Layout:
         if self.for_accelerator:
-            return for_accelerator(self.algo, self.env.spec)
-        return for_cpu(self.algo, self.env.spec, self.kernel.instruction_set)
+            layout = for_accelerator(self.algo, self.env.spec)
+        else:
+            layout = for_cpu(self.algo, self.env.spec, self.kernel.instruction_set)
+        return layout._replace(most_steps=None) if self.dataset else layout
 
     def settings(self, swept: Mapping[str, float]) -> dict[str, np.number]:
         """The traced settings of a member that has those `swept` values."""
@@ -96,18 +103,25 @@ class Loop:
 
     def learning_stats(self, state: TrainState) -> dict[str, float]:
         """For a row of metrics, from a member's state on the host."""
+        if self.dataset:
+            return {}
         row: dict[str, float] = {"updates": int(state.updates)} if self.algo.learns else {}
         if "epsilon_start" in state.settings:
             row["epsilon"] = float(self._of_member(state.settings).epsilon(state.t_env))
         return row
 
-    # The four programs.
+    # The programs.
 
     def init(self, seed: Array, settings: Settings) -> TrainState:
         key, algo = jax.random.PRNGKey(seed), self._of_member(settings)
         learner = algo.init(self.env.spec, jax.random.fold_in(key, INIT))
         zeros = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self.shapes)
-        replay = zeros.replay._replace(feed_state=as_arrays(algo.feed.init()))
+        feed = self._feed_of(algo)
+        replay = zeros.replay._replace(feed_state=as_arrays(feed.init()))
+        if self.dataset:
+            blank = jax.tree.map(jnp.zeros_like, with_axes(self.dataset.episodes))
+            added = feed.add(replay._replace(episodes=blank), jnp.arange(self.dataset.size))
+            replay = replay._replace(feed_state=as_arrays(added))
         return zeros._replace(key=key, settings=settings, learner=learner, replay=replay)
 
     def collect(self, players: Players, until: Array) -> tuple[Episodes, Outcomes, Array]:
@@ -145,12 +159,37 @@ class Loop:
         due = active * (replay.added >= feed.batch_size) * feed.due(clock.episode, state.episode)
 
         def update(i: Array, state: TrainState) -> TrainState:
-            return select((i < due) & ~state.diverged, self._update(state, replay.episodes, clock), state)
+            return select((i < due) & ~state.diverged, self._update(state, replay, clock), state)
 
         # The stored episodes stay out of the loop's state, where `select` would copy them.
         state = state._replace(replay=replay._replace(episodes=None))  # type: ignore[arg-type]
         state = jax.lax.fori_loop(0, most_of_any_seed(due), update, state)
         return state._replace(replay=replay._replace(feed_state=state.replay.feed_state))
+
+    def study(self, state: TrainState, count: Array, dataset: Dataset) -> TrainState:
+        """Learns from that many batches of the dataset, which all seeds share. Pretraining comes first."""
+        buffer = Buffer(dataset.episodes, jnp.int32(dataset.size))
+
+        def repeated(times: Array, once: Callable[[TrainState], TrainState], state: TrainState) -> TrainState:
+            def step(i: Array, state: TrainState) -> TrainState:
+                return select((i < times) & ~state.diverged, once(state), state)
+
+            return jax.lax.fori_loop(0, most_of_any_seed(times), step, state)
+
+        def pretrain(state: TrainState) -> TrainState:
+            clock = Clock(state.t_env, state.episode)
+            drawn, key = self._draw(state, buffer, clock, dataset.views)[1:]
+            learner = self._pretrain(state.settings, state.learner, drawn, key, clock)
+            return state._replace(learner=learner, updates=state.updates + 1)
+
+        def update(state: TrainState) -> TrainState:
+            state = self._update(state, buffer, Clock(state.t_env, state.episode), dataset.views)
+            return state._replace(t_env=state.t_env + 1, episode=state.episode + 1)
+
+        first = jnp.clip(self.algo.pretraining_updates - state.updates, 0, count)
+        if self.algo.pretraining_updates:
+            state = repeated(first, pretrain, state)
+        return repeated(count - first, update, state)
 
     def test(self, players: Players) -> dict[str, Array]:
         key = stream_key(players.key, TEST, jnp.asarray(players.acting.t_env))
@@ -167,7 +206,7 @@ class Loop:
         """The shapes and types of one seed's state, known without allocating it."""
         update, episodes, outcomes = with_axes(self.sketches.learning.out_info[0])
         count, flag = with_axes((np.int32(0), np.False_))
-        episodes = with_axes(episodes, self.feed.capacity, drop=1)
+        episodes = with_axes(episodes, 0 if self.dataset else self.feed.capacity, drop=1)
         replay = Buffer(episodes, count, jax.eval_shape(lambda: as_arrays(self.feed.init())))
         sums = jax.eval_shape(summed, outcomes)
         settings = with_axes(self.settings({}))
@@ -188,20 +227,36 @@ class Loop:
         """The algorithm with a member's traced settings."""
         return self.algo.with_settings(settings)
 
+    def _feed_of(self, algo: Algorithm) -> Feed:
+        return algo.feed.on_dataset(self.dataset.size) if self.dataset else algo.feed
+
     def _play(
         self, acting: ActingState, key: Array, count: int, training: bool, only_games: Array | None = None
     ) -> tuple[Episodes, Outcomes]:
         assert not isinstance(self.env, HostEnvironment)
         return play(self.env, self.actor, acting, key, count, training, self.for_accelerator, only_games)
 
-    def _update(self, state: TrainState, stored: Episodes, clock: Clock) -> TrainState:
-        feed, replay = self._of_member(state.settings).feed, state.replay._replace(episodes=stored)
-        sample = feed.draw(replay, stream_key(state.key, SAMPLE, state.updates), clock.t_env)
-        drawn, key = Drawn.of(stored, sample.places), stream_key(state.key, UPDATE, state.updates)
+    def _draw(
+        self, state: TrainState, buffer: Buffer, clock: Clock, views: View | None
+    ) -> tuple[Sample, Drawn, Array]:
+        """An update's episodes and its key. The `views` are those of a dataset."""
+        feed, stored = self._feed_of(self._of_member(state.settings)), buffer.episodes
+        buffer = buffer._replace(feed_state=state.replay.feed_state)
+        sample = feed.draw(buffer, stream_key(state.key, SAMPLE, state.updates), clock.t_env)
+        drawn = Drawn(entry(stored, sample.places), views) if views else Drawn.of(stored, sample.places)
+        return sample, drawn, stream_key(state.key, UPDATE, state.updates)
+
+    def _update(
+        self, state: TrainState, buffer: Buffer, clock: Clock, views: View | None = None
+    ) -> TrainState:
+        """The feed's state is that in `state`, and not the `buffer`'s."""
+        sample, drawn, key = self._draw(state, buffer, clock, views)
         learner, stats, errors = self._learn(
             state.settings, state.learner, drawn, key, sample.importance, clock
         )
-        replay = state.replay._replace(feed_state=as_arrays(feed.learnt(replay, sample, stats, errors)))
+        feed = self._feed_of(self._of_member(state.settings))
+        feed_state = feed.learnt(buffer._replace(feed_state=state.replay.feed_state), sample, stats, errors)
+        replay = state.replay._replace(feed_state=as_arrays(feed_state))
         updated = state._replace(learner=learner, replay=replay, stats=stats, updates=state.updates + 1)
         checked = [value for name, value in stats.items() if name in _MUST_BE_FINITE]
         is_finite = jnp.isfinite(ravel_pytree((checked, learner.params))[0]).all()
@@ -209,9 +264,6 @@ class Loop:
 
     @functools.cached_property
     def _learn(self) -> Callable[..., Update]:
-        """One update. JAX batches a loop's body several times, and `jit` lets it reuse the trace."""
-
-        @jax.jit
         def learn(
             settings: Settings,
             learner: LearnerState,
@@ -220,7 +272,28 @@ class Loop:
             importance: Array | None,
             clock: Clock,
         ) -> Update:
-            batch = Batch(drawn.episodes, drawn.observer(self.env.observe), self.layout, key, importance)
+            batch = self._batch(drawn, key, importance)
             return self._of_member(settings).update(self.env.spec, learner, batch, clock)
 
-        return learn if self.layout.all_seeds_at_once else jax.jit(jax.custom_batching.sequential_vmap(learn))
+        return self._over_seeds(learn)
+
+    @functools.cached_property
+    def _pretrain(self) -> Callable[..., LearnerState]:
+        def pretrain(
+            settings: Settings, state: LearnerState, drawn: Drawn, key: Array, clock: Clock
+        ) -> PyTree:
+            learner = state.as_learner(self.env.spec, clock)
+            return LearnerState.of(self._of_member(settings).pretrain(learner, self._batch(drawn, key)))
+
+        return self._over_seeds(pretrain)
+
+    def _batch(self, drawn: Drawn, key: Array, importance: Array | None = None) -> Batch:
+        observe = (lambda view: view) if self.dataset else self.env.observe
+        return Batch(drawn.episodes, drawn.observer(observe), self.layout, key, importance)
+
+    def _over_seeds(self, function: Callable[..., PyTree]) -> Callable[..., PyTree]:
+        """JAX batches a loop's body several times, and `jit` lets it reuse the trace."""
+        traced = jax.jit(function)
+        return (
+            traced if self.layout.all_seeds_at_once else jax.jit(jax.custom_batching.sequential_vmap(traced))
+        )

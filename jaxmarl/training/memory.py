@@ -14,7 +14,7 @@ from jaxmarl.devices import nvidia_cards
 from jaxmarl.training import cgroups
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Part, Program
-from jaxmarl_common.errors import InputError
+from jaxmarl_common.errors import InputError, require
 
 _BASE = 1_000_000_000  # the compiler and the compiled program
 _USABLE = 0.9  # the rest is left for fragments, for calls that are queued, and for libraries' own buffers
@@ -37,29 +37,48 @@ def peak_bytes(state: int, analyses: Mapping[Part, Any]) -> int:
 def free_bytes() -> int:
     """On each device, or, for CPU devices, in the memory that they share."""
     if not (stats := jax.local_devices()[0].memory_stats()):
-        return min([psutil.virtual_memory().available, *cgroups.room_in_each()]) - _BASE
+        return _free_on_the_host()
     # Other processes may hold a part of what JAX means to take.
     within_reach = [stats.get("pool_bytes", 0) + card.free_bytes for card in nvidia_cards()]
     return min([stats["bytes_limit"], *within_reach]) - stats["bytes_in_use"]
 
 
-def require_room(loop: Loop, members: int, at_once: int, parts: Sequence[Part], deterministic: bool) -> None:
-    """Compiles the `parts` for a group of `at_once` members. The run then finds them compiled."""
-    free, is_shared = max(free_bytes(), 0), jax.default_backend() == "cpu"
-    room, per_seed = _USABLE * free, size_in_bytes(loop.shapes)
+def require_host_memory(what: str, needed: int) -> None:
+    free = max(_free_on_the_host(), 0)
+    require(
+        needed <= _USABLE * free,
+        f"{what} needs at least {pretty(needed)} of memory, and {pretty(free)} is free: use a part of it",
+    )
+
+
+def _free_on_the_host() -> int:
+    return min([psutil.virtual_memory().available, *cgroups.room_in_each()]) - _BASE
+
+
+def require_room(
+    programs: Sequence[tuple[Loop, Sequence[Part]]], members: int, at_once: int, deterministic: bool
+) -> None:
+    """Compiles those parts of each map's loop, for `at_once` members. The run then finds them compiled."""
+    free, is_shared, loop = max(free_bytes(), 0), jax.default_backend() == "cpu", programs[0][0]
+    states = [size_in_bytes(each.shapes) if "init" in parts else 0 for each, parts in programs]
+    datasets = [size_in_bytes(each.dataset) for each, _ in programs]
+    room = _USABLE * free - (0 if is_shared else sum(datasets))  # the host holds them already
 
     def state_bytes(seeds: int) -> int:
         devices = len(devices_for(seeds))
-        return math.ceil(seeds / devices) * per_seed * (devices if is_shared else 1)
+        return math.ceil(seeds / devices) * sum(states) * (devices if is_shared else 1)
 
     def needed(seeds: int) -> int:
         if state_bytes(seeds) > room:  # so many would take long to compile
             return state_bytes(seeds)
-        program = Program(loop, range(seeds), deterministic)
-        program.prepare(*parts)
-        analyses = {part: program.executable(part).memory_analysis() for part in parts}
-        on_each = peak_bytes(program.mesh.per_device * per_seed, analyses)
-        return on_each * (len(program.mesh.devices) if is_shared else 1)
+        compiled = [(Program(each, range(seeds), deterministic), parts) for each, parts in programs]
+        for program, parts in compiled:
+            program.prepare(*parts)
+        mesh, working = compiled[0][0].mesh, 0
+        for (program, parts), state in zip(compiled, states, strict=True):
+            analyses = {part: program.executable(part).memory_analysis() for part in parts}
+            working = max(working, peak_bytes(mesh.per_device * state, analyses) - mesh.per_device * state)
+        return state_bytes(seeds) + working * (len(mesh.devices) if is_shared else 1)
 
     if (need := needed(at_once)) > room:
         size = group_that_fits(members, at_once, room, needed)
@@ -95,4 +114,4 @@ def advice_if_exhausted(loop: Loop, at_once: int) -> Iterator[None]:
 
 
 def _largest_setting(loop: Loop) -> str:
-    return "buffer_size" if hasattr(loop.algo, "buffer_size") else "batch_size"
+    return "buffer_size" if hasattr(loop.algo, "buffer_size") and not loop.dataset else "batch_size"

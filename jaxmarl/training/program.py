@@ -1,7 +1,7 @@
 """The loop, compiled: vmapped over seeds and sharded over devices.
 
-Starting, collecting, learning and testing are four programs. Each is compiled when it is first needed, and
-again only if something that it depends on has changed.
+Starting, collecting, learning and testing are separate programs. Each is compiled when it is first needed,
+and again only if something that it depends on has changed.
 """
 
 import concurrent.futures
@@ -12,15 +12,18 @@ from typing import Literal
 
 import jax
 import numpy as np
+from jax.sharding import NamedSharding, PartitionSpec
 from jax.stages import Compiled, Lowered, Traced
 
+from jaxmarl.data.dataset import Dataset
 from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.seeds import SEEDS, SeedMesh
 from jaxmarl.data.trees import PyTree, entry, stacked, with_axes
 from jaxmarl.training.compilation import compiled, without_gc
 from jaxmarl.training.loop import Loop, TrainState
 
-Part = Literal["init", "collect", "absorb", "test"]
+Part = Literal["init", "collect", "absorb", "study", "test"]
+_UPDATES = ("absorb", "study")  # they consume the state
 COMPILER_OPTIONS: dict[str, object] = {"xla_cpu_prefer_vector_width": 512}  # AVX-512, where a CPU has it
 _RUNS_ONCE = {"xla_backend_optimization_level": 0, "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
 # jaxlib 0.10 has XLA's older code generator too. It compiles sooner, and is no slower for a few games.
@@ -42,7 +45,7 @@ _FEW_GAMES, _MANY_AGENTS = 4, 8
 
 
 class Program:
-    """Every array that goes in or out has a leading axis of seeds, padded to fill the devices evenly."""
+    """Every array but a dataset's has a leading axis of seeds, padded to fill the devices evenly."""
 
     def __init__(
         self,
@@ -69,8 +72,10 @@ class Program:
         self.prepare(part)
         return self._parts[part].result()
 
-    def init(self) -> TrainState:
-        return self.executable("init")(*self.mesh.spread((np.array(self.seeds, np.uint32), self.settings)))
+    def init(self, map: int = 0) -> TrainState:
+        """Each of a run's maps, by its index, has random draws of its own."""
+        state = self.executable("init")(*self.mesh.spread((np.array(self.seeds, np.uint32), self.settings)))
+        return state._replace(key=self.mesh.spread(self.mesh.gather(state.key) + np.uint32(map)))
 
     def with_weights(self, state: TrainState, params: PyTree, t_env: np.ndarray) -> TrainState:
         """Replaces some networks' weights, their targets and the step count by those from the host."""
@@ -85,25 +90,28 @@ class Program:
         return self.trace(part).lower()
 
     def trace(self, part: Part) -> Traced:
-        each_seed = jax.vmap(getattr(self.loop, part), axis_name=SEEDS)
+        arguments, mesh, by_seed = self._arguments(part), self.mesh.sharding.mesh, self.mesh.sharding.spec
+        axes = tuple(None if isinstance(x, Dataset) else 0 for x in arguments)
+        specs = tuple(PartitionSpec() if axis is None else by_seed for axis in axes)
+        each_seed = jax.vmap(getattr(self.loop, part), axes, axis_name=SEEDS)
         if part == "collect" and self._plays_in_turn:
             each_seed = _in_turn(each_seed)
         each_device = jax.shard_map(
             without_batched_linalg(each_seed, self.mesh.devices[0].platform),
-            mesh=self.mesh.sharding.mesh,
-            in_specs=self.mesh.sharding.spec,
-            out_specs=self.mesh.sharding.spec,
+            mesh=mesh,
+            in_specs=specs,
+            out_specs=by_seed,
             check_vma=False,
         )
         program = jax.jit(
             each_device,
-            in_shardings=self.mesh.sharding,
+            in_shardings=tuple(NamedSharding(mesh, spec) for spec in specs),
             out_shardings=self.mesh.sharding,
-            donate_argnums=0 if part == "absorb" else (),
+            donate_argnums=0 if part in _UPDATES else (),
             compiler_options=self._options_for(part),
         )
         with self.loop.algo.precision():
-            return program.trace(*self._arguments(part))
+            return program.trace(*arguments)
 
     @property
     def _plays_in_turn(self) -> bool:
@@ -122,11 +130,13 @@ class Program:
 
     def _arguments(self, part: Part) -> tuple[PyTree, ...]:
         state = self.loop.shapes
+        if part == "study":
+            return *with_axes((state, state.updates), self.mesh.padded), with_axes(self.loop.dataset)
         arguments = {
             "init": (np.uint32(0), state.settings),
             "collect": (self.loop.players(state), state.t_env),
             "absorb": (state, *self.loop.rollout_shapes, state.diverged),
-            "test": (self.loop.players(state),),
+            "test": (self.loop.players(state).for_tests(),),
         }
         return with_axes(arguments[part], self.mesh.padded)
 
@@ -141,6 +151,8 @@ class Program:
             )
         else:
             code = loop.sketches.learning_fingerprint, algo.learns and (loop.feed.steps, loop.layout)
+            if loop.dataset:
+                code = code, loop.dataset.size
         shapes, structure = jax.tree.flatten(self._arguments(part))
         return (
             part,
@@ -157,7 +169,7 @@ def cpu_options(part: Part, games: int) -> dict[str, object]:
     """The compiler's options for a core that plays that many games at once."""
     if part == "collect" and games <= _FEW_GAMES:
         return COMPILER_OPTIONS | _OLDER_GENERATOR | _LIGHTLY_OPTIMISED  # there is little to vectorise
-    if part == "absorb":
+    if part in _UPDATES:
         return COMPILER_OPTIONS | (_FOR_UPDATES if _OLDER_GENERATOR else {})
     return COMPILER_OPTIONS | (_LIGHTLY_OPTIMISED if part == "test" else {})  # tests are rare
 

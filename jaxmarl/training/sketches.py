@@ -17,7 +17,7 @@ from jax.stages import Traced
 from jaxmarl.acting.actor import ActingState, Actor, Chance
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.own_classes import own_classes, own_fields, require_a_loss
-from jaxmarl.algorithms.state import Clock, Update
+from jaxmarl.algorithms.state import Clock, LearnerState, Update
 from jaxmarl.data.batch import Batch
 from jaxmarl.data.buffer import Buffer
 from jaxmarl.data.episodes import Episodes, outcomes_of
@@ -74,14 +74,19 @@ class Sketches:
             timesteps = repeated(timestep, spec.episode_limit + 1)
             episode = Episodes(*timesteps, count, step.terminated, key if algo.feed.on_policy else None)
             episodes = repeated(episode, algo.feed.batch_size)
-            first = algo.init(spec, key)
+            layout = PLAIN._replace(lanes=len(episodes.length)) if algo.has_a_lane_for_each_episode else PLAIN
+            batch, first = Batch(episodes, self.env.observe, layout, key), algo.init(spec, key)
             # Without this, the online and the target weights would be one array in the trace.
             learner = jax.lax.optimization_barrier(first)
             update = Update(learner, {})
             if algo.learns:
-                update = algo.update(spec, learner, Batch(episodes, self.env.observe, PLAIN, key), clock)
+                update = algo.update(spec, learner, batch, clock)
             fed = _feed_sketch(algo, episode, update, key, clock) if algo.learns else ()
-            return (update, episodes, outcomes_of(step, step.reward, count, step.won)), first, fed
+            pretrained: PyTree = ()
+            if algo.pretraining_updates:
+                pretrained = LearnerState.of(algo.pretrain(learner.as_learner(spec, clock), batch))
+                pretrained = pretrained, algo.pretraining_updates
+            return (update, episodes, outcomes_of(step, step.reward, count, step.won)), first, fed, pretrained
 
         count: PyTree = np.int32(0)
         return self._traced(sketch, self.settings, KEY, self._first_step, Clock(count, count), count)

@@ -22,6 +22,7 @@ class Trainer:
 
     def __init__(self, program: Program, state: TrainState, source: EpisodeSource) -> None:
         self.program, self.state, self.source = program, state, source
+        self._dataset = program.mesh.share(program.loop.dataset)
 
     @property
     def players(self) -> Players:
@@ -33,6 +34,18 @@ class Trainer:
     def advance(self, until: int) -> None:
         """Trains for a stretch, or until every seed's `t_env` has reached `until`."""
         self.source.feed(self, until)
+
+    def study(self, counts: np.ndarray) -> None:
+        """Learns from that many batches of the dataset, int[seeds]."""
+        counts = self.program.mesh.spread(counts.astype(np.int32))
+        self.state = self.program.executable("study")(self.state, counts, self._dataset)
+
+    def take_turn(self, active: np.ndarray) -> None:
+        """One rollout, or one batch of the dataset, for the seeds that are `active` (bool[seeds])."""
+        if self._dataset:
+            self.study(active)
+        else:
+            self.source.feed_once(self, active)
 
     def test(self) -> dict[str, np.ndarray] | None:
         """The sums of each seed's test outcomes, or None if the run was asked to stop meanwhile."""
@@ -49,11 +62,16 @@ def device_source(program: Program) -> DeviceSource:
 
 
 def pool_source(
-    program: Program, state: TrainState, pool: Pool, is_strict: bool, stop: threading.Event
+    program: Program,
+    state: TrainState,
+    pool: Pool,
+    is_strict: bool,
+    stop: threading.Event,
+    explores: bool = True,
 ) -> PoolSource:
     loop, seeds = program.loop, program.seeds
     assert isinstance(loop.env, HostEnvironment)
-    collector = Collector(loop.env, loop.actor, pool, len(seeds), is_repeatable=is_strict, explores=True)
+    collector = Collector(loop.env, loop.actor, pool, len(seeds), is_repeatable=is_strict, explores=explores)
     rollout = RolloutSize(loop.rollout_size, loop.feed.steps, loop.env.spec.episode_limit)
     return PoolSource(collector, program.mesh, seeds, loop.players(state), rollout, loop.test_nepisode, stop)
 

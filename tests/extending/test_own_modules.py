@@ -158,7 +158,7 @@ def test_an_agents_fields_are_swept_and_come_back_when_the_run_is_loaded(tmp_pat
 def test_the_entities_of_a_smac_observation_are_its_named_parts(flags):
     env = build("2s_vs_1sc", None, flags)
     size = env.spec.obs_size
-    seen = entities_of(env.spec.entities, jnp.arange(size), jnp.zeros(1), jnp.zeros(1))
+    seen = entry(entities_of(env.spec, jnp.arange(size)[None], jnp.zeros(1), jnp.zeros(1)), 0)
     assert sorted(np.concatenate([np.ravel(part) for part in seen[:3]])) == list(range(size))
     assert (len(seen.allies), len(seen.enemies)) == (1, 1)
     # SMAC's order: moves, enemies, allies and the agent's own features.

@@ -19,7 +19,7 @@ def test_collect_gives_the_episodes_of_evaluate_as_pymarl_lays_them_out(result):
     policy = result.policy(1)
     data, stats = policy.collect(4, seed=3), policy.evaluate(4, seed=3)
     sizes = {"obs": (3, 30), "state": (48,), "avail_actions": (3, 9), "actions": (3, 1)}
-    sizes |= dict.fromkeys(("reward", "terminated", "filled"), (1,))
+    sizes |= dict.fromkeys(("reward", "terminated", "filled"), (1,)) | {"q": (3, 9), "hidden": (3, 4)}
     assert {name: x.shape for name, x in data.items()} == {name: (4, 61, *x) for name, x in sizes.items()}
     lengths = data["filled"].sum((1, 2)) - 1
     assert lengths.mean() == stats["ep_length_mean"]

@@ -88,7 +88,7 @@ def test_our_own_form_takes_their_names_too():
         ("coma sc2 mixer=qmix", "does not go with algo=coma"),
         ("coma sc2 target_update_interval_or_tau=200", "nearest: target_update_interval"),
         ("qmix gymma", "needs env_args.key"),
-        ("qmix sc2 env_args.map_name=7sz", "2s3z.*scenario file"),
+        ("qmix sc2 env_args.map_name=2s3z_vs_5m", "2s3z.*scenario file"),
         (f"qmix sc2 env_args.map_name={__file__}", "a file of no known kind.*scenario file"),
     ],
 )

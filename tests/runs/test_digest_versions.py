@@ -116,10 +116,10 @@ def test_a_run_with_a_schedules_digest_of_version_1_resumes(name, is_used):
     if is_used:
         schedule(0)
     config = configure({"resume": folder.path, "lr": schedule})
-    assert require_resumable(folder, config, config.make_env()) == {}
+    assert require_resumable(folder, config, config.make_envs()) == {}
     config = configure({"resume": folder.path, "lr": optax.cosine_decay_schedule(1e-3, 301)})
     with pytest.raises(jaxmarl.InputError, match=r"the lr differs.*accept_new_code=true"):
-        require_resumable(folder, config, config.make_env())
+        require_resumable(folder, config, config.make_envs())
 
 
 def test_a_run_of_an_earlier_release_is_pooled_with_a_new_one_of_the_same_code(tmp_path):

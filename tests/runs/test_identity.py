@@ -186,7 +186,7 @@ def test_an_edited_mixer_is_another_run_and_a_moved_one_is_not(tmp_path, capsys)
 def recorded(folder, **settings):
     """A run folder with one row, made without training."""
     config = resolve(settings | {"out": folder})
-    with RunFolder.create(config, env := config.make_env(), identity_record(config, env), None) as run:
+    with RunFolder.create(config, env := config.make_env(), identity_record(config, [env]), None) as run:
         run.append([{"seed": config.seed, "t_env": 0, WIN_RATE: 0.5}])
     return run
 
@@ -264,7 +264,7 @@ def test_another_environment_object_cannot_resume_a_run(first, second, tmp_path)
     (recorded(tmp_path, map=first()).path / "metrics.jsonl").unlink()
 
     def resume(env):
-        require_resumable(RunFolder(tmp_path), configure({"resume": tmp_path, "map": env}), env)
+        require_resumable(RunFolder(tmp_path), configure({"resume": tmp_path, "map": env}), [env])
 
     resume(first())
     with pytest.raises(jaxmarl.InputError, match=r"cannot be resumed|map differs"):

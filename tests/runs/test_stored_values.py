@@ -121,7 +121,7 @@ def test_a_modules_fields_come_back_when_a_run_is_loaded_or_resumed(tmp_path, re
         repr(loaded.agent) == repr(resumed.algo.agent) == repr(agent) and resumed.algo.shape == Nested.shape
     )
     assert not [each for each in recwarn if "differs" in str(each.message)]
-    require_resumable(RunFolder(tmp_path), resumed, resumed.make_env())
+    require_resumable(RunFolder(tmp_path), resumed, resumed.make_envs())
     with pytest.raises(jaxmarl.InputError, match=r"was run with algo\.agent\."):
         jaxmarl.train(resume=tmp_path, algo=Nested, agent=Holder())
 

@@ -81,6 +81,14 @@ class SimEnv(SmacInterface):
         shared, self._engine = _prepare(scenario, self.code)
         self.formations = shared.copy()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What has been traced is left out."""
+        return {key: value for key, value in vars(self).items() if key not in ("code", "_engine")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, code=simulator_code())
+        self._engine = _prepare(self.scenario, self.code)[1]
+
     @property
     def content(self) -> dict[str, object]:
         """What sets this environment apart, for the digest of a user's wrapper around it."""

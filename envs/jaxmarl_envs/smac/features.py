@@ -48,8 +48,15 @@ class Features:
         if flags.obs_instead_of_state:
             self.state_names = [f"agent_{i}_{name}" for i in range(self.n) for name in self.obs_names]
         sizes = len(self.obs_names), len(self.state_names)
+        is_healer = [f"own_type_{bit}" for bit, name in enumerate(bits) if UNIT_TYPES[KIND[name]].heals]
+        healers = [i for i, name in enumerate(self.obs_names) if name in is_healer]
         self.spec = EnvSpec(
-            self.n, self.n_actions, *sizes, scenario.episode_limit, _entities(self.obs_layout)
+            self.n,
+            self.n_actions,
+            *sizes,
+            scenario.episode_limit,
+            _entities(self.obs_layout),
+            healer_feature=healers[0] if healers and scenario.agents_may_have("heals") else None,
         )
 
     def observe(self, table: UnitTable) -> View:

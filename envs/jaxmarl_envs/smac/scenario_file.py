@@ -13,6 +13,7 @@ import yaml
 from jaxmarl_common.conversion import check_fields, typed
 from jaxmarl_common.errors import InputError, require, unknown_name
 from jaxmarl_envs.smac.capability_config import KEY, parse_draws, standard_config, with_changes
+from jaxmarl_envs.smac.families import family_fields
 from jaxmarl_envs.smac.races import RACES
 from jaxmarl_envs.smac.scenario import MAX_ARMY, Group, Point, Scenario
 from jaxmarl_envs.smac.terrain import MAP_SIZE, Terrain
@@ -45,7 +46,7 @@ def is_smacv2(name: str) -> bool:
 
 
 def is_built_in(name: str) -> bool:
-    return name in _built_in("maps") or is_smacv2(name)
+    return name in _built_in("maps") or is_smacv2(name) or bool(family_fields(name))
 
 
 def is_scenario_path(name: str) -> bool:
@@ -71,7 +72,7 @@ def load_scenario(name: str, changes: Mapping[str, Any] | None = None) -> Scenar
         scenario = smacv2_scenario(match[1], scenario_fields(name, changes)[KEY])
         require(scenario.name == name, f"{KEY} cannot change the sizes of {name}; use map={scenario.name}")
         return scenario
-    if name in _built_in("maps"):
+    if is_built_in(name):
         return parse_scenario(name, scenario_fields(name, changes))
     if not is_scenario_path(name):
         raise unknown_map(name)
@@ -84,9 +85,9 @@ def load_scenario(name: str, changes: Mapping[str, Any] | None = None) -> Scenar
 def scenario_fields(name: str, changes: Mapping[str, Any] | None = None) -> Any:
     """What a scenario says, as its file has it, before any check."""
     if match := _SMACV2_NAME.fullmatch(name):
-        fields = {KEY: standard_config(match[1], int(match[2]), int(match[3]))}
-    elif name in _built_in("maps"):
-        fields = _built_in("maps")[name]
+        fields: Any = {KEY: standard_config(match[1], int(match[2]), int(match[3]))}
+    elif is_built_in(name):
+        fields = _built_in("maps").get(name) or family_fields(name)
     else:
         from jaxmarl_envs.smac.plain_yaml import read_yaml  # the built-in maps need no ruamel.yaml
 

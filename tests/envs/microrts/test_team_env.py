@@ -196,7 +196,7 @@ def test_a_users_map_trains_and_renders(tmp_path):
 
 def test_a_melee_has_a_row_for_each_fighter():
     game = Game("microrts/melee8x8Mixed6")
-    seen = entities_of(game.env.spec.entities, game.view.obs, np.zeros(1), np.zeros(1))
+    seen = entities_of(game.env.spec, game.view.obs, np.zeros(1), np.zeros(1))
     assert (seen.allies.shape[1:], seen.enemies.shape[1:]) == ((6, 12), (6, 12))
     itself = seen.allies[np.arange(6), np.arange(6)]
     assert itself[:, :3].tolist() == [[1, 0, 0]] * 6  # in sight, and at no distance
