@@ -48,6 +48,7 @@ nav:
       - algorithms.md
       - offline.md
       - several_maps.md
+      - two_teams.md
       - reports.md
       - gpu.md
       - pymarl.md

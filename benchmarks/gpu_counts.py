@@ -28,7 +28,7 @@ _GAMES, _BATCHES = 1024, 32
 def counts(config: Config, device: jax.Device, longest: int) -> dict[str, Any]:
     """The counts for an iteration and for each program, if the longest episode has that many steps."""
     seeds = len(config.groups[0])
-    loop = Loop(config.make_env(), config.algo, config.test_nepisode, for_accelerator=True)
+    loop = Loop(config.make_envs()[0], config.algo, config.test_nepisode, for_accelerator=True)
     program, algo = Program(loop, range(seeds), config.deterministic, devices=[device]), config.algo
     longest = min(longest, loop.env.spec.episode_limit)
     updates = algo.batch_size_run * getattr(loop.feed, "updates_per_episode", 1 / loop.feed.batch_size)

@@ -38,7 +38,7 @@ def with_full_replay(folder: Path) -> int:
     from workloads import full_replay
 
     from jaxmarl.data.trees import size_in_bytes
-    from jaxmarl.runner.stored_config import configure
+    from jaxmarl.runner.configuring import configure
     from jaxmarl.storage.run_folder import RunFolder
     from jaxmarl.training.loop import Loop
     from jaxmarl.training.program import Program

@@ -25,7 +25,7 @@ class Training:
         """With a `start`, every seed goes on from the weights and the step of its first seed."""
         config = resolve(settings)
         for_accelerator |= jax.default_backend() != "cpu"
-        env, kernels = config.make_env(), config.cpu_kernels
+        env, kernels = config.make_envs()[0], config.cpu_kernels
         self.loop = Loop(env, config.algo, config.test_nepisode, for_accelerator, cpu_kernels=kernels)
         self.program = Program(self.loop, range(seeds))
         self.state = self.program.init()

@@ -3,6 +3,7 @@
 from jaxmarl import algorithms
 from jaxmarl.algorithms.settings import setting
 from jaxmarl.api.debugging import debug
+from jaxmarl.api.matches import cross_play, versus
 from jaxmarl.api.mixer_check import check_mixer
 from jaxmarl.api.policy import Policy
 from jaxmarl.api.reports import report
@@ -37,6 +38,7 @@ __all__ = [
     "UPDeT",
     "algorithms",
     "check_mixer",
+    "cross_play",
     "debug",
     "is_training",
     "load",
@@ -44,6 +46,7 @@ __all__ = [
     "save_dataset",
     "setting",
     "train",
+    "versus",
 ]
 
 one_device_per_core()

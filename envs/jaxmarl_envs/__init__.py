@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from jaxmarl_envs.adapters.smac_class import StarCraft2Env
     from jaxmarl_envs.adapters.smacv2_class import StarCraftCapabilityEnvWrapper
     from jaxmarl_envs.contract import EntityLayout, Environment, EnvSpec, Rows, Step, View
-    from jaxmarl_envs.registry import make
+    from jaxmarl_envs.registry import make, two_teams
     from jaxmarl_envs.rendering import render
     from jaxmarl_envs.sim.opponents import OpponentTable
+    from jaxmarl_envs.sim.two_teams import TwoTeams
     from jaxmarl_envs.smac.actions import Orders
     from jaxmarl_envs.smac.scenario_file import map_names, smacv2_map_names
 
@@ -32,11 +33,13 @@ __all__ = [
     "StarCraft2Env",
     "StarCraftCapabilityEnvWrapper",
     "Step",
+    "TwoTeams",
     "View",
     "make",
     "map_names",
     "render",
     "smacv2_map_names",
+    "two_teams",
 ]
 
 # Imported on first use, so that importing this package loads neither JAX nor an optional extra.
@@ -52,12 +55,14 @@ _HOMES = {
     "StarCraft2Env": "adapters.smac_class",
     "StarCraftCapabilityEnvWrapper": "adapters.smacv2_class",
     "Step": "contract",
+    "TwoTeams": "sim.two_teams",
     "View": "contract",
     "make": "registry",
     "map_names": "smac.scenario_file",
     "parallel_env": "adapters.pettingzoo_env",
     "render": "rendering",
     "smacv2_map_names": "smac.scenario_file",
+    "two_teams": "registry",
 }
 
 

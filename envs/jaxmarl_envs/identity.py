@@ -22,7 +22,9 @@ HARMLESS_IN_SMAC = ("attach", "replay_dir", "replay_prefix", "debug", "window_si
 def engine_facts(env: AnyEnvironment, rule: Rule = "2") -> dict[str, Any]:
     """The version of what plays the episodes. The simulator's include a digest of a user's opponent."""
     if isinstance(env, SimEnv):
-        return env.provenance | ({} if rule == "2" else {"opponent": describe(env.opponents, rule)})
+        return env.provenance | (
+            {"opponent": describe(env.opponents, rule)} if rule != "2" and env.has_own_opponent else {}
+        )
     return dict(env.provenance) if isinstance(env, HostEnvironment) else {"env_version": env.version}
 
 

@@ -17,6 +17,7 @@ from jaxmarl_envs.sc2.env import Sc2Env
 from jaxmarl_envs.sc2.options import GAME_LOOPS, RESET_LOOPS, GameOptions
 from jaxmarl_envs.sim.env import SimEnv
 from jaxmarl_envs.sim.options import SimOptions, data_version
+from jaxmarl_envs.sim.two_teams import TwoTeams
 from jaxmarl_envs.smac.flags import Flags
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.scenario_file import is_built_in, is_scenario_path, unknown_map
@@ -121,3 +122,20 @@ def make(name: str | os.PathLike[str], /, **flags: object) -> Environment:
     name = os.fspath(name)
     require(choose_backend(name, None) == "sim", f"{name} runs on the host, so it has no pure functions")
     return typing.cast(Environment, build(name, "sim", flags))
+
+
+def two_teams(name: str | os.PathLike[str], /, **flags: object) -> TwoTeams:
+    """Makes a pure game in which both sides are agents, with SMAC's actions and observations.
+
+    Args:
+        name: a map of SMAC or SMACv2, or the path of a scenario file.
+        flags: as for `make`, but for `opponent`.
+
+    Returns:
+        An object like an environment, with a pair of steps and a pair of actions in place of one.
+    """
+    require("opponent" not in flags, "two_teams takes both sides' actions, so it has no opponent")
+    env = make(name, **flags)
+    require(isinstance(env, SimEnv), f"two_teams needs a SMAC map, and {env.name} is not one")
+    assert isinstance(env, SimEnv)
+    return TwoTeams(env.scenario, env.flags, SimOptions(game_version=env.scenario.game_version))

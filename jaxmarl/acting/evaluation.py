@@ -130,12 +130,14 @@ def draw_chance(random: np.random.Generator, spec: EnvSpec) -> Chance:
     return Chance(draws, key)  # type: ignore[arg-type]
 
 
-def require_fit(env: AnyEnvironment, algo: Algorithm, params: PyTree) -> None:
+def require_fit(
+    env: AnyEnvironment, algo: Algorithm, params: PyTree, whose: str = "the run's weights"
+) -> None:
     """Refuses one member's agent weights if their shapes are not those that the map needs."""
     spec = env.spec
     wanted = jax.eval_shape(lambda key: algo.agents(spec).init(key, to_train=False), jax.random.PRNGKey(0))
     require(
         jax.tree.map(np.shape, params) == jax.tree.map(np.shape, wanted),
-        f"the run's weights do not fit this agent on {env.name}, which has {spec.n_agents} agents,"
+        f"{whose} do not fit this agent on {env.name}, which has {spec.n_agents} agents,"
         f" {spec.n_actions} actions and observations of size {spec.obs_size}",
     )

@@ -13,6 +13,7 @@ from jax import Array
 
 from jaxmarl.acting.actor import ActingState
 from jaxmarl.data.episodes import Episodes, Outcomes
+from jaxmarl.data.trees import Params, PyTree
 
 # A source returns about this often, so that the run can show progress and hear Ctrl-C. It changes no result.
 STRETCH_S = 2.0
@@ -40,11 +41,13 @@ class Players(NamedTuple):
     key: Array  # uint32[S, 2]
     episode: Array  # int[S]: the training episodes so far
     diverged: Array  # bool[S]
+    rivals: tuple[Params, ...] = ()  # the weights of the policies that are opponents
+    league: PyTree = None  # in self-play
 
     def for_tests(self) -> "Players":
         """With only what a test reads, which fits any map that the agents do."""
         acting = self.acting._replace(params={"agent": self.acting.params["agent"]}, own_state=())
-        return Players(acting, self.key, self.episode, self.diverged)
+        return self._replace(acting=acting, league=None)
 
 
 class Consumer(Protocol):

@@ -4,6 +4,7 @@ import os
 
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.config.run_config import resolve
+from jaxmarl.runner.loading import with_rivals
 from jaxmarl.training.debugging import eager_update
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
@@ -28,6 +29,6 @@ def debug(
     Returns:
         The statistics that the update would log, such as `loss`. No gradient is taken.
     """
-    config = resolve({"map": map, "algo": algo} | settings)
+    config = resolve(with_rivals({"map": map, "algo": algo} | settings))
     require(not config.sweep, "debug runs one set of values: give them as settings, and leave out sweep")
     return eager_update(config.make_env(), config.algo, config.pool, config.seed)

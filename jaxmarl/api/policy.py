@@ -14,27 +14,36 @@ from numpy.typing import ArrayLike
 from jaxmarl.acting.actor import Actor, Chance
 from jaxmarl.acting.evaluation import draw_chance
 from jaxmarl.acting.pool_launch import learn_sizes
+from jaxmarl.acting.rivals import Rival
 from jaxmarl.data.episodes import Timestep
 from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.pymarl_arrays import alive_in_smac, pymarl_arrays
 from jaxmarl.data.trees import PyTree, as_arrays, entry
+from jaxmarl.runner.loading import as_opponent
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.storage.metrics import episode_stats
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import InputError, require, unknown_name
 from jaxmarl_envs.contract import EnvSpec, View
 from jaxmarl_envs.host_device import host_device
+from jaxmarl_envs.sim.options import listed
 
 if TYPE_CHECKING:
     from jaxmarl_envs.rendering import Animation
 
 
 class Policy:
-    """Acts as in a run's tests: greedily, unless the algorithm samples there. Made by `Result.policy`."""
+    """Acts as in a run's tests: greedily, unless the algorithm samples there. Made by `Result.policy`.
+
+    Attributes:
+        name: its run's name, and its seed.
+        env: the environment on which it plays.
+    """
 
     def __init__(self, run: TrainedRun) -> None:
         """`run` has one member."""
         self._run, self._evaluator = dataclasses.replace(run, rows=[], kept={}), run.evaluator()
+        self.name, self.env = f"{run.config.label}, {run.members[0]}", run.env
         self._random = np.random.default_rng(0)
         self._memory: tuple[PyTree, np.ndarray] | None = None  # the recurrent state, and the last actions
 
@@ -88,6 +97,16 @@ class Policy:
     def watch(self, seed: int = 0) -> "Animation":
         """Plays one episode. The result shows itself in a notebook, and its `save` writes a GIF."""
         return self._evaluator.watch(seed)
+
+    def against(self, opponent: object) -> "Policy":
+        """The same agents, with another enemy: a script, a policy or a run folder, or a list of these."""
+        return Policy(
+            self._run.against([as_opponent(each, self._run.config.map) for each in listed(opponent)])
+        )
+
+    def as_rival(self) -> Rival:
+        """The form in which `opponent=` takes it."""
+        return self._run.as_rival()
 
     def reset(self, seed: int | None = None) -> None:
         """Begins a new episode for `act`.
@@ -206,11 +225,11 @@ class Policy:
         return {"run": self._run, "random": self._random, "memory": jax.device_get(self._memory)}
 
     def __setstate__(self, state: dict[str, PyTree]) -> None:
-        self._run, self._random, self._memory = state["run"], state["random"], state["memory"]
-        self._evaluator = self._run.evaluator()
+        Policy.__init__(self, state["run"])
+        self._random, self._memory = state["random"], state["memory"]
 
     def __repr__(self) -> str:
-        return f"Policy({self._run.config.label}, {self._run.members[0]}, on {self._run.env.name})"
+        return f"Policy({self.name}, on {self.env.name})"
 
     @property
     def _is_own_policy(self) -> bool:

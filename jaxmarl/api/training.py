@@ -11,8 +11,8 @@ from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.algorithms.optimisers import LearningRate, Optimizer
 from jaxmarl.api.result import Result
 from jaxmarl.config.run_config import Callback
+from jaxmarl.runner.configuring import configure
 from jaxmarl.runner.run import run
-from jaxmarl.runner.stored_config import configure
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
 
@@ -30,6 +30,8 @@ def train(
     test_maps: Sequence[Map] | None = None,
     dataset: Episodes | Sequence[Episodes] | None = None,
     updates: float | None = None,
+    opponent: object = None,
+    self_play: bool | None = None,
     preset: str | None = None,
     backend: str | None = None,
     env_args: Mapping[str, object] | None = None,
@@ -61,6 +63,8 @@ def train(
         test_maps: further maps, on which the agents are tested and never trained.
         dataset: recorded episodes to learn from, for each map: a path, or what `Policy.collect` returns.
         updates: the length of a run on a dataset, in place of `t_max`.
+        opponent: who commands the enemy: a script, a policy or a run folder, or a list of these.
+        self_play: whether each seed trains against its own earlier weights.
         preset: "paper" (the default), "fast", "pymarl2" or "yu".
         backend: "sim" or "sc2", for a SMAC map.
         env_args: the environment's arguments, such as `{"reward_sparse": True}`.

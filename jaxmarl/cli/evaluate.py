@@ -3,20 +3,23 @@
 import argparse
 import functools
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import scipy.stats
-
+from jaxmarl.api.matches import cross_play, versus
+from jaxmarl.api.policy import Policy
 from jaxmarl.cli.errors import guarded
 from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.config.members import Member
 from jaxmarl.runner.loading import load_run
 from jaxmarl.runner.trained_run import TrainedRun
-from jaxmarl.storage.metrics import WIN_RATE, Row, episode_stats
+from jaxmarl.storage.metrics import WIN_RATE, Row, episode_stats, wilson_interval
 from jaxmarl.storage.provenance import origin_of, place_of
 from jaxmarl_common.errors import require
 from jaxmarl_envs.sc2.replays import save_replays
+from jaxmarl_envs.sim.env import SIMULATOR_VERSION
 from jaxmarl_envs.sim.opponents import OPPONENTS
 
 
@@ -29,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
         "settings",
         nargs="*",
         metavar="key=value",
-        help="backend, env_args.*, pool.*, another map, and your own agent or algo",
+        help="backend, env_args.*, pool.*, another map or opponent, and your own agent or algo",
     )
     parser.add_argument("--episodes", type=int, default=128, help="for each seed (default: %(default)s)")
     parser.add_argument("--seeds", type=int, nargs="+", help="which of the run's seeds (default: all)")
@@ -40,6 +43,14 @@ def _parser() -> argparse.ArgumentParser:
         nargs="*",
         metavar="NAME",
         help=f"test against each in turn (without names: {', '.join(OPPONENTS)})",
+    )
+    tables = parser.add_mutually_exclusive_group()
+    for flag, what in (("--versus", "fight"), ("--cross-play", "form teams with")):
+        tables.add_argument(
+            flag, nargs="*", metavar="RUN", help=f"let the seeds {what} each other, and those of these runs"
+        )
+    parser.add_argument(
+        "--heat-map", type=Path, metavar="FILE", help="where to draw that table (default: in RUN)"
     )
     parser.add_argument("--gif", type=Path, metavar="FILE", help="draw one episode of the best seed")
     parser.add_argument("--replay", type=Path, metavar="DIR", help="save .SC2Replay files (backend=sc2)")
@@ -54,11 +65,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _evaluate(options: argparse.Namespace) -> int:
     settings = parse_overrides(options.settings)
+    if options.versus is not None or options.cross_play is not None:
+        _show_table(options, settings)
+        return 0
+    require(not options.heat_map, "--heat-map needs --versus or --cross-play")
     if options.opponents is None:
         runs = [load_run(options.run, settings)]
     else:
         require(not options.gif, "--gif draws one opponent: name it with env_args.opponent=")
-        require("env_args.opponent" not in settings, "give either --opponents or env_args.opponent=")
+        require(
+            not {"opponent", "env_args.opponent"} & settings.keys(),
+            "give either --opponents or env_args.opponent=",
+        )
         names = options.opponents or OPPONENTS
         runs = [load_run(options.run, settings | {"env_args.opponent": name}) for name in names]
     for run in runs:
@@ -67,6 +85,41 @@ def _evaluate(options: argparse.Namespace) -> int:
         for part in (run, *map(run.playing, run.config.maps[1:])):
             _test(part, options)
     return 0
+
+
+def _show_table(options: argparse.Namespace, settings: dict[str, Any]) -> None:
+    from jaxmarl.reporting.heat_map import heat_map, interval_table
+
+    require(options.opponents is None and not options.gif, "a table takes neither --opponents nor --gif")
+    is_versus, policies = options.versus is not None, dict[str, Policy]()
+    paths = list(dict.fromkeys([options.run, *(options.versus or options.cross_play or ())]))
+    picture = (
+        options.heat_map or Path(options.run, "versus.png" if is_versus else "cross_play.png").expanduser()
+    )
+    names = [os.path.basename(os.path.abspath(path)) for path in paths]
+    for path, name in zip(paths, names if len(set(names)) == len(names) else paths, strict=True):
+        run = load_run(path, settings)
+        run = run if options.step is None else run.at_step(options.step)
+        for member in run.members:
+            if member.seed in (options.seeds or [member.seed]):
+                policies[f"{name}, " * (len(paths) > 1) + str(member)] = Policy(run.only([member]))
+    require(policies, f"no run has any of the seeds {options.seeds}")
+    require(picture.parent.is_dir(), f"the folder of {picture} does not exist")
+    table = (versus if is_versus else cross_play)(
+        policies, options.episodes, options.episode_seed, intervals=True
+    )
+    env = next(iter(policies.values())).env
+    what = (
+        "How often the row beats the column"
+        if is_versus
+        else "The win rate of the row's and the column's agents together"
+    )
+    title = f"{what}, on {env.name} (simulator v{SIMULATOR_VERSION}), in {options.episodes} episodes"
+    if options.json:
+        print(json.dumps({name: table[name].to_dict("index") for name in ("win_rate", "low", "high")}))
+    else:
+        print(f"{interval_table(table, title).markdown()}\nheat map: {picture}")
+    heat_map(table, title).savefig(picture, dpi=200)
 
 
 def _test(run: TrainedRun, options: argparse.Namespace) -> None:
@@ -93,9 +146,7 @@ def _test(run: TrainedRun, options: argparse.Namespace) -> None:
 
 def _line(run: TrainedRun, member: Member, stats: Row, options: argparse.Namespace) -> str:
     step, wins = int(run.weights.t_env[run.members.index(member)]), stats["battle_won_mean"]
-    low, high = scipy.stats.binomtest(round(wins * options.episodes), options.episodes).proportion_ci(
-        method="wilson"
-    )
+    low, high = wilson_interval(round(wins * options.episodes), options.episodes)
     diverged = any(row.get("diverged") and Member.of(row) == member for row in run.rows)
     if options.json:
         where = origin_of(run.config, run.env) | {"t_env": step, "episodes": options.episodes}

@@ -23,6 +23,7 @@ from jaxmarl.cli.overrides import parse_choices
 from jaxmarl.config.members import file_name
 from jaxmarl.config.run_config import Config, resolve
 from jaxmarl.runner.interrupts import WARNING_VARIABLE
+from jaxmarl.runner.loading import with_rivals
 from jaxmarl.runner.resume import require_resumable
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl_common.errors import InputError, require, require_extra, unknown_name
@@ -90,7 +91,7 @@ def _expand(choices: dict[str, list[Any]], root: Path) -> Jobs:
 
 
 def _configure(folder: Path, settings: dict[str, Any]) -> Config:
-    return resolve(settings | {"resume" if (folder / "run.json").exists() else "out": folder})
+    return resolve(with_rivals(settings) | {"resume" if (folder / "run.json").exists() else "out": folder})
 
 
 def _launch(jobs: list[tuple[Path, dict[str, Any]]], root: Path, overrides: list[str]) -> None:

@@ -14,9 +14,9 @@ from jaxmarl_common.errors import InputError, require
 
 # These are taken as typed, since a path or a label may hold anything, and version 4.10 is not 4.1.
 TEXT_KEYS: tuple[str, ...] = ("map", "out", "name", "checkpoint_path", "resume", "wandb", "pool.ray_address")
-TEXT_KEYS += ("map_name", "experiment_name", "dataset", "test_maps")
+TEXT_KEYS += ("map_name", "experiment_name", "dataset", "test_maps", "opponent")
 TEXT_KEYS += tuple(f"env_args.{key}" for key in ("game_version", "map_file", "replay_dir", "replay_prefix"))
-_LIST_KEYS = ("map", "test_maps", "dataset")  # they take lists such as [3m,5m] too
+_LIST_KEYS = ("map", "test_maps", "dataset", "opponent")  # they take lists such as [3m,5m] too
 _GRID_KEYS = (*_LIST_KEYS, "map_name", "checkpoint_path", "env_args.game_version", "env_args.map_file")
 _MOST_CHOICES, _DEEPEST = 10_000, 20
 

@@ -15,7 +15,7 @@ from jaxmarl.cli.overrides import parse_overrides
 from jaxmarl.cli.pymarl import Translation, translate
 from jaxmarl.config.presets import PRESETS
 from jaxmarl.config.run_config import DERIVED, Config
-from jaxmarl.runner.stored_config import configure
+from jaxmarl.runner.configuring import configure
 from jaxmarl.storage.stored_settings import plain
 from jaxmarl.storage.values import readable
 from jaxmarl_common.errors import require

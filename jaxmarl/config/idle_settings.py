@@ -12,6 +12,7 @@ from jaxmarl_envs.smac.scenario_file import is_scenario_path, scenario_fields
 from jaxmarl_envs.smac.task import idle_flags
 
 _OF_A_FEED = ("buffer_size", "batch_size", "batch_steps", "updates_per_episode", "use_per")
+OF_SELF_PLAY = ("self_play", "league_size", "league_interval", "script_share")
 _OF_PLAYING: tuple[str, ...] = ("buffer_size", "batch_size_run", "batch_steps", "updates_per_episode")
 _OF_EXPLORING: tuple[str, ...] = ("epsilon_start", "epsilon_finish", "epsilon_anneal_time")
 
@@ -41,6 +42,13 @@ def _left_out_by_the_feed(algo: Algorithm, chosen: Collection[str]) -> dict[str,
         if name in _OF_A_FEED and hasattr(parent, name)
     }
     return {name: "on a feed of your own" for name, other in usual.items() if other.feed == algo.feed}
+
+
+def of_self_play(given: Mapping[str, Any]) -> list[str]:
+    if not given.get("self_play"):
+        return [f"{key} has no effect without self_play" for key in OF_SELF_PLAY[1:] if key in given]
+    has_idle_opponent = "opponent" in given["env_args"] and not given.get("script_share")
+    return ["in self_play, opponent has no effect without a script_share"] * has_idle_opponent
 
 
 def of_map(map: object, env_args: Mapping[str, Any], given: Mapping[str, Any]) -> tuple[list[str], list[str]]:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from jaxmarl.acting.rivals import Rival, Rivalry, SelfPlay
 from jaxmarl.algorithms import ALGORITHMS, Algorithm
 from jaxmarl.algorithms.settings import setting_fields
 from jaxmarl.config import idle_settings
@@ -35,6 +36,7 @@ from jaxmarl_common.errors import InputError, imported, require, unknown_name
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.pool.settings import PoolSettings
 from jaxmarl_envs.registry import build, choose_backend, is_smac, smac_task
+from jaxmarl_envs.sim.options import listed
 
 MAX_STEPS = 2_000_000_000  # counters are 32-bit
 WORDS_FOR_NOTHING = ("null", "none", "false", "no", "off", "disabled")
@@ -54,6 +56,10 @@ class Config:
     backend: str = "sim"
     env_args: dict[str, Any] = dataclasses.field(default_factory=dict)
     pool: PoolSettings = dataclasses.field(default_factory=PoolSettings)
+    self_play: bool = False
+    league_size: int = 10  # in self-play, the earlier weights that are kept
+    league_interval: int = 20_000  # the steps between two of them
+    script_share: float = 0  # of its training episodes, which go to the `opponent`
     seeds: int = 1
     seed: int = 0
     sweep: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # by keys such as algo.lr
@@ -86,9 +92,16 @@ class Config:
     def __post_init__(self) -> None:
         self.algo.check()
         lowest = {"seeds": 1, "seed": 0, "t_max": 0, "test_interval": 1, "test_nepisode": 1, "load_step": 0}
-        for key, low in (lowest | {"save_model_interval": 0}).items():
+        for key, low in (lowest | {"save_model_interval": 0, "league_size": 1, "league_interval": 1}).items():
             value = getattr(self, key)
             require(low <= value <= MAX_STEPS, f"{key} must be from {low} to {MAX_STEPS:,}, not {value}")
+        require(
+            0 <= self.script_share < 1, f"script_share must be 0 or more and below 1, not {self.script_share}"
+        )
+        require(
+            not self.self_play or (self.algo.learns and not self.dataset),
+            "self_play needs an algorithm that learns from the episodes that it plays, and no dataset",
+        )
         require(self.seeds <= 10**6, f"seeds must be at most a million, not {self.seeds}")
         require(self.group_size is None or self.group_size >= 1, "group_size must be at least 1")
         require(self.checkpoint_interval_s >= 0, "checkpoint_interval_s must not be negative")
@@ -184,6 +197,11 @@ class Config:
             self, map=map, backend=backend, env_args=env_args, pool=pool, save_replay=False
         )
 
+    def without_self_play(self) -> Self:
+        """The settings of its tests, whose opponent may then be changed."""
+        env_args = {key: x for key, x in self.env_args.items() if not (self.self_play and key == "opponent")}
+        return dataclasses.replace(self, self_play=False, env_args=env_args)
+
     def without_episodes(self) -> Self:
         """So that a result does not hold on to a dataset that was given in memory."""
         return dataclasses.replace(
@@ -191,22 +209,42 @@ class Config:
         )
 
     def make_env(self) -> AnyEnvironment:
-        """That of the first map."""
-        return self._env_of(self.map)
+        """That on which the first map is tested."""
+        return self._env_of(self.map, is_trained=False)
 
     def make_envs(self) -> list[AnyEnvironment]:
         """One for each of `maps`."""
-        envs = [self._env_of(map) for map in self.maps]
+        envs = [self._env_of(map, index < len(self.trained_maps)) for index, map in enumerate(self.maps)]
         names = [file_name(env.name) for env in envs]
         for env, name in zip(envs, names, strict=True):
             require(names.count(name) == 1, f"map and test_maps name {env.name} twice")
         return envs
 
-    def _env_of(self, map: Any) -> AnyEnvironment:
+    @property
+    def rivals(self) -> list[Rival]:
+        """The opponents that are policies."""
+        return [each for each in listed(self.env_args.get("opponent")) if isinstance(each, Rival)]
+
+    def _env_of(self, map: Any, is_trained: bool) -> AnyEnvironment:
+        if not (self.self_play or self.rivals):
+            return self._built(map, self.env_args)
+        is_simulated = self.backend == "sim" and isinstance(map, str) and is_smac(map)
+        require(
+            is_simulated, "self_play, and a policy as the opponent, need a SMAC map's name and backend=sim"
+        )
+        flags = {key: value for key, value in self.env_args.items() if key != "opponent"}
+        scripts = [x for x in listed(self.env_args.get("opponent", "default")) if not isinstance(x, Rival)]
+        usual, scripted = (self._built(map, x) for x in (flags, flags | {"opponent": scripts or "default"}))
+        if not self.self_play:
+            return Rivalry(scripted, self.rivals, bool(scripts))
+        self_play = SelfPlay(self.algo, self.league_size, self.league_interval, self.script_share, usual)
+        return Rivalry(scripted, self.rivals, bool(scripts), self_play) if is_trained else usual
+
+    def _built(self, map: Any, env_args: dict[str, Any]) -> Any:
         if not isinstance(map, str):
-            require(not self.env_args, "env_args need a map's name; give them to jaxmarl_envs.make instead")
+            require(not env_args, "env_args need a map's name; give them to jaxmarl_envs.make instead")
             return map
-        return build(map, self.backend, self.env_args, self.pool)
+        return build(map, self.backend, env_args, self.pool)
 
 
 def members_of(seed: int, seeds: int, sweep: Mapping[str, list[float]]) -> list[Member]:
@@ -281,7 +319,7 @@ def resolve(settings: Mapping[str, Any], idle: Literal["refuse", "note", "allow"
     if target_rule is not None and (both := {"target_tau", "target_update_interval"} & algo.keys()):
         unused |= {name: f"algo.{name} has no effect with target_update_interval_or_tau" for name in both}
     of_env_args, of_file = idle_settings.of_map(map_name, config.env_args, env_args)
-    problems = [*unused.values(), *of_env_args]
+    problems = [*unused.values(), *of_env_args, *idle_settings.of_self_play(run)]
     require(idle == "note" or not problems, "; ".join(problems))
     used = tuple(name for name in chosen if name not in unused)
     return dataclasses.replace(config, chosen=used, notes=(*problems, *of_file))
@@ -325,7 +363,7 @@ def _sort_keys(settings: Mapping[str, Any], choice: Choice) -> tuple[dict[str, A
     """Splits settings into those of the run and those of the algorithm."""
     run_keys = [field.name for field in dataclasses.fields(Config) if field.name not in DERIVED]
     algo_keys = [field.name for field in setting_fields(choice.cls)]
-    for key in {*run_keys, "learner", "progress", "updates"}.intersection(algo_keys):
+    for key in {*run_keys, "learner", "progress", "updates", "opponent"}.intersection(algo_keys):
         raise InputError(f"{choice.cls.__name__}.{key} has the name of a run's setting; give it another")
     pool_keys = [f"pool.{field.name}" for field in dataclasses.fields(PoolSettings)]
     run, algo = {}, {}
@@ -340,6 +378,8 @@ def _sort_keys(settings: Mapping[str, Any], choice: Choice) -> tuple[dict[str, A
             raise InputError(f"{key} is not a setting of {choice.name}; it belongs to {', '.join(owners)}")
         else:
             raise unknown_name(
-                "key", key, [*run_keys, "updates", *pool_keys] + [f"algo.{name}" for name in algo_keys]
+                "key",
+                key,
+                [*run_keys, "updates", "opponent", *pool_keys] + [f"algo.{name}" for name in algo_keys],
             )
     return run, algo

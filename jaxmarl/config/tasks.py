@@ -9,6 +9,7 @@ from jaxmarl.algorithms.own_classes import built_in_parent
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import require
 from jaxmarl_envs.sim.options import listed
+from jaxmarl_envs.sim.two_teams import TwoTeams
 
 IN_MEMORY = "<episodes>"  # what a run folder has in place of the path, for a dataset that had none
 _OFFLINE_TEST_INTERVAL = 1000
@@ -17,6 +18,10 @@ _OFFLINE_TEST_INTERVAL = 1000
 def checked_map(map: Any) -> Any:
     map = os.fspath(map) if isinstance(map, os.PathLike) else map
     require(isinstance(map, str) or hasattr(map, "spec"), f"map must be a name, not {map!r}")
+    require(
+        not isinstance(map, TwoTeams),
+        "to train with two teams, give the map's name, and self_play or opponent",
+    )
     return map
 
 

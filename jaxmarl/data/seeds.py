@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxmarl.data.trees import PyTree
 
 SEEDS = "seeds"  # the name of the vmapped axis
-INIT, COLLECT, SAMPLE, TEST, UPDATE = range(5)  # each seed's random streams
+INIT, COLLECT, SAMPLE, TEST, UPDATE, LEAGUE = range(6)  # each seed's random streams
 _entry = jax.jit(lambda values, index: values[index])
 
 

@@ -11,8 +11,9 @@ import numpy as np
 from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import MODULE_KEYS
 from jaxmarl.config.dotted import dotted
+from jaxmarl.config.idle_settings import OF_SELF_PLAY
 from jaxmarl.config.presets import METHOD_FLAGS
-from jaxmarl.config.run_config import resolve
+from jaxmarl.config.run_config import Config, resolve
 from jaxmarl.reporting.csv_curves import csv_curves
 from jaxmarl.reporting.curves import Curve, across_releases
 from jaxmarl.reporting.other_projects import is_yus_run, published_curves, sacred_curves, yu_curves
@@ -23,7 +24,7 @@ from jaxmarl.storage.provenance import engine_of, headline_metric, is_unseen, pl
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.run_record import RunRecord
 from jaxmarl.storage.steps import Timeline, by_member, clock_of
-from jaxmarl.storage.stored_settings import CENTRALISED, comparable, plain
+from jaxmarl.storage.stored_settings import CENTRALISED, RIVALS, comparable, plain
 from jaxmarl_common.code_digest import digest
 from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.smac.flags import Flags
@@ -65,6 +66,7 @@ def _run_folders(path: Path) -> Iterator[Path]:
         if os.path.realpath(folder) in seen:
             inner.clear()
         elif {"run.json", "info.json"} & set(files) or is_yus_run(Path(folder)):
+            inner[:] = [name for name in inner if name != RIVALS]
             yield Path(folder)
         seen.add(os.path.realpath(folder))
 
@@ -100,6 +102,7 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
     smac_map = {"map": origin["map"]} if is_built_in(origin["map"]) else {}
     usual = comparable(plain(resolve({"algo": algo, "preset": stored["preset"], **smac_map}, "allow")))
     usual = {f"env_args.{key}": getattr(Flags, key) for key in METHOD_FLAGS} | usual
+    usual |= {key: getattr(Config, key) for key in OF_SELF_PLAY}
     usual |= {CENTRALISED: False, "preset": "paper", "algo.name": stored["name"]}
     # Of an environment object, format 1 kept only the name.
     is_unknown = stored["map"].startswith("<") and "identity" not in origin

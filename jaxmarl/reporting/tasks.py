@@ -30,7 +30,9 @@ def method_and_task(settings: Mapping[str, Any], is_smac: bool) -> tuple[dict[st
         group, _, field = key.partition(".")
         if key in ("pool.episode_limit", "pool.epymarl_endings") and not value:
             continue
-        if key in of_the_task or (group == "env_args" and not (is_smac and field in METHOD_FLAGS)):
+        if key == "env_args.opponent" and settings.get("self_play"):  # it is never tested against
+            method[key] = value
+        elif key in of_the_task or (group == "env_args" and not (is_smac and field in METHOD_FLAGS)):
             task[field] = value
         elif key not in _NOT_THE_METHOD and group != "sweep":
             method[key] = value

@@ -225,7 +225,8 @@ class Group:
         if (tests := rotation.test()) is None:
             return None
         self._run.stop.has_unsaved_work = True
-        small = rotation.mesh.gather([x._replace(learner=None, replay=None) for _, x in rotation.states])  # type: ignore[arg-type]
+        large: dict[str, Any] = dict.fromkeys(("learner", "replay", "league"))
+        small = rotation.mesh.gather([state._replace(**large) for _, state in rotation.states])
         steps = np.full_like(clock, step or clock[~diverged].min(initial=clock.max()))
         if step == 0:  # members that start from earlier weights may be far apart
             steps = np.maximum(steps, clock - clock % self._run.config.test_interval)

@@ -1,4 +1,4 @@
-"""Opens a run folder to use its metrics and weights."""
+"""Opens a run folder, to use its metrics and weights or to play against it."""
 
 import dataclasses
 import os
@@ -8,14 +8,16 @@ from typing import Any
 
 from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import MODULE_KEYS, choose
+from jaxmarl.config.idle_settings import OF_SELF_PLAY
 from jaxmarl.config.run_config import resolve
 from jaxmarl.runner.stored_config import merge_settings, named_code, with_stored_fields
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.storage.identity import code_identity
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.stored_settings import without_file
-from jaxmarl_common.errors import require, unknown_name
-from jaxmarl_envs.registry import fits_simulator
+from jaxmarl_common.errors import InputError, require, unknown_name
+from jaxmarl_envs.registry import fits_simulator, is_smac
+from jaxmarl_envs.sim.opponents import OPPONENTS
 from jaxmarl_envs.sim.options import listed
 
 _WHERE_TO_PLAY = ("map", "test_maps", "backend", "env_args", "pool")
@@ -23,7 +25,7 @@ _WHERE_TO_PLAY = ("map", "test_maps", "backend", "env_args", "pool")
 
 def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedRun:
     """Of the user's code, only the agent and the map must be `given` again. The rest is for a few uses."""
-    folder = RunFolder.open(path)
+    folder, given = RunFolder.open(path), with_short_opponent(given)
     stored, code, learner = folder.settings(), folder.code_settings(), folder.stored().get("learner")
     allowed = dict.fromkeys([*_WHERE_TO_PLAY, "algo", *MODULE_KEYS, *code])
     for key in given:
@@ -44,12 +46,14 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
         stored |= {"env_args": flags, "pool": {}}
     if stored["backend"] == "sim" and given.get("backend") == "sc2":  # the game has only its own enemy
         stored["env_args"].pop("opponent", None)
+    if stored.get("self_play"):  # its policies play as in its tests
+        stored = {key: value for key, value in stored.items() if key not in OF_SELF_PLAY}
+        stored["env_args"].pop("opponent", None)
     if "map" in given:  # the run's own maps may be objects, or more than are given
         stored |= {"test_maps": [], "dataset": stored.get("dataset", [])[:1] * len(listed(given["map"]))}
     unneeded = {"save_replay": False, "sweep": {}}  # the sweep may be over the settings of absent code
-    config = resolve(
-        merge_settings(folder, stored | unneeded, given, code.keys() - {"agent", "controller"}), idle="allow"
-    )
+    settings = merge_settings(folder, stored | unneeded, given, code.keys() - {"agent", "controller"})
+    config = resolve(with_rivals(settings), idle="allow")
     algo, lost = with_stored_fields(folder, config.algo, code.keys() - absent.keys(), named_code(given))
     config, identity = dataclasses.replace(config, algo=algo, sweep=stored["sweep"]), folder.identity()
     digests = [code_identity(algo, rule) for rule in folder.digest_rules]
@@ -76,3 +80,35 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
         absent,
         can_act,
     )
+
+
+def with_short_opponent(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`opponent` is short for `env_args.opponent`."""
+    return {"env_args.opponent" if key == "opponent" else key: value for key, value in settings.items()}
+
+
+def with_rivals(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings, with a `Rival` for each opponent on a SMAC map that is a policy or a run folder."""
+    settings, map = with_short_opponent(settings), next(iter(listed(settings.get("map", "3m"))), None)
+    whole = settings.get("env_args")
+    given = settings.get("env_args.opponent", whole.get("opponent") if isinstance(whole, Mapping) else None)
+    if given is None or not (isinstance(map, str | os.PathLike) and is_smac(os.fspath(map))):
+        return settings
+    opponents = [as_opponent(each, map) for each in listed(given)]
+    return settings | {"env_args.opponent": opponents if isinstance(given, list | tuple) else opponents[0]}
+
+
+def as_opponent(given: Any, map: Any) -> Any:
+    """A script stays as it is. Of a run folder, the first seed plays."""
+    if hasattr(given, "as_rival"):
+        return given.as_rival()
+    is_text = isinstance(given, str) and given not in OPPONENTS
+    if not (isinstance(given, os.PathLike) or (is_text and (os.sep in given or os.path.isdir(given)))):
+        return given
+    RunFolder.open(given)
+    try:
+        run = load_run(given, {"map": map, "backend": "sim", "env_args.opponent": "default"})
+        return run.only(run.members[:1]).as_rival()
+    except InputError as error:
+        advice = "give opponent=jaxmarl.load(folder, ...).policy(), with any code of its own"
+        raise InputError(f"the opponent {given} cannot play: {error}; {advice}") from None

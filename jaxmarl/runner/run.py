@@ -80,7 +80,14 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
         if isinstance(opening, Resumption) and opening.has_finished:
             if progress:
                 print(f"{opening.folder.path} has finished already", flush=True)
-            return _export(_stored(config, envs[0], opening.folder, opening.folder.rows()))
+            return _export(
+                _stored(
+                    config,
+                    config.make_env() if config.self_play else envs[0],
+                    opening.folder,
+                    opening.folder.rows(),
+                )
+            )
         pools = open_pools(config, envs, opening.launches, stack)
         opening.check_engine(envs[0])  # a host environment knows its version only now
         identity = identity_record(config, envs)  # before tracing, which may change the user's variables
@@ -111,12 +118,13 @@ def run(config: Config, started: float, progress: bool, results_dir: str | None 
             replays = folder.path / "replays" / Path(config.env_args.get("replay_dir", "")).expanduser()
             for env, pool in zip(envs, filter(None, pools), strict=True):
                 save_replays(pool, replays, config.env_args.get("replay_prefix") or env.name)
+    env = config.make_env() if config.self_play else envs[0]
     if folder:
-        return _export(_stored(config, envs[0], folder, opened.rows))
-    weights, origin = joined(trained), origin_of(config, envs[0]) | identity
+        return _export(_stored(config, env, folder, opened.rows))
+    weights, origin = joined(trained), origin_of(config, env) | identity
     members, config = config.members[: len(weights.t_env)], config.without_episodes()
     return TrainedRun(
-        config, envs[0], members, weights, opened.rows, None, origin["identity"], origin, opened.kept
+        config, env, members, weights, opened.rows, None, origin["identity"], origin, opened.kept
     )
 
 

@@ -2,10 +2,9 @@
 
 import dataclasses
 import os
-import sys
 import warnings
 from collections.abc import Collection, Mapping
-from typing import Any, Literal
+from typing import Any
 
 import flax.linen as nn
 
@@ -14,36 +13,11 @@ from jaxmarl.algorithms.own_classes import own_fields
 from jaxmarl.algorithms.registry import PARENTS
 from jaxmarl.config.algorithm_settings import choose
 from jaxmarl.config.dotted import dotted
-from jaxmarl.config.run_config import Config, resolve
-from jaxmarl.config.yu_keys import with_yus_algorithm
-from jaxmarl.runner.same_run import require_equal
 from jaxmarl.storage.run_folder import RunFolder
-from jaxmarl.storage.stored_settings import without_file
 from jaxmarl.storage.values import NotStored, decoded
-from jaxmarl_common.conversion import typed
-from jaxmarl_common.errors import imported, require
+from jaxmarl_common.errors import require
 from jaxmarl_envs.sim.opponents import OPPONENTS
 from jaxmarl_envs.sim.options import listed
-
-
-def configure(settings: Mapping[str, Any], idle: Literal["refuse", "note"] = "refuse") -> Config:
-    """Like `resolve`, and prints its notes. With `resume`, what is not given comes from that folder."""
-    settings = with_yus_algorithm(settings)
-    if (path := settings.get("resume")) is None:
-        config = resolve(settings, idle)
-        for note in config.notes:
-            print(f"note: {note}", file=sys.stderr)
-        return config
-    folder = RunFolder.open(path if isinstance(path, os.PathLike) else typed("resume", path, str))
-    stored, code = folder.settings(), folder.code_settings()
-    if "algo" in settings:
-        require_equal(folder, "algo", *map(without_file, (stored["algo"], choose(settings["algo"]).name)))
-    config = resolve(merge_settings(folder, stored, settings))
-    # An instance is taken as it is, so that other fields are refused. A class gets the stored ones.
-    given = {key.removeprefix("algo."): value for key, value in settings.items()}
-    modules = {key: imported(key, x) if isinstance(x := given.get(key), str) else x for key in code}
-    classes = [key for key, module in modules.items() if isinstance(module, type)]
-    return dataclasses.replace(config, algo=with_stored_fields(folder, config.algo, classes, given)[0])
 
 
 def named_code(given: Mapping[str, Any]) -> set[str]:
@@ -83,9 +57,8 @@ def _require_arguments(folder: RunFolder, stored: dict[str, Any], given: Mapping
     for key, value in stored["env_args"].items():
         if any(name == f"env_args.{key}" or name.startswith(f"env_args.{key}.") for name in given):
             continue
-        is_code = (
-            key == "opponent" and stored["backend"] == "sim" and not set(listed(value)) <= OPPONENTS.keys()
-        )
+        scripts = [x for x in listed(value) if key == "opponent" and not isinstance(x, os.PathLike)]
+        is_code = stored["backend"] == "sim" and not set(scripts) <= OPPONENTS.keys()
         require(
             not (is_code or isinstance(value, NotStored)),
             f"this run needs env_args.{key}=, which was {value}",

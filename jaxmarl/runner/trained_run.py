@@ -1,31 +1,37 @@
 """A run that has been trained or loaded: its settings, its metrics, and each member's weights."""
 
 import dataclasses
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle
+import jax
 import numpy as np
 
 from jaxmarl.acting.actor import ActingState
 from jaxmarl.acting.evaluation import Evaluator
+from jaxmarl.acting.rivals import Rival
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.config.members import Member
 from jaxmarl.config.run_config import Config
 from jaxmarl.data.trees import entry, stacked
 from jaxmarl.storage import pymarl_checkpoint, yu_checkpoint
-from jaxmarl.storage.checkpoints import Kept, Weights
-from jaxmarl.storage.identity import Identity, on_map
+from jaxmarl.storage.checkpoints import Kept, Progress, Weights
+from jaxmarl.storage.identity import Identity, code_identity, on_map
 from jaxmarl.storage.metrics import Row
 from jaxmarl.storage.provenance import headline_metric, map_names, origin_on
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.run_record import RunRecord
 from jaxmarl.storage.steps import Timeline, by_member
-from jaxmarl.storage.stored_settings import plain
+from jaxmarl.storage.stored_settings import has_own_test_policy, plain
+from jaxmarl_common.code_digest import digest
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import InputError, require
 from jaxmarl_envs.contract import AnyEnvironment
+from jaxmarl_envs.sim.env import SimEnv
+from jaxmarl_envs.smac.interface import SmacInterface
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,6 +92,40 @@ class TrainedRun:
     def playing(self, map: Any) -> Self:
         config = self.config.on_map(map)
         return dataclasses.replace(self, config=config, env=config.make_env())
+
+    def against(self, opponent: Any) -> Self:
+        config = self.config.without_self_play()
+        config = dataclasses.replace(config, env_args=config.env_args | {"opponent": opponent})
+        if isinstance(self.env, SimEnv) and not isinstance(config.map, str):
+            raise InputError("another opponent needs the map's name: choose it with policy(map=...)")
+        return dataclasses.replace(self, config=config, env=config.make_env())
+
+    def as_rival(self) -> Rival:
+        """Of a run with one member."""
+        (member,), params = self.members, entry(self.acting().params["agent"], 0)
+        algo = self.algo_of(member)
+        require(isinstance(self.env, SmacInterface), f"a policy that plays {self.env.name} cannot play SMAC")
+        require(not algo.env_defaults.get("heuristic_ai"), "the heuristic cannot be an opponent or a partner")
+        assert isinstance(self.env, SmacInterface)
+        flags = dataclasses.replace(self.env.flags, **self.identity.get("env_args", {}))
+        acts = ("agent", "controller", *["algo"] * has_own_test_policy(type(algo)))
+        code = {key: x for key, x in code_identity(algo, "2").items() if key in acts}
+        content = hashlib.sha256(
+            b"".join(np.asarray(x).tobytes() for x in jax.tree.leaves(params))
+        ).hexdigest()
+        alone = dataclasses.replace(self, rows=[], kept={})
+        return Rival(self.config.label, digest((content, code))[:12], algo, params, flags, alone.save_alone)
+
+    def save_alone(self, path: Path) -> None:
+        """Writes a run folder with the weights of its one member, and without the opponents that it had."""
+        (member,), config, folder = self.members, self.config.without_self_play(), RunFolder(path)
+        env_args = {key: value for key, value in config.env_args.items() if key != "opponent"}
+        one = {"seed": member.seed, "seeds": 1, "sweep": {}, "group_size": None, "algo": self.algo_of(member)}
+        config = dataclasses.replace(config, env_args=env_args, **one)  # type: ignore[arg-type]
+        folder.write_config(config)
+        folder.replace_rows([])
+        folder.checkpoints(0).save_weights(self.own_weights, Progress())
+        folder.write_provenance(config, self.origin | {"identity": self.identity})
 
     def kept_steps(self) -> list[int]:
         """Those at which `save_model_interval` has kept the weights of all members."""

@@ -53,6 +53,8 @@ def named(state: TrainState) -> dict[str, Any]:
         "diverged": state.diverged,
         "outcome_sums": state.sums,
         STATS: state.stats,
+        "rivals": state.rivals,
+        "league": state.league,
     }
 
 
@@ -78,6 +80,8 @@ def state_of(parts: Mapping[str, Any], settings: PyTree) -> TrainState:
         diverged=parts["diverged"],
         sums=parts["outcome_sums"],
         stats=parts[STATS],
+        rivals=parts["rivals"],
+        league=parts["league"],
     )
 
 

@@ -99,7 +99,10 @@ class Checkpoints:
 
     def save(self, maps: MapStates, progress: Progress) -> None:
         self.save_state(maps, progress)
-        _write_weights(self._weights, Weights.of(maps), progress=progress._asdict())
+        self.save_weights(Weights.of(maps), progress)
+
+    def save_weights(self, weights: Weights, progress: Progress) -> None:
+        _write_weights(self._weights, weights, progress=progress._asdict())
 
     def keep(self, step: int, weights: Weights) -> Path:
         _write_weights(path := self.folder / f"weights_{step}.npz", weights)

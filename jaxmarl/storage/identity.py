@@ -16,8 +16,9 @@ from jaxmarl_envs.identity import content_of
 
 # Digests under "map", "algo", and settings such as "mixer", and an environment object's "env_args". By the
 # name of a map, "dataset" holds digests, and "other_maps" the "map" and "env_args" of those after the first.
+# "rivals" lists the digests of the opponents that are policies.
 Identity = dict[str, Any]
-OF_THE_TASKS = ("map", "env_args", "other_maps", "dataset")
+OF_THE_TASKS = ("map", "env_args", "other_maps", "dataset", "rivals")
 
 
 def identity_record(config: Config, envs: Sequence[AnyEnvironment]) -> dict[str, Any]:
@@ -39,7 +40,11 @@ def identity_of(config: Config, envs: Sequence[AnyEnvironment], rule: Rule = "2"
         for env, map in zip(envs, config.maps, strict=True)
     ]
     others = _filled({env.name: content for env, content in zip(envs[1:], contents[1:], strict=True)})
-    return code_identity(config.algo, rule) | contents[0] | _filled({"other_maps": others})
+    return (
+        code_identity(config.algo, rule)
+        | contents[0]
+        | _filled({"other_maps": others, "rivals": [x.digest for x in config.rivals]})
+    )
 
 
 def on_map(identity: Identity, name: str) -> Identity:

@@ -25,6 +25,14 @@ def metric_name(metric: str) -> str:
     return metric.replace("battle_won", "win_rate").removesuffix("_mean").replace("_", " ")
 
 
+def wilson_interval(wins: int, episodes: int) -> tuple[float, float]:
+    """The 95% interval of a win rate."""
+    import scipy.stats
+
+    low, high = scipy.stats.binomtest(int(wins), int(episodes)).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
 def episode_stats(sums: Mapping[str, Any], prefix: str = "") -> Row:
     """PyMARL's statistics of some episodes, from the sums of their outcomes. Empty if there were none."""
     if not sums["count"]:

@@ -29,7 +29,7 @@ from jaxmarl.storage.identity import Identity
 from jaxmarl.storage.metrics import Row
 from jaxmarl.storage.provenance import machine, origin_of
 from jaxmarl.storage.run_record import RunRecord
-from jaxmarl.storage.stored_settings import CENTRALISED, plain, stored_maps
+from jaxmarl.storage.stored_settings import CENTRALISED, RIVALS, place_of_copy, plain, stored_maps
 from jaxmarl.storage.values import decoded
 from jaxmarl_common.code_digest import RULES, Rule
 from jaxmarl_common.errors import InputError, require
@@ -52,6 +52,7 @@ def check_free(path: str | Path) -> None:
         ".draft",
         "config.yaml",
         "map",
+        RIVALS,
     }  # killed while being made
     taken = folder.is_file() or (names and not never_begun)
     advice = "; resume= continues it" if (folder / "run.json").exists() else ""
@@ -86,6 +87,8 @@ class RunFolder:
             for file in (Path(x) for x in config.maps if isinstance(x, str) and is_map_file(x)):
                 with replacing(folder.path / "map" / file.name) as copy:
                     copy.write(file.expanduser().read_bytes())
+            for rival in config.rivals:
+                rival.save(folder.path / place_of_copy(rival))
             head = {"first_format_version": FORMAT_VERSION, "id": run_id}
             origin = origin_of(config, env) | identity_record
             folder.write_provenance(config, head | origin | machine() | {"cpu_kernels": cpu_kernels})
@@ -108,7 +111,8 @@ class RunFolder:
 
     def discard(self, up_to: Path) -> None:
         """For a run that is refused: removes what `create` wrote, and the empty folders below `up_to`."""
-        shutil.rmtree(self.path / "map", ignore_errors=True)
+        for name in ("map", RIVALS):
+            shutil.rmtree(self.path / name, ignore_errors=True)
         for name in ("run.json", "config.yaml", _LOCK):
             (self.path / name).unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # another run may be using one
@@ -168,6 +172,15 @@ class RunFolder:
         settings.pop("learner", None)
         settings.pop(CENTRALISED, None)
         settings["env_args"] = {key: decoded(value) for key, value in settings["env_args"].items()}
+        opponents = listed(settings["env_args"].get("opponent"))
+        if copies := [
+            x for x in opponents if settings["backend"] == "sim" and str(x).startswith(f"{RIVALS}/")
+        ]:
+            opponents = [
+                self.path / RIVALS / file_name(Path(x).name) if x in copies else x for x in opponents
+            ]
+            is_list = isinstance(settings["env_args"]["opponent"], list)
+            settings["env_args"]["opponent"] = opponents if is_list else opponents[0]
         for key in settings.keys() & {"map", "test_maps"}:
             names = listed(settings[key])
             settings[key] = [str(self._map_copy(Path(x).name)) if is_map_file(x) else x for x in names]

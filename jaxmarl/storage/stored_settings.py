@@ -7,11 +7,13 @@ from typing import Any
 
 import flax.linen as nn
 
-from jaxmarl.algorithms import ALGORITHMS
+from jaxmarl.acting.rivals import Rival
+from jaxmarl.algorithms import ALGORITHMS, Algorithm
 from jaxmarl.algorithms.optimisers import is_transformation
 from jaxmarl.algorithms.own_classes import built_in_parent
 from jaxmarl.config.algorithm_settings import MODULE_KEYS, built_in_name, is_code, parent_name, settings_of
 from jaxmarl.config.dotted import dotted
+from jaxmarl.config.idle_settings import OF_SELF_PLAY
 from jaxmarl.config.run_config import DERIVED, Config
 from jaxmarl.storage.values import NotStored, as_lists, encoded, readable
 from jaxmarl_envs.registry import is_map_file
@@ -28,7 +30,8 @@ INCIDENTAL = {
     ),
 }
 CENTRALISED = "centralised"  # it is no setting: it records that an action may depend on all observations
-STORED_IF_SET = ("test_maps", "dataset", "load", "save_model_interval")
+RIVALS = "opponents"
+STORED_IF_SET = ("test_maps", "dataset", "load", "save_model_interval", "self_play")
 _NOT_STORED = (*DERIVED, "out", "resume", "accept_new_engine", "accept_new_code", "callback")
 _LARGEST_FIELD = 10_000  # entries of an array that a module holds
 _TEST_POLICY = (
@@ -60,12 +63,16 @@ def plain(config: Config) -> dict[str, Any]:
         "load": list(config.load),
     }
     if config.algo_name not in ALGORITHMS:  # enough to open the run without the user's class
-        cls, parent = type(config.algo), built_in_parent(type(config.algo))
-        own_test_policy = any(getattr(cls, x, None) is not getattr(parent, x, None) for x in _TEST_POLICY)
-        settings["learner"] = {"extends": parent_name(cls), "own_test_policy": own_test_policy}
+        cls = type(config.algo)
+        settings["learner"] = {"extends": parent_name(cls), "own_test_policy": has_own_test_policy(cls)}
     if (module := config.algo.controller_module) is not None and getattr(module, "is_centralised", True):
         settings[CENTRALISED] = True
-    return {k: x for k, x in settings.items() if k not in _NOT_STORED and (x or k not in STORED_IF_SET)}
+    left_out = _NOT_STORED if config.self_play else (*_NOT_STORED, *OF_SELF_PLAY)
+    return {k: x for k, x in settings.items() if k not in left_out and (x or k not in STORED_IF_SET)}
+
+
+def has_own_test_policy(cls: type[Algorithm]) -> bool:
+    return any(getattr(cls, x, None) is not getattr(built_in_parent(cls), x, None) for x in _TEST_POLICY)
 
 
 def _stored_map(map: Any) -> str:
@@ -82,10 +89,18 @@ def stored_maps(stored: Mapping[str, Any]) -> list[str]:
 def _stored_argument(config: Config, key: str, value: Any) -> Any:
     """Only a user's environment can tell a tuple from a list. `run.json` has the digest of an opponent."""
     if key == "opponent" and config.backend == "sim":
-        names = [describe(each) if callable(each) else each for each in listed(value)]
+        names = [
+            place_of_copy(x) if isinstance(x, Rival) else describe(x) if callable(x) else x
+            for x in listed(value)
+        ]
         value = names if isinstance(value, list | tuple) else names[0]
     lists = as_lists(f"env_args.{key}", value)  # which refuses what cannot be stored
     return encoded(value) if config.backend == "host" else lists
+
+
+def place_of_copy(rival: Rival) -> str:
+    """Within a run folder."""
+    return f"{RIVALS}/{rival.digest}"
 
 
 def comparable(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,9 @@ from collections.abc import Callable, Hashable, Iterator
 import jax
 from jax.stages import Compiled, Lowered
 
-from jaxmarl.data.trees import PyTree
+from jaxmarl.acting.actor import ActingState
+from jaxmarl.acting.rivals import Rivalry
+from jaxmarl.data.trees import PyTree, with_axes
 from jaxmarl_common.loaded_code import loaded_code
 from jaxmarl_envs.contract import Environment
 from jaxmarl_envs.identity import whole_description
@@ -50,15 +52,22 @@ def fingerprint(lowered: Lowered) -> str:
 
 def env_fingerprint(env: Environment) -> Hashable:
     """The simulator takes seconds to trace, but its scenario, flags and code describe it fully."""
+    key, actions = jax.ShapeDtypeStruct((2,), "uint32"), jax.ShapeDtypeStruct((env.spec.n_agents,), "int32")
     if description := whole_description(env):
         return description
+    if isinstance(env, Rivalry):  # the rivals' weights are left out, and the learner's own acting is known
+        rivals = Rivalry(env.scripted, env.rivals, True) if env.self_play and env.rivals else env
+        acting = with_axes([ActingState({}, {"agent": weights}) for weights in env.weights])
+        code = acting and fingerprint(
+            jax.jit(rivals.rivals_act).lower(acting, jax.eval_shape(rivals.reset, key)[0])
+        )
+        return env_fingerprint(env.scripted), env.chances, bool(env.self_play), code or None
 
     def one_step(key: jax.Array, actions: jax.Array) -> PyTree:
         # Without `jit`, the Python values that `reset` returns would vanish from the trace.
         state, first = jax.jit(lambda key: env.reset(key))(key)
         return first, env.observe(first.snapshot), env.step(state, actions)
 
-    key, actions = jax.ShapeDtypeStruct((2,), "uint32"), jax.ShapeDtypeStruct((env.spec.n_agents,), "int32")
     lowered = jax.jit(one_step, keep_unused=True).lower(key, actions)
     return fingerprint(lowered), lowered.out_tree, env.spec
 

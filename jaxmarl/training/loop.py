@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from jaxmarl.acting.actor import ActingState, Actor
+from jaxmarl.acting.rivals import League, Rivalry, SelfPlay
 from jaxmarl.acting.rollout import RoundSizes, play, play_for_steps
 from jaxmarl.acting.source import Players
 from jaxmarl.algorithms.base import Algorithm
@@ -22,12 +23,12 @@ from jaxmarl.data.dataset import Dataset
 from jaxmarl.data.episodes import INVALID, Episodes, Outcomes, summed
 from jaxmarl.data.feeds import Feed, Sample
 from jaxmarl.data.packing import Layout
-from jaxmarl.data.seeds import COLLECT, INIT, SAMPLE, TEST, UPDATE, most_of_any_seed, stream_key
-from jaxmarl.data.trees import PyTree, Stats, as_arrays, entry, select, with_axes
+from jaxmarl.data.seeds import COLLECT, INIT, LEAGUE, SAMPLE, TEST, UPDATE, most_of_any_seed, stream_key
+from jaxmarl.data.trees import Params, PyTree, Stats, as_arrays, entry, select, with_axes
 from jaxmarl.kernels.choice import Choice
 from jaxmarl.training.layout import for_accelerator, for_cpu, games_at_once, kernel_for
 from jaxmarl.training.sketches import KEY, Sketches
-from jaxmarl_envs.contract import AnyEnvironment, HostEnvironment, View
+from jaxmarl_envs.contract import AnyEnvironment, View
 
 # A seed diverges if one of these is not finite. A user's own statistics may be anything.
 _MUST_BE_FINITE = ("loss", "coma_loss", "critic_loss", "grad_norm", "agent_grad_norm", "critic_grad_norm")
@@ -47,6 +48,8 @@ class TrainState(NamedTuple):
     )
     sums: dict[str, Array]  # of the training episodes' outcomes since the last report
     stats: Stats  # of the latest update, even if it was discarded
+    rivals: tuple[Params, ...] = ()  # the weights of the policies that are opponents
+    league: League | None = None  # in self-play
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +95,15 @@ class Loop:
             layout = for_cpu(self.algo, self.env.spec, self.kernel.instruction_set)
         return layout._replace(most_steps=None) if self.dataset else layout
 
+    @property
+    def rivals(self) -> tuple[Params, ...]:
+        """Their weights, on the host. The programs take them from the state."""
+        return self.env.weights if isinstance(self.env, Rivalry) else ()
+
+    @property
+    def self_play(self) -> SelfPlay | None:
+        return self.env.self_play if isinstance(self.env, Rivalry) else None
+
     def settings(self, swept: Mapping[str, float]) -> dict[str, np.number]:
         """The traced settings of a member that has those `swept` values."""
         return self.algo.traced_values({name: self.algo.value_of(name) for name in self.swept} | dict(swept))
@@ -99,7 +111,7 @@ class Loop:
     def players(self, state: TrainState) -> Players:
         learner = state.learner
         acting = ActingState.of(self.algo, state.settings, learner.params, learner.own_state, state.t_env)
-        return Players(acting, state.key, state.episode, state.diverged)
+        return Players(acting, state.key, state.episode, state.diverged, state.rivals, state.league)
 
     def learning_stats(self, state: TrainState) -> dict[str, float]:
         """For a row of metrics, from a member's state on the host."""
@@ -131,7 +143,9 @@ class Loop:
         """
         key = stream_key(players.key, COLLECT, players.episode)
         count = self.algo.batch_size_run
-        one_round = functools.partial(self._play, players.acting, count=count, training=True)
+        one_round = functools.partial(
+            self._play, self._env_of(players), players.acting, count=count, training=True
+        )
         if steps := self.feed.steps:
             at_once = count if self.for_accelerator else games_at_once(count)
             sizes = RoundSizes(self.rollout_size, count, at_once)
@@ -161,10 +175,12 @@ class Loop:
         def update(i: Array, state: TrainState) -> TrainState:
             return select((i < due) & ~state.diverged, self._update(state, replay, clock), state)
 
-        # The stored episodes stay out of the loop's state, where `select` would copy them.
-        state = state._replace(replay=replay._replace(episodes=None))  # type: ignore[arg-type]
+        # The stored episodes and the league stay out of the loop's state, where `select` would copy them.
+        league, state = state.league, state._replace(replay=replay._replace(episodes=None), league=None)  # type: ignore[arg-type]
         state = jax.lax.fori_loop(0, most_of_any_seed(due), update, state)
-        return state._replace(replay=replay._replace(feed_state=state.replay.feed_state))
+        if self.self_play and league:
+            league = league.with_entry(state.learner.params["agent"], state.t_env // self.self_play.interval)
+        return state._replace(replay=replay._replace(feed_state=state.replay.feed_state), league=league)
 
     def study(self, state: TrainState, count: Array, dataset: Dataset) -> TrainState:
         """Learns from that many batches of the dataset, which all seeds share. Pretraining comes first."""
@@ -193,7 +209,8 @@ class Loop:
 
     def test(self, players: Players) -> dict[str, Array]:
         key = stream_key(players.key, TEST, jnp.asarray(players.acting.t_env))
-        return summed(self._play(players.acting, key, self.test_nepisode, training=False)[1])
+        env = self.self_play.test_env if self.self_play else self._env_of(players)
+        return summed(self._play(env, players.acting, key, self.test_nepisode, training=False)[1])
 
     # What is known before anything is compiled.
 
@@ -210,9 +227,11 @@ class Loop:
         replay = Buffer(episodes, count, jax.eval_shape(lambda: as_arrays(self.feed.init())))
         sums = jax.eval_shape(summed, outcomes)
         settings = with_axes(self.settings({}))
-        return TrainState(
-            KEY, settings, update.learner, replay, count, count, count, flag, sums, update.stats
-        )  # type: ignore[arg-type]
+        league = self.self_play and League(
+            with_axes(update.learner.params["agent"], self.self_play.size), count, count
+        )
+        counters, opponents = (count, count, count, flag), (with_axes(self.rivals), league)
+        return TrainState(KEY, settings, update.learner, replay, *counters, sums, update.stats, *opponents)  # type: ignore[arg-type]
 
     @functools.cached_property
     def rollout_shapes(self) -> tuple[Episodes, Outcomes]:
@@ -230,11 +249,26 @@ class Loop:
     def _feed_of(self, algo: Algorithm) -> Feed:
         return algo.feed.on_dataset(self.dataset.size) if self.dataset else algo.feed
 
+    def _env_of(self, players: Players) -> Any:
+        """With the rivals' weights. In self-play, a rollout's games share one entry of the league."""
+        if not isinstance(self.env, Rivalry):
+            return self.env
+        own, key = None, stream_key(players.key, LEAGUE, players.episode)
+        if players.league:
+            drawn = players.league.draw(key, players.acting.params["agent"])
+            own = ActingState(players.acting.settings, {"agent": drawn})
+        return self.env.with_weights(players.rivals, own)
+
     def _play(
-        self, acting: ActingState, key: Array, count: int, training: bool, only_games: Array | None = None
+        self,
+        env: Any,
+        acting: ActingState,
+        key: Array,
+        count: int,
+        training: bool,
+        only_games: Array | None = None,
     ) -> tuple[Episodes, Outcomes]:
-        assert not isinstance(self.env, HostEnvironment)
-        return play(self.env, self.actor, acting, key, count, training, self.for_accelerator, only_games)
+        return play(env, self.actor, acting, key, count, training, self.for_accelerator, only_games)
 
     def _draw(
         self, state: TrainState, buffer: Buffer, clock: Clock, views: View | None

@@ -75,7 +75,11 @@ class Program:
     def init(self, map: int = 0) -> TrainState:
         """Each of a run's maps, by its index, has random draws of its own."""
         state = self.executable("init")(*self.mesh.spread((np.array(self.seeds, np.uint32), self.settings)))
-        return state._replace(key=self.mesh.spread(self.mesh.gather(state.key) + np.uint32(map)))
+        key, rivals = (
+            self.mesh.gather(state.key) + np.uint32(map),
+            stacked([self.loop.rivals] * len(self.seeds)),
+        )
+        return state._replace(key=self.mesh.spread(key), rivals=self.mesh.spread(rivals))
 
     def with_weights(self, state: TrainState, params: PyTree, t_env: np.ndarray) -> TrainState:
         """Replaces some networks' weights, their targets and the step count by those from the host."""
@@ -151,8 +155,8 @@ class Program:
             )
         else:
             code = loop.sketches.learning_fingerprint, algo.learns and (loop.feed.steps, loop.layout)
-            if loop.dataset:
-                code = code, loop.dataset.size
+            sizes = loop.dataset and loop.dataset.size, loop.self_play and loop.self_play.interval
+            code = code, sizes, str((loop.shapes.rivals, loop.shapes.league))
         shapes, structure = jax.tree.flatten(self._arguments(part))
         return (
             part,

@@ -13,8 +13,8 @@ import pandas
 import pytest
 
 import jaxmarl
+from jaxmarl.runner.configuring import configure
 from jaxmarl.runner.resume import require_resumable
-from jaxmarl.runner.stored_config import configure
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl_common.code_digest import code_digest
 from tests.runs import stored_code

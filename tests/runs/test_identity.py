@@ -16,8 +16,8 @@ from jaxmarl.cli.run import main
 from jaxmarl.config.run_config import resolve
 from jaxmarl.reporting.sources import read_curves
 from jaxmarl.reporting.study import study_of
+from jaxmarl.runner.configuring import configure
 from jaxmarl.runner.resume import require_resumable
-from jaxmarl.runner.stored_config import configure
 from jaxmarl.storage.identity import identity_record
 from jaxmarl.storage.metrics import WIN_RATE
 from jaxmarl.storage.run_folder import RunFolder

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxmarl
-from jaxmarl.runner.stored_config import configure
+from jaxmarl.runner.configuring import configure
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl_envs.sim import steering
 from jaxmarl_envs.sim.battle import FAR

@@ -16,9 +16,9 @@ import yaml
 
 import jaxmarl
 from jaxmarl.algorithms import VDN
+from jaxmarl.runner.configuring import configure
 from jaxmarl.runner.resume import require_resumable
 from jaxmarl.runner.same_run import require_same_settings
-from jaxmarl.runner.stored_config import configure
 from jaxmarl.storage.config_migrations import migrated
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.values import NotStored, decoded, encoded

@@ -71,6 +71,8 @@ class Battle(NamedTuple):
     provoker: Array  # int[M, G]: the agent that hit it in the last loop, or NOBODY
     random: Array  # uint32: each unit's own generator
     script: Script | None = None  # where the enemy's order is to chase
+    # Where two teams may play, bool[1, G]: the enemies are agents too, with the agents' rules and bodies.
+    commanded: Array | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,6 +81,11 @@ class Units:
 
     scenario: Scenario
     kind: Array  # int[U, G]
+    commanded: Array | None = None
+
+    @classmethod
+    def of(cls, scenario: Scenario, battle: Battle) -> "Units":
+        return cls(scenario, battle.kind, battle.commanded)
 
     def stat(self, read: Callable[[UnitType], float | bool]) -> Array:
         """[U, G]."""
@@ -87,7 +94,7 @@ class Units:
         values = by_kind(self.kind, roster, of_agents)
         if of_enemies == of_agents:
             return values
-        return jnp.where(self.is_enemy, by_kind(self.kind, roster, of_enemies), values)
+        return jnp.where(self.is_scripted, by_kind(self.kind, roster, of_enemies), values)
 
     def any(self, read: Callable[[UnitType], float | bool]) -> bool:
         """Whether the scenario can need a mechanic. The others are left out of the compiled step."""
@@ -101,6 +108,11 @@ class Units:
     def is_enemy(self) -> Array:
         """bool[U, 1]."""
         return jnp.arange(len(self.kind))[:, None] >= self.n
+
+    @property
+    def is_scripted(self) -> Array:
+        """bool[U, 1 or G]: the enemies that are the game's own units, with their reflexes."""
+        return self.is_enemy if self.commanded is None else self.is_enemy & ~self.commanded
 
     @property
     def radius(self) -> Array:

@@ -18,8 +18,8 @@ class Engine:
 
     def __init__(self, scenario: Scenario) -> None:
         self.ground = ground = Ground(scenario.terrain)
-        self._give = jax.jit(lambda battle, orders: give_orders(Units(scenario, battle.kind), battle, orders))
-        self._loop = jax.jit(lambda battle: _loop(Units(scenario, battle.kind), ground, battle))
+        self._give = jax.jit(lambda battle, orders: give_orders(Units.of(scenario, battle), battle, orders))
+        self._loop = jax.jit(lambda battle: _loop(Units.of(scenario, battle), ground, battle))
 
     def play(self, loops: int, battle: Battle, orders: Orders) -> Battle:
         """Gives the orders, and runs `loops` game loops."""

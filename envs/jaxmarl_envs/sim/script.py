@@ -28,6 +28,8 @@ def run_script(units: Units, battle: Battle, script: Script) -> Battle:
     nearest = best_of(jnp.where(alive[:n], distance, FAR))
     is_idle = (alive & (battle.target == NOBODY) & ~battle.has_goal)[n:] & (script.followed == NOBODY)
     is_sent = (script.wait <= 0) & is_idle & (nearest != NOBODY)
+    if units.commanded is not None:
+        is_sent &= ~units.commanded
     can_hit = units.stat(lambda u: u.hits_air)[n:] | ~pick(units.flies, nearest)
     attacks = is_sent & can_hit & units.stat(lambda u: u.damage > 0)[n:]
     battle = battle._replace(

@@ -4,12 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxmarl_envs.sim.battle import NOBODY, OFF, Battle, Beams, Script, length
 from jaxmarl_envs.sim.ground import Ground
 from jaxmarl_envs.sim.placement import place
 from jaxmarl_envs.sim.script import SCRIPT_PERIOD
 from jaxmarl_envs.sim.targeting import SCAN_PERIOD
+from jaxmarl_envs.smac.draws import Creation
 from jaxmarl_envs.smac.scenario import Scenario
 from jaxmarl_envs.smac.table import agent_order, sided_stat, stat
 from jaxmarl_envs.smac.units import KIND
@@ -17,24 +19,35 @@ from jaxmarl_envs.smac.units import KIND
 FORMATION_DIAMETER = 6  # a wider group converges on its goal
 
 
-def spawn(scenario: Scenario, formations: np.ndarray, ground: Ground, key: Array) -> Battle:
-    """Draws the armies and the order of the enemy's slots. Fixed ones take from `formations` [F, U, 2]."""
-    n, m = scenario.n_agents, scenario.n_enemies
-    draw_key, battle_key = jax.random.split(key)
-    draws = jax.random.uniform(draw_key, (2 + m,))
+def create(scenario: Scenario, formations: ArrayLike, ground: Ground, key: Array) -> Creation:
+    """Draws the armies, and puts each unit in its place. Fixed ones take from `formations` [F, U, 2]."""
     if scenario.draws:
         uniform = jax.random.uniform(jax.random.fold_in(key, 3), scenario.draws.uniform_shape)
         creation = scenario.draws.creation(uniform)
-        kind, (x, y) = creation.kind, place(scenario, ground, creation)
-    else:
-        sample = jnp.asarray(formations)[(draws[:2] * len(formations)).astype(int)]
-        x, y = jnp.concatenate([sample[0, :n], sample[1, n:]]).T
-        kind = jnp.array([KIND[unit.name] for unit in scenario.ally_types + scenario.enemy_types])
+        return Creation(creation.kind, *place(scenario, ground, creation))
+    n, formations = scenario.n_agents, jnp.asarray(formations)
+    sample = formations[(_draws(scenario, key)[:2] * len(formations)).astype(int)]
+    kind = jnp.array([KIND[unit.name] for unit in scenario.ally_types + scenario.enemy_types])
+    return Creation(kind, *jnp.concatenate([sample[0, :n], sample[1, n:]]).T)
+
+
+def slot_order(scenario: Scenario, units: Creation, key: Array) -> Array:
+    """int[U]: the unit in each slot of the table. The agents are sorted, and the enemies' order is drawn."""
+    n, m = scenario.n_agents, scenario.n_enemies
     # The game lists the enemies as if each, the last created first, had gone to the front or the back.
     rank = m - jnp.arange(m)
-    listing = jnp.argsort(jnp.where(draws[2:] < 0.5, -rank, rank))
-    order = jnp.concatenate([agent_order(kind[:n], x[:n], y[:n]), n + listing])
-    return new_battle(scenario, kind[order], x[order], y[order], battle_key)
+    listing = jnp.argsort(jnp.where(_draws(scenario, key)[2:] < 0.5, -rank, rank))
+    return jnp.concatenate([agent_order(*(field[:n] for field in units)), n + listing])
+
+
+def spawn(scenario: Scenario, units: Creation, key: Array) -> Battle:
+    order = slot_order(scenario, units, key)
+    return new_battle(scenario, units.kind[order], units.x[order], units.y[order], jax.random.split(key)[1])
+
+
+def _draws(scenario: Scenario, key: Array) -> Array:
+    """[2 + M]: for each side's formation, and for each enemy's slot."""
+    return jax.random.uniform(jax.random.split(key)[0], (2 + scenario.n_enemies,))
 
 
 def new_battle(scenario: Scenario, kind: Array, x: Array, y: Array, key: Array) -> Battle:

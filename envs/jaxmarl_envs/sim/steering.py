@@ -62,7 +62,18 @@ class _Walkers(NamedTuple):
 
 
 def steer(units: Units, battle: Battle, crowd: Crowd, way_x: Array, way_y: Array, to_walk: Array) -> Way:
-    """Bends the unit vector along which each unit would walk `to_walk` cells. Going round comes first."""
+    """Bends the unit vector along which each unit would walk `to_walk` cells. Going round comes first.
+
+    Walkers keep right. A second team of agents sees the map in a mirror, and so keeps right there.
+    """
+    if units.commanded is None:
+        return _steer(units, battle, crowd, way_x, way_y, to_walk)
+    mirror = jnp.where(units.is_enemy & units.commanded, -1.0, 1.0)
+    way = _steer(units, battle._replace(y=battle.y * mirror), crowd, way_x, way_y * mirror, to_walk)
+    return way._replace(y=way.y * mirror)
+
+
+def _steer(units: Units, battle: Battle, crowd: Crowd, way_x: Array, way_y: Array, to_walk: Array) -> Way:
     speed = units.stat(lambda u: u.speed / LOOPS_PER_SECOND)
     bodies = units.radius, battle.health > 0, units.flies, units.in_air
     motion = crowd.walks.astype(jnp.float32) - crowd.holds

@@ -36,9 +36,13 @@ def choose_targets(units: Units, battle: Battle) -> Battle:
         target = jnp.where(heals & ~can_go_on, NOBODY, target)
         patient = jnp.where(target[n:] == NOBODY, _choose_patient(units, battle), target[n:])
         chosen = jnp.where(heals[n:], patient, chosen)
+    agents, enemies = slice(0, n), slice(n, None)
     if units.scenario.agents_may_have("fires_unbidden"):
-        idle = units.stat(lambda u: u.fires_unbidden) & alive & (target == NOBODY) & ~battle.has_goal
-        target = target.at[:n].set(jnp.where(idle[:n], _choose_unbidden(units, battle), target[:n]))
+        target = target.at[:n].set(_with_unbidden(units, battle, target, agents, enemies))
+    if units.commanded is not None:
+        fires = units.scenario.enemies_may_have("fires_unbidden")
+        ordered = _with_unbidden(units, battle, target, enemies, agents) if fires else target[n:]
+        chosen = jnp.where(units.commanded, ordered, chosen)
     # An order ends when its target is gone, or when its destination is reached.
     obeys = battle.obeys & jnp.where(battle.target == NOBODY, battle.has_goal, target != NOBODY)[n:]
     target = jnp.concatenate([target[:n], jnp.where(alive[n:] & ~obeys, chosen, target[n:])])
@@ -103,13 +107,13 @@ def _choose_victim(units: Units, battle: Battle, current: Array, scans: Array, h
     return jnp.where(scans, best_of(jnp.where(hittable & known, gap - _RANK * rank, FAR)), current)
 
 
-def _choose_unbidden(units: Units, battle: Battle) -> Array:
-    """int[N, G]: for each agent, an enemy on the ground and in range."""
-    n, sides = units.n, (slice(units.n), slice(units.n, None))
-    gap = _gaps(units, battle, *sides)
-    in_range = (gap <= units.stat(lambda u: u.range)[:n, None]) & (battle.health[n:] > 0) & ~units.flies[n:]
-    best = best_of(jnp.where(in_range, _remoteness(units, battle, *sides, gap), FAR))
-    return jnp.where(best == NOBODY, NOBODY, best + n)
+def _with_unbidden(units: Units, battle: Battle, target: Array, these: slice, others: slice) -> Array:
+    """The targets of `these` agents. An idle one that fires unbidden takes a ground unit within range."""
+    alive, gap = battle.health > 0, _gaps(units, battle, these, others)
+    idle = units.stat(lambda u: u.fires_unbidden) & alive & (target == NOBODY) & ~battle.has_goal
+    in_range = (gap <= units.stat(lambda u: u.range)[these, None]) & alive[others] & ~units.flies[others]
+    best = best_of(jnp.where(in_range, _remoteness(units, battle, these, others, gap), FAR))
+    return jnp.where(idle[these], jnp.where(best == NOBODY, NOBODY, best + others.start), target[these])
 
 
 def _call_for_help(units: Units, battle: Battle) -> tuple[Battle, Array]:

@@ -71,7 +71,7 @@ def attack(units: Units, battle: Battle, bearing: Bearing) -> tuple[Battle, Arra
     delay = RANDOM_DELAY[0] + (RANDOM_DELAY[1] - RANDOM_DELAY[0]) * draw
     period, damage_point = _timing(units, bearing)
     # What is left of a loop carries over in continuous fire. An enemy loses it when it changes its target.
-    carries = (cooldown > OFF) & (battle.has_attacked | ~units.is_enemy)
+    carries = (cooldown > OFF) & (battle.has_attacked | ~units.is_scripted)
     cooldown = jnp.where(begins, period + delay + jnp.where(carries, cooldown, 0), cooldown)
 
     windup = jnp.where(begins, damage_point, jnp.where(winding, battle.windup - 1, OFF))
