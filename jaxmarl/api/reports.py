@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from jaxmarl.api.result import Result
 from jaxmarl_common.conversion import typed
@@ -23,6 +23,9 @@ def report(
     rename: Mapping[str, str] | None = None,
     smooth: int = 1,
     width: float = 6.75,
+    final: Literal["smac", "mean", "last"] = "smac",
+    against: str | None = None,
+    baselines: bool = False,
 ) -> Path:
     """Writes the figures and tables of `jaxmarl-report`, and prints the main table.
 
@@ -38,6 +41,9 @@ def report(
         rename: a new label for each old one, as in `{"Qatten, lr 3e-4": "Ours"}`.
         smooth: the number of tests that each point of a curve averages. Tables are never smoothed.
         width: of the wide figures, in inches.
+        final: the final figure: SMAC's highest median of the last tests, their mean, or the last test.
+        against: the label of the method that the table of significance compares with. By default the first.
+        baselines: whether to add the runs that come with the package, where their task is one of yours.
 
     Returns:
         The path of `report.html`, a page that holds everything.
@@ -45,7 +51,18 @@ def report(
     from jaxmarl.reporting.options import Options  # these import Matplotlib and SciPy
     from jaxmarl.reporting.report import make_report
 
-    options = Options(maps, typed("until", until, int | None), metric, methods, rename or {}, smooth, width)
+    options = Options(
+        maps,
+        typed("until", until, int | None),
+        metric,
+        methods,
+        rename or {},
+        smooth,
+        width,
+        final,
+        against,
+        baselines,
+    )
     listed = list(runs) if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
     for run in listed:
         require(isinstance(run, Result | str | os.PathLike), f"a report takes results and paths, not {run!r}")

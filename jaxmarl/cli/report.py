@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from jaxmarl.api.reports import report
 from jaxmarl.cli.errors import guarded
@@ -48,6 +49,16 @@ def _parser() -> argparse.ArgumentParser:
         metavar="INCHES",
         help="of the wide figures (default: %(default)s)",
     )
+    parser.add_argument(
+        "--final",
+        choices=("smac", "mean", "last"),
+        default="smac",
+        help="the highest median of the last tests (the default), their mean, or the last test",
+    )
+    parser.add_argument(
+        "--against", metavar="LABEL", help="for the table of significance (default: the first)"
+    )
+    parser.add_argument("--baselines", action="store_true", help="add the runs that come with the package")
     return parser
 
 
@@ -59,10 +70,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _report(options: argparse.Namespace) -> int:
     for pair in options.rename:
         require("=" in pair, f"--rename takes OLD=NEW, as in 'QMIX=Ours', not {pair!r}")
-    report(
-        options.paths,
-        options.out,
-        rename=dict(pair.split("=", 1) for pair in options.rename),
-        **{key: getattr(options, key) for key in ("maps", "until", "metric", "methods", "smooth", "width")},
-    )
+    given: dict[str, Any] = vars(options) | {"rename": dict(pair.split("=", 1) for pair in options.rename)}
+    report(given.pop("paths"), **given)
     return 0

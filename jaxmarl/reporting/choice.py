@@ -25,6 +25,12 @@ def chosen_methods(
     return {method: shown[method] for method in order or methods}
 
 
+def one_method(methods: Sequence[Method], name: str) -> Method:
+    found = _matching(methods, name)[1]
+    require(len(found) == 1, f"{name} could be {' or '.join(str(method.label) for method in found)}")
+    return found[0]
+
+
 def _matching(methods: Sequence[Method], name: str) -> tuple[str, list[Method]]:
     """The methods that `name` stands for, and which part of their labels it is. The closest match counts."""
     spellings: dict[str, Callable[[Method], tuple[str, ...]]] = {

@@ -12,7 +12,16 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from jaxmarl.reporting import layout, statistics, summaries
 from jaxmarl.reporting.labels import short_engines, value_text
 from jaxmarl.reporting.names import Method
-from jaxmarl.reporting.plotting import clock_name, draw_band, draw_line, look, scale_steps, scale_values
+from jaxmarl.reporting.plotting import (
+    clock_name,
+    draw_band,
+    draw_line,
+    look,
+    looks_of,
+    scale_steps,
+    scale_values,
+)
+from jaxmarl.reporting.shipped import SHIPPED
 from jaxmarl.reporting.statistics import Comparison
 from jaxmarl.reporting.study import Cell, Study
 from jaxmarl.reporting.sweeps import Line
@@ -151,7 +160,8 @@ def sweep_figure(study: Study, key: str, lines: Sequence[Line], width: float) ->
     place_of, legend = dict(zip(values, places, strict=True)), dict[str, Line2D]()
     for line in lines:
         points = sorted(
-            (place_of[repr(v)], *statistics.final_spread(c, study.metric)) for v, c in line.points
+            (place_of[repr(v)], *statistics.final_spread(c, study.metric, study.final)[:3])
+            for v, c in line.points
         )
         x, median, low, high = np.array(points).T
         axes, style = grid[maps.index(line.map)], look(labels.index(line.label))
@@ -169,9 +179,10 @@ def sweep_figure(study: Study, key: str, lines: Sequence[Line], width: float) ->
     cells = [cell for line in lines for _, cell in line.points]
     layout.name_axes(figure, _on_engine(key, cells), f"final {metric_name(study.metric)}")
     layout.share_legend(figure, legend)
+    centre, seeds = "mean" if study.final == "mean" else "median", summaries.seeds_phrase(cells)
     return Picture(
         figure,
-        f"The final {metric_name(study.metric)} against {key}: the median of {summaries.seeds_phrase(cells)},"
+        f"The final {metric_name(study.metric)} against {key}: the {centre} of {seeds},"
         f" with bars from the 25th to the 75th percentile. {_engines(cells)}",
     )
 
@@ -206,7 +217,9 @@ def _curves(study: Study, panels: Sequence[tuple[str, list[_Entry]]], width: flo
     layout.share_legend(figure, {entry.label: legend[entry.label] for entry in shown})
     cells = [entry.cell for entry in shown]
     layout.name_axes(figure, _on_engine(clock_name(cell.clock for cell in cells), cells), _axis_name(study))
-    baselines = " A dotted line is a baseline's mean." * any(cell.method.is_baseline for cell in cells)
+    baselines = " A dotted line is the mean of a policy that does not learn." * any(
+        cell.method.is_baseline for cell in cells
+    )
     return Picture(
         figure,
         f"The {metric_name(study.metric)} {where}: the median of {summaries.seeds_phrase(cells)}, with a band"
@@ -216,14 +229,15 @@ def _curves(study: Study, panels: Sequence[tuple[str, list[_Entry]]], width: flo
 
 def _style(study: Study, method: Method, dashed: bool = True) -> dict[str, Any]:
     """The same algorithm on two engines has one colour, and two kinds of line."""
-    names = list(dict.fromkeys(each.label.without_engine for each in study.methods))
-    style = look(names.index(method.label.without_engine))
     if method.is_baseline:
         baselines = [each for each in study.methods if each.is_baseline]
         return {"linestyle": _DOTS[baselines.index(method) % len(_DOTS)], "color": "0.35"}
-    if len(names) == 1:
+    plain_first = sorted(study.methods, key=lambda each: bool(each.label.details))
+    names = {x.label.without_engine: x.run_name.lower().removesuffix(SHIPPED) for x in plain_first}
+    if len(names) == 1 < len(study.engines):
         return look(study.engines.index(method.engine))
-    return style | {"linestyle": _DASHES[dashed * study.engines.index(method.engine) % len(_DASHES)]}
+    dashes = _DASHES[dashed * study.engines.index(method.engine) % len(_DASHES)]
+    return looks_of(names)[method.label.without_engine] | {"linestyle": dashes}
 
 
 def _is_crowded(cells: Sequence[Cell]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxmarl.reporting.curves import Curve
 from jaxmarl.reporting.labels import Label, labels_of
+from jaxmarl.storage.stored_settings import CENTRALISED
 from jaxmarl_envs.smac.scenario_file import is_built_in
 from jaxmarl_envs.smac.task import is_task_key
 
@@ -49,8 +50,11 @@ def _dataset_names(curves: Sequence[Curve]) -> dict[str, str]:
     return {digest: f"{name} {_short(digest)}" if name in shared else name for digest, name in names.items()}
 
 
-def methods(curves: Sequence[Curve]) -> list[Method]:
-    """A name shows each setting in which runs of that name differ, and the engine if there are several."""
+def methods(curves: Sequence[Curve], maps: Sequence[str]) -> list[Method]:
+    """A name shows each setting in which runs of that name differ, and the engine if there are several.
+
+    Settings that differ only from one of the curves' `maps` to another make no other method.
+    """
     groups, swept = (
         [(curve.label, curve.engine) for curve in curves],
         collections.defaultdict[Hashable, set[str]](set),
@@ -61,18 +65,22 @@ def methods(curves: Sequence[Curve]) -> list[Method]:
         curve.settings | {key: curve.all_settings[key] for key in swept[group] & curve.all_settings.keys()}
         for group, curve in zip(groups, curves, strict=True)
     ]
+    settings = _telling_apart(groups, maps, settings)
     differing = [sorted(own) for own in _differing(groups, [_texts(own) for own in settings])]
     # Runs that are alike in all of that may still differ in the user's code.
     alike = [(*group, *own) for group, own in zip(groups, differing, strict=True)]
-    codes = _differing(alike, [{f"code={_short(curve.code) or 'unrecorded'}"} for curve in curves])
+    digests = _telling_apart(groups, maps, [{"code": _short(curve.code) or "unrecorded"} for curve in curves])
+    codes = _differing(alike, [{f"code={x}" for x in own.values()} for own in digests])
     mixed = len({curve.engine for curve in curves}) > 1
     names = [
         _with(curve.label, [*own, *code, curve.engine * mixed])
         for curve, own, code in zip(curves, differing, codes, strict=True)
     ]
     entries = {
-        name: (curve.label, curve.engine, own | {"code": _short(curve.code) or "unrecorded"})
-        for name, curve, own in sorted(zip(names, curves, settings, strict=True), key=lambda each: each[0])
+        name: (curve.label, curve.engine, own | code | {CENTRALISED: curve.settings.get(CENTRALISED)})
+        for name, curve, own, code in sorted(
+            zip(names, curves, settings, digests, strict=True), key=lambda x: x[0]
+        )
     }
     labels = dict(zip(entries, labels_of(list(entries.values())), strict=True))
     return [
@@ -88,6 +96,20 @@ def settings_text(curve: Curve) -> str:
     }
     code = [f"code={_short(curve.code)}"] * bool(curve.code)
     return ", ".join([f"name={curve.label}", *sorted(_texts(settings)), *code])
+
+
+def _telling_apart(
+    groups: Sequence[Hashable], maps: Sequence[str], settings: Sequence[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """Of each curve's settings, those in which two curves of its group differ on one map."""
+    keys = collections.defaultdict[Hashable, set[str]](set)
+    differing = _differing(list(zip(groups, maps, strict=True)), [_texts(own) for own in settings])
+    for group, own, texts in zip(groups, settings, differing, strict=True):
+        keys[group] |= {key for key, value in own.items() if _texts({key: value}) <= texts}
+    return [
+        {k: x for k, x in own.items() if k in keys[group]}
+        for group, own in zip(groups, settings, strict=True)
+    ]
 
 
 def _differing(groups: Sequence[Hashable], items: Sequence[set[str]]) -> list[set[str]]:

@@ -1,6 +1,7 @@
 """Learning curves on Matplotlib's axes."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,45 @@ from jaxmarl.reporting.smoothing import smoothed
 from jaxmarl.storage.metrics import Row, is_rate, is_score, metric_name
 
 # Okabe and Ito's (2008), which stay apart in every common kind of colour blindness.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_COLOURS: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Those of Paul Tol's schemes follow.
+_COLOURS += (
+    "#332288",
+    "#88CCEE",
+    "#117733",
+    "#999933",
+    "#882255",
+    "#44AA99",
+    "#AA4499",
+    "#DDCC77",
+    "#CC6677",
+)
+_COLOURS += ("#661100", "#6699CC", "#777777")
 _MARKERS = "osD^vPX*<>"
+# Each has the look of its index in every report. A new algorithm goes at the end.
+BUILT_IN_LOOKS = (
+    "qmix", "vdn", "iql", "qtran", "coma", "mappo", "qplex", "ippo", "mat", "happo", "pqn_vdn", "ow_qmix",
+    "cw_qmix", "mat_dec", "bc", "qmix_cql", "cfcql", "icq",
+)  # fmt: skip
 
 
 def look(index: int) -> dict[str, Any]:
-    """The colour and the marker of a curve. The markers also tell curves apart in print, and beyond seven."""
+    """The colour and the marker of a curve. The markers also tell curves apart in print."""
     return {
         "color": _COLOURS[index % len(_COLOURS)],
         "marker": _MARKERS[index % len(_MARKERS)],
         "markersize": 3.2,
     }
+
+
+def looks_of(algorithms: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    """From each label's algorithm. A built-in one's first label has its look, and the rest take free ones."""
+    indices = dict[str, int]()
+    for label, name in algorithms.items():
+        if name in BUILT_IN_LOOKS and BUILT_IN_LOOKS.index(name) not in indices.values():
+            indices[label] = BUILT_IN_LOOKS.index(name)
+    free = (index for index in itertools.count() if index not in indices.values())
+    return {label: look(indices[label] if label in indices else next(free)) for label in algorithms}
 
 
 def draw_runs(

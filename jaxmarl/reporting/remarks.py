@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from jaxmarl.reporting.names import settings_text
 from jaxmarl.reporting.statistics import Comparison, short_cells
 from jaxmarl.reporting.study import NEARLY, Study
 
@@ -18,6 +19,9 @@ def on_runs(study: Study) -> Iterator[str]:
                 yield f"{which} begins at step {curve.start:,}, from earlier weights"
             if steps := curve.settings.get("new_code_after_step"):
                 yield f"{which} went on with other code after step {' and '.join(f'{x:,}' for x in steps)}"
+    for method in study.methods:
+        if len({settings_text(cell.curves[0]) for cell in study.cells.values() if cell.method == method}) > 1:
+            yield f"the settings or the code of {method.label} differ by map; the table of runs lists them"
     if len(study.engines) > 1:
         yield f"the runs come from several engines, which are kept apart: {'; '.join(study.engines)}"
 

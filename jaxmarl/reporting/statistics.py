@@ -12,7 +12,7 @@ import scipy.stats
 from jaxmarl.reporting.curves import Curve
 from jaxmarl.reporting.names import Method
 from jaxmarl.reporting.smoothing import smoothed
-from jaxmarl.reporting.study import NEARLY, Cell, Study, grid, values_at
+from jaxmarl.reporting.study import NEARLY, Cell, Final, Study, grid, values_at
 from jaxmarl.storage.metrics import is_score
 
 _WINDOW = 250_000  # of the paper's 2M steps
@@ -46,32 +46,51 @@ def window(end: int) -> int:
     return min(_WINDOW, end // 8)
 
 
-def final(cell: Cell, metric: str) -> float:
-    return final_spread(cell, metric)[0]
+class Spread(NamedTuple):
+    """A final figure, and what the seeds behind it give."""
+
+    value: float
+    low: float  # their 25th percentile
+    high: float  # their 75th
+    mean: float  # of their means over the last `window` of steps
+    deviation: float  # the standard deviation of those means, or NaN for one seed
 
 
-def final_spread(cell: Cell, metric: str) -> tuple[float, float, float]:
-    """The final figure, and the 25th and 75th percentile over the seeds behind it.
+def final(cell: Cell, metric: str, rule: Final = "smac") -> float:
+    return final_spread(cell, metric, rule).value
 
-    A score gives its highest median in the last `window` of steps. For any other statistic, higher need not
-    be better, so it gives the median of the seeds' means there. A baseline gives its mean.
+
+def final_spread(cell: Cell, metric: str, rule: Final = "smac") -> Spread:
+    """By SMAC's rule, a score gives its highest median in the last `window` of steps.
+
+    For any other statistic, higher need not be better, so that rule gives the median of the seeds' means
+    there. A policy that does not learn gives its mean under every rule.
     """
+    means = seeds = seed_means(cell, metric)
+    is_mean = rule == "mean" or cell.method.is_baseline
+    if not is_mean and (rule == "last" or is_score(metric)):
+        values = _last_tests(cell, metric)
+        medians = np.nan_to_num(np.median(values, axis=0), nan=-np.inf)  # NaN until all seeds have begun
+        seeds = values[:, -1 if rule == "last" else medians.argmax()]
+    median, low, high = np.percentile(seeds, [50, 25, 75]).tolist()
+    mean, deviation = float(means.mean()), float(means.std(ddof=1)) if len(means) > 1 else math.nan
+    return Spread(mean if is_mean else median, low, high, mean, deviation)
+
+
+def seed_means(cell: Cell, metric: str) -> np.ndarray:
+    """[complete runs]: each one's mean over the last `window` of steps."""
     if cell.method.is_baseline:
-        tests = [curve.values[metric] for curve in cell.curves]
-        low, high = np.percentile([np.nanmean(each) for each in tests], [25, 75])
-        return float(np.nanmean(np.concatenate(tests))), float(low), float(high)
+        return np.array([np.nanmean(curve.values[metric]) for curve in cell.curves])
+    return np.nanmean(_last_tests(cell, metric), axis=1)
+
+
+def _last_tests(cell: Cell, metric: str) -> np.ndarray:
+    """[complete runs, tests in the last `window` of steps]."""
     steps = np.append(np.arange(0, cell.end, cell.interval), cell.end)
     first = cell.end - window(cell.end)
-    values = np.array(
+    return np.array(
         [values_at(_within(x, metric, first, cell.end), metric, steps[steps >= first]) for x in cell.complete]
     )
-    if is_score(metric):
-        medians = np.median(values, axis=0)  # NaN until all seeds have begun
-        seeds = values[:, np.nan_to_num(medians, nan=-np.inf).argmax()]
-    else:
-        seeds = np.nanmean(values, axis=1)
-    median, low, high = np.percentile(seeds, [50, 25, 75])
-    return float(median), float(low), float(high)
 
 
 def _within(curve: Curve, metric: str, first: int, last: int) -> Curve:

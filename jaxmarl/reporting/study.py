@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from jaxmarl.reporting.names import Method, map_names, methods
 from jaxmarl.storage.steps import first_test_from
 from jaxmarl_common.errors import require, unknown_name
 
+Final = Literal["smac", "mean", "last"]  # the rules for a final figure
 NEARLY = 0.9  # a run that got this far counts as complete, at its last test
 _MILLION, _OVERRUN = 1_000_000, 100_000  # the paper trains for 2.05M steps, and reports 2M
 
@@ -52,6 +54,7 @@ class Study:
     methods: list[Method]  # in the order of legends and tables
     notes: list[str]
     smooth: int = 1  # the number of tests that a point of a curve averages
+    final: Final = "smac"
 
     @property
     def maps(self) -> list[str]:
@@ -61,20 +64,25 @@ class Study:
     def engines(self) -> list[str]:
         return sorted({method.engine for method in self.methods}, key=lambda name: (name.lower(), name))
 
-    def showing(self, shown: Mapping[Method, Method], smooth: int) -> "Study":
-        """With only the methods that are keys of `shown`, in its order, and each replaced by its value."""
-        methods = [new for old, new in shown.items() if old in self.methods]
-        labels = [str(method.label) for method in methods]
-        for label in labels:
-            require(
-                labels.count(label) == 1, f"two methods would be called {label!r}: give each its own name"
-            )
-        cells = {
-            (name, shown[method]): dataclasses.replace(cell, method=shown[method])
-            for (name, method), cell in self.cells.items()
-            if method in shown
-        }
-        return Study(self.metric, cells, methods, self.notes, smooth)
+    def showing(self, shown: Mapping[Method, Method], smooth: int, final: Final = "smac") -> "Study":
+        """With only the methods that are keys of `shown`, in its order, and each replaced by its value.
+
+        Those that get one label become one method, if they ran on one engine and on different maps.
+        """
+        methods, cells = dict[str, Method](), dict[tuple[str, Method], Cell]()
+        for old, new in shown.items():
+            if old in self.methods:
+                methods.setdefault(str(new.label), new)
+        for (name, old), cell in self.cells.items():
+            if old in shown:
+                new = methods[str(shown[old].label)]
+                require(
+                    (name, new) not in cells
+                    and (new.engine, new.is_baseline) == (old.engine, old.is_baseline),
+                    f"two methods would be called {str(new.label)!r}: give each its own name",
+                )
+                cells[name, new] = dataclasses.replace(cell, method=new)
+        return Study(self.metric, cells, list(methods.values()), self.notes, smooth, final)
 
     def by_kind(self) -> dict[str, "Study"]:
         kinds = dict.fromkeys(cell.kind for cell in self.cells.values())
@@ -125,8 +133,9 @@ def study_of(
     require(curves, f"there is nothing to report: {'; '.join(notes)}")
 
     seeds: dict[tuple[str, Method], dict[int | str, Curve]] = {}
+    names = map_names(curves)
     for curve, *key in sorted(
-        zip(curves, map_names(curves), methods(curves), strict=True),
+        zip(curves, names, methods(curves, names), strict=True),
         key=lambda x: (x[0].is_unseen, x[1], -x[0].steps[-1]),
     ):
         first = seeds.setdefault(tuple(key), {}).setdefault(curve.seed, curve)  # type: ignore[arg-type]

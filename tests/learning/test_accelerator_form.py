@@ -88,13 +88,17 @@ SMALL = {"batch_size": 4, "batch_size_run": 2, "rnn_hidden_dim": 8, "env_args.st
 
 
 CASES = [("qmix", "MMM2"), ("coma", "3m"), ("mappo", "so_many_baneling")]
-CASES += [(name, "3m") for name in ("mat", "mat_dec", "happo", "pqn_vdn")]
+CASES += [(name, "3m") for name in ("mat", "mat_dec", "happo", "pqn_vdn", "self_play")]
+
+
+def settings_of(algo, map_name):
+    return SMALL | {"map": map_name} | ({"self_play": True} if algo == "self_play" else {"algo": algo})
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("algo", "map_name"), CASES)
 def test_a_gpus_compiler_accepts_the_programs(algo, map_name):
-    words = [f"{key}={value}" for key, value in (SMALL | {"algo": algo, "map": map_name, "seeds": 2}).items()]
+    words = [f"{key}={value}" for key, value in (settings_of(algo, map_name) | {"seeds": 2}).items()]
     command = [sys.executable, ROOT / "benchmarks" / "gpu.py", "--compile-for", "h100", "--longest", "20"]
     results = json.loads(subprocess.run([*command, *words], check=True, stdout=subprocess.PIPE).stdout)[
         "results"
@@ -107,8 +111,8 @@ def test_a_gpus_compiler_accepts_the_programs(algo, map_name):
 @pytest.mark.slow
 @pytest.mark.parametrize(("algo", "map_name"), CASES)
 def test_the_programs_lower_for_a_tpu(algo, map_name):
-    config = resolve(SMALL | {"algo": algo, "map": map_name})
-    program = Program(Loop(config.make_env(), config.algo, 2, for_accelerator=True), range(4))
+    config = resolve(settings_of(algo, map_name))
+    program = Program(Loop(config.make_envs()[0], config.algo, 2, for_accelerator=True), range(4))
     for part in ("init", "collect", "absorb", "test"):
         text = program.trace(part).lower(lowering_platforms=("tpu",)).as_text()
         assert "func.func public @main" in text and "callback" not in text and "xf64>" not in text

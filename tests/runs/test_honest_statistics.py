@@ -31,8 +31,8 @@ def test_a_short_run_is_left_out_of_the_comparison_and_each_table_has_its_step(t
     rising = [curve(STEPS / 1e6 * k, label=str(k), tests=61) for k in (1, 1.2, 1.5)]
     alone, beside = (study(*rising, *short) for short in ([], [curve(0.0, label="short", tests=3)]))
     tables = [summaries.aggregate_tables(statistics.Comparison.of(each)) for each in (alone, beside)]
-    assert tables[0] == tables[1] and all("at step 601,240" in table.caption for table in tables[1])
-    assert "of 601,240" in write_report(beside, tmp_path).caption
+    assert tables[0] == tables[1] and all("at step 601,000" in table.caption for table in tables[1])
+    assert "of 601,000" in write_report(beside, tmp_path).caption
     assert any(note.startswith("short on 3m covers steps 0 to 20,080 only") for note in beside.notes)
 
 
@@ -87,7 +87,7 @@ def test_an_interval_needs_five_seeds_that_differ_and_every_caption_has_their_nu
             for line in path.read_text().splitlines()
             if "caption" in line
         ]
-        assert len(captions) == 9 and all("2 seeds" in caption for caption in captions)
+        assert len(captions) == 10 and all("2 seeds" in caption for caption in captions)
 
 
 def test_a_test_that_has_drifted_out_of_the_window_does_not_count():
@@ -178,6 +178,7 @@ def test_a_reused_folder_loses_the_last_report_and_nothing_else(tmp_path):
     write_report(study(curve(0.5, is_baseline=True)), tmp_path)
     assert {path.stem for path in tmp_path.iterdir()} == {
         "final",
+        "significance",
         "runs",
         "map_3m",
         "maps",

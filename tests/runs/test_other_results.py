@@ -106,7 +106,9 @@ def test_launches_are_one_method_and_other_settings_are_not(tmp_path):
         names = {"unique_token": f"vdn_{index}", "use_wandb": index > 0, "wandb_project": f"p{index}"}
         return {"env": "sc2", "env_args": {"map_name": "3m", "seed": index}, "lr": 0.1} | names | changes
 
-    names = [each.name for each in methods(sacred(tmp_path, launch(0), launch(1), launch(2, lr=0.2)))]
+    names = [
+        each.name for each in methods(sacred(tmp_path, launch(0), launch(1), launch(2, lr=0.2)), ["3m"] * 3)
+    ]
     assert names == ["vdn (lr=0.1)", "vdn (lr=0.1)", "vdn (lr=0.2)"]
 
 
@@ -130,7 +132,7 @@ def test_yus_runs_are_read_from_their_summary_or_their_events(tmp_path):
     for curve in curves:
         assert (curve.steps.tolist(), curve.values[WINS].tolist()) == ([3200, 83200], [0.25, 0.75])
         assert curve.values["value_loss"].tolist() == [2, 2]
-    assert len(set(methods(curves))) == 1
+    assert len(set(methods(curves, ["3m"] * len(curves)))) == 1
 
 
 def test_yus_smacv2_runs_of_unknown_sizes_are_not_pooled(tmp_path):

@@ -60,7 +60,7 @@ def test_methods_are_chosen_ordered_and_renamed():
     table = summaries.final_table(found)
     assert (table.header, table.rows) == (
         ["map", "VDN", "Ours"],
-        [["3m", "21.0 (20.5–21.5)", "71.0 (70.5–71.5)"]],
+        [["3m", "21.0 (20.5–21.5), mean 21.0", "71.0 (70.5–71.5), mean 71.0"]],
     )
     assert summaries.runs_table(found).rows[1][-1] == "name=qmix, lr=0.001"
     assert list(marl_eval.export(found)["SMAC"]["3m"]) == ["vdn", "Ours"]
@@ -141,10 +141,10 @@ def test_beside_the_game_each_algorithm_has_its_panel_and_each_engine_its_best()
         "StarCraft II, published",
     ]
     table = summaries.final_table(found)
-    assert table.header == ["method", "3m"] and table.markdown().count("**30.0**") == 2
+    assert table.header == ["method", "3m"] and table.markdown().count("**30.0, mean 30.0**") == 2
 
 
 def test_a_table_too_wide_for_a_page_is_stacked():
     curves = [curve(0.5, s, f"method {i}", f"map {j}") for i in range(9) for j in range(9) for s in range(2)]
     text = summaries.final_table(study(*curves)).latex()
-    assert text.count(r"\begin{tabular}") == 3 and text.count("50.0 (50.0--50.0)") == 81
+    assert text.count(r"\begin{tabular}") == 5 and text.count("50.0 (50.0--50.0)") == 81

@@ -126,10 +126,13 @@ def test_a_whole_report_from_sacred_folders_with_labels_that_stay_text(tmp_path,
     assert main([str(tmp_path / "sacred"), "--out", str(out)]) == 0 and "damaged" in capsys.readouterr().err
 
     header, row = csv.reader((out / "final.csv").read_text().splitlines())
-    assert header[:3] + header[-3:] == ["map", f"'{label}", "QMIX", "QMIX 25%", "QMIX 75%", "QMIX best"]
-    assert row == ["3m", "100.0", "37.5", "100.0", "100.0", "true", "31.2", "43.8", "false"]
-    assert "| **100.0 (100.0–100.0)** | 37.5 (31.2–43.8) |" in (out / "final.md").read_text()
-    assert r"\textbf{100.0 (100.0--100.0)} & 37.5" in (out / "final.tex").read_text()
+    assert header[:3] + header[6:9] == ["map", f"'{label}", "QMIX", "QMIX 25%", "QMIX 75%", "QMIX best"]
+    assert row[:9] == ["3m", "100.0", "37.5", "100.0", "100.0", "true", "31.2", "43.8", "false"]
+    assert (
+        "| **100.0 (100.0–100.0), mean 100.0** | 37.5 (31.2–43.8), mean 37.5 |"
+        in (out / "final.md").read_text()
+    )
+    assert r"\textbf{100.0 (100.0--100.0), mean 100.0} & 37.5" in (out / "final.tex").read_text()
     assert (
         r"=1+1 \textless{}b\textgreater{}\&\$\_\textbar{}\textbackslash{}x" in (out / "final.tex").read_text()
     )
