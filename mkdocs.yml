@@ -41,35 +41,39 @@ plugins:
             filters: ["!^_", "^__call__$"]
 
 nav:
-  - Start here: index.md
-  - Training:
+  - Getting started:
+      - Start here: index.md
       - running.md
-      - settings.md
+      - python.md
+      - policies.md
+      - reports.md
+      - gpu.md
+      - pymarl.md
+  - Methods:
       - algorithms.md
       - offline.md
       - several_maps.md
       - two_teams.md
-      - reports.md
-      - gpu.md
-      - pymarl.md
-  - Your own methods:
-      - python.md
-      - policies.md
       - mixers.md
       - controllers.md
       - learners.md
       - examples.md
-      - api.md
+      - recipes.md
   - Environments:
       - environments.md
       - smacv2.md
       - starcraft2.md
       - microrts.md
+      - other_environments.md
+      - pool.md
   - Evidence:
       - results.md
       - fidelity.md
       - benchmarks.md
-  - The project:
+      - benchmarks/SOURCES.md
+  - Reference:
+      - settings.md
+      - api.md
       - CHANGELOG.md
       - CONTRIBUTING.md
       - architecture.md

@@ -1,4 +1,4 @@
-"""Prints the simulator beside the real game, as Markdown tables. docs/fidelity.md describes DATA_DIR."""
+"""Prints the simulator beside the real game, as Markdown tables. SOURCES.md describes DATA_DIR."""
 
 import argparse
 import functools

@@ -1,4 +1,4 @@
-"""Prints the simulator beside the real game on SMACv2, as tables. docs/smacv2.md describes DATA_DIR."""
+"""Prints the simulator beside the real game on SMACv2, as tables. SOURCES.md describes DATA_DIR."""
 
 import argparse
 import dataclasses

@@ -6,7 +6,7 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
-PATTERNS = ("*.md", "CITATION.cff", "examples/*.py", "experiments/notebooks/*.ipynb")
+PATTERNS = ("*.md", "CITATION.cff", "benchmarks/*.md", "examples/*.py", "experiments/notebooks/*.ipynb")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

@@ -12,7 +12,7 @@ from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import require
 from jaxmarl_envs import registry
 from jaxmarl_envs.adapters.smac_class import StarCraft2Env
-from jaxmarl_envs.host_device import host_device
+from jaxmarl_envs.adapters.smac_engines import on_cpu
 
 _MAX_CYCLES = 1000  # as in SMAC's wrapper
 
@@ -89,7 +89,8 @@ class TwoTeamsParallelEnv(ParallelEnv):
 
     def __init__(self, map_name: str, render_mode: str | None, seed: int | None = None, **flags: Any) -> None:
         require(render_mode in (None, "rgb_array"), f"two teams are rendered as rgb_array, not {render_mode}")
-        self.game, self.render_mode = registry.two_teams(map_name, **flags), render_mode
+        with on_cpu():
+            self.game, self.render_mode = registry.two_teams(map_name, **flags), render_mode
         specs = {"agent": self.game.spec, "enemy": self.game.their_spec}
         self._teams = [[f"{side}_{i}" for i in range(spec.n_agents)] for side, spec in specs.items()]
         self.possible_agents, self.agents = [*self._teams[0], *self._teams[1]], list[str]()
@@ -137,7 +138,7 @@ class TwoTeamsParallelEnv(ParallelEnv):
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> dict[str, dict[str, np.ndarray]]:
         """Resets or steps the game, and returns the observations."""
-        with jax.default_device(host_device()):
+        with on_cpu():
             self._state, steps = method(*arguments)
             self._steps, self._views = jax.device_get((steps, [self.game.observe(x.snapshot) for x in steps]))
         return {
