@@ -2,9 +2,11 @@
 
 import os
 
+from jaxmarl.acting.pool_launch import learn_sizes
 from jaxmarl.algorithms.base import Algorithm
 from jaxmarl.config.run_config import resolve
 from jaxmarl.runner.loading import with_rivals
+from jaxmarl.storage.datasets import load_dataset
 from jaxmarl.training.debugging import eager_update
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment
@@ -24,11 +26,15 @@ def debug(
     Args:
         map: as for `train`.
         algo: as for `train`.
-        settings: as for `train`. `seed` decides the weights and the episode.
+        settings: as for `train`. `seed` decides the weights and the episode, which is the
+            `dataset`'s if there is one.
 
     Returns:
         The statistics that the update would log, such as `loss`. No gradient is taken.
     """
     config = resolve(with_rivals({"map": map, "algo": algo} | settings))
     require(not config.sweep, "debug runs one set of values: give them as settings, and leave out sweep")
-    return eager_update(config.make_env(), config.algo, config.pool, config.seed)
+    env = config.make_env()
+    learn_sizes(env, config.pool)
+    dataset = load_dataset(config.dataset[0], env) if config.dataset else None
+    return eager_update(env, config.algo, config.pool, config.seed, dataset=dataset)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxmarl.acting.evaluation import require_fit
+from jaxmarl.acting.pool_launch import learn_sizes
 from jaxmarl.algorithms.value_based import ValueBased
 from jaxmarl.api.game_table import GameTable, learnt_table
 from jaxmarl.api.policy import Policy
@@ -91,11 +92,10 @@ class Result:
         """The part of one of `maps`: its metrics and its networks, with policies that play there."""
         if map not in self.maps:
             raise unknown_name("map of this run", map, self.maps)
-        index, run = self.maps.index(map), self._run
-        is_given = len(run.config.maps) == len(self.maps) > 1  # and not replaced when the run was loaded
-        return Result(
-            run.by_map()[index].playing(run.config.maps[index]) if is_given else run.by_map()[index]
-        )
+        run, config = self._run, self._run.config.without_self_play()
+        part = run.by_map()[self.maps.index(map)]
+        given = {env.name: each for env, each in zip(config.make_envs(), config.maps, strict=True)}
+        return Result(part if run.env.name == map else part.playing(given.get(map, map)))
 
     def final(self, metric: str | None = None) -> dict[int, float]:
         """Each seed's last value of a metric. With several maps, that is its mean over the trained ones.
@@ -160,11 +160,12 @@ class Result:
     def debug(self, seed: int | None = None) -> dict[str, float]:
         """Like `jaxmarl.debug`, with a seed's trained weights as both the online and the target ones.
 
-        A result holds weights only, so `learner.state` is that of `init_state`.
+        A result holds weights only, so `learner.state` is that of `init_state`, and the episode is a new one.
         """
         run, member = self._trained, self._member(seed)
         run.require_code(*run.absent.keys() - {"optimizer", "lr", "critic_lr"})
         params, t_env = entry(run.own_weights, run.members.index(member))
+        learn_sizes(run.env, run.config.pool)
         return eager_update(run.env, run.algo_of(member), run.config.pool, member.seed, params, int(t_env))
 
     def table(self, seed: int | None = None) -> GameTable:

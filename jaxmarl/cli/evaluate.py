@@ -12,14 +12,15 @@ from jaxmarl.api.matches import cross_play, versus
 from jaxmarl.api.policy import Policy
 from jaxmarl.cli.errors import guarded
 from jaxmarl.cli.overrides import parse_overrides
+from jaxmarl.config.algorithm_settings import MODULE_KEYS
 from jaxmarl.config.members import Member
 from jaxmarl.runner.loading import load_run
 from jaxmarl.runner.trained_run import TrainedRun
 from jaxmarl.storage.metrics import WIN_RATE, Row, episode_stats, wilson_interval
 from jaxmarl.storage.provenance import origin_of, place_of
+from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl_common.errors import require
 from jaxmarl_envs.sc2.replays import save_replays
-from jaxmarl_envs.sim.env import SIMULATOR_VERSION
 from jaxmarl_envs.sim.opponents import OPPONENTS
 
 
@@ -96,25 +97,35 @@ def _show_table(options: argparse.Namespace, settings: dict[str, Any]) -> None:
     picture = (
         options.heat_map or Path(options.run, "versus.png" if is_versus else "cross_play.png").expanduser()
     )
+    first: TrainedRun | None = None
     names = [os.path.basename(os.path.abspath(path)) for path in paths]
     for path, name in zip(paths, names if len(set(names)) == len(names) else paths, strict=True):
-        run = load_run(path, settings)
+        folder = RunFolder.open(path)
+        own_code = {*folder.code_settings(), *["algo"] * ("learner" in folder.stored())}
+        unused = {"algo", *MODULE_KEYS} - own_code  # the user's code is for the runs that had some
+        run = load_run(
+            path,
+            {k: x for k, x in settings.items() if k.removeprefix("algo.").partition(".")[0] not in unused},
+        )
+        first = first or run
         run = run if options.step is None else run.at_step(options.step)
         for member in run.members:
             if member.seed in (options.seeds or [member.seed]):
                 policies[f"{name}, " * (len(paths) > 1) + str(member)] = Policy(run.only([member]))
     require(policies, f"no run has any of the seeds {options.seeds}")
     require(picture.parent.is_dir(), f"the folder of {picture} does not exist")
+    require(picture.suffix.lower() in (".png", ".pdf", ".svg"), f"{picture} must end in .png, .pdf or .svg")
     table = (versus if is_versus else cross_play)(
         policies, options.episodes, options.episode_seed, intervals=True
     )
-    env = next(iter(policies.values())).env
+    assert first
+    origin = origin_of(first.config, first.env) | ({"opponent": "default"} if is_versus else {})
     what = (
         "How often the row beats the column"
         if is_versus
         else "The win rate of the row's and the column's agents together"
     )
-    title = f"{what}, on {env.name} (simulator v{SIMULATOR_VERSION}), in {options.episodes} episodes"
+    title = f"{what}, on {place_of(origin)}, in {options.episodes} episodes"
     if options.json:
         print(json.dumps({name: table[name].to_dict("index") for name in ("win_rate", "low", "high")}))
     else:

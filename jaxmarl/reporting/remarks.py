@@ -20,7 +20,8 @@ def on_runs(study: Study) -> Iterator[str]:
             if steps := curve.settings.get("new_code_after_step"):
                 yield f"{which} went on with other code after step {' and '.join(f'{x:,}' for x in steps)}"
     for method in study.methods:
-        if len({settings_text(cell.curves[0]) for cell in study.cells.values() if cell.method == method}) > 1:
+        own = {(x.kind, settings_text(x.curves[0])) for x in study.cells.values() if x.method == method}
+        if len(own) > len(dict(own)):
             yield f"the settings or the code of {method.label} differ by map; the table of runs lists them"
     if len(study.engines) > 1:
         yield f"the runs come from several engines, which are kept apart: {'; '.join(study.engines)}"

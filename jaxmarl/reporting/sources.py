@@ -96,7 +96,7 @@ def _ours(run: RunRecord) -> Iterator[Curve]:
         plays_smac(origin),
     )
     if origin.get("trained_on", [origin["map"]]) != [origin["map"]]:
-        method["trained_on"] = "+".join(origin["trained_on"])
+        method |= {"trained_on": "+".join(origin["trained_on"]), "data": origin["trained_with"][:6] or None}
     if changes := origin.get("earlier_code"):
         method["new_code_after_step"] = [step for change in changes for step in change["until_steps"]]
     smac_map = {"map": origin["map"]} if is_built_in(origin["map"]) else {}

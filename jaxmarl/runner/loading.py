@@ -60,7 +60,7 @@ def load_run(path: str | os.PathLike[str], given: Mapping[str, Any]) -> TrainedR
     for key in (key for key in digests[0] if all(identity.get(key) != each[key] for each in digests)):
         for name, description in lost.items():
             require(not name.startswith(f"{key}."), f"this run needs {name}=, which was {description}")
-        if key in identity:
+        if key in identity or key not in (*code, "algo"):  # format 1 recorded no digest
             warnings.warn(
                 f"the {key}'s code differs from that with which {folder.path} was trained, or its fields do",
                 stacklevel=3,
@@ -110,5 +110,7 @@ def as_opponent(given: Any, map: Any) -> Any:
         run = load_run(given, {"map": map, "backend": "sim", "env_args.opponent": "default"})
         return run.only(run.members[:1]).as_rival()
     except InputError as error:
-        advice = "give opponent=jaxmarl.load(folder, ...).policy(), with any code of its own"
+        advice = (
+            "give opponent=jaxmarl.load(folder, ...).policy(), with any code of its own, or opponent=default"
+        )
         raise InputError(f"the opponent {given} cannot play: {error}; {advice}") from None

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import os
 from typing import Any
 
 from jaxmarl.acting.pool_launch import learn_sizes
@@ -11,6 +12,7 @@ from jaxmarl.runner.group import Opened
 from jaxmarl.runner.same_run import changed_code, changed_engine, require_same_settings
 from jaxmarl.runner.warm_start import warm_start
 from jaxmarl.storage.checkpoints import ResumePoint
+from jaxmarl.storage.datasets import dataset_digest, load_dataset
 from jaxmarl.storage.provenance import machine, origin_of
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.training.loop import Loop
@@ -38,11 +40,7 @@ class Resumption:
 
     def open(self, loops: list[Loop], identity: dict[str, Any]) -> Opened:
         config, folder, loop = self._config, self.folder, loops[0]
-        require(
-            identity["identity"].get("dataset") == folder.identity().get("dataset"),
-            f"the dataset differs from the one that {folder.path} was run with;"
-            " checkpoint_path= with another out= starts a new run from its weights",
-        )
+        _require_digests(folder, identity["identity"].get("dataset", {}))
         saved = [folder.checkpoints(index).progress() for index in range(len(config.groups))]
         start = warm_start(config, loops) if saved[-1].tested < 0 else None
         points, rows, stored = _resume_points(folder, config, loops), folder.rows(), folder.provenance()
@@ -65,7 +63,22 @@ def require_resumable(folder: RunFolder, config: Config, envs: list[AnyEnvironme
     _require_states(folder, config)
     for env in envs:
         learn_sizes(env, config.pool)
+    if folder.is_finished(config):  # any other run reads its datasets later. This one may have lost them
+        sources = [
+            (x, env)
+            for x, env in zip(config.dataset, envs, strict=False)
+            if not isinstance(x, str) or os.path.exists(x)
+        ]
+        _require_digests(folder, {env.name: dataset_digest(load_dataset(x, env)) for x, env in sources})
     return changed_code(folder, config, envs)
+
+
+def _require_digests(folder: RunFolder, of_datasets: dict[str, str]) -> None:
+    require(
+        of_datasets.items() <= folder.identity().get("dataset", {}).items(),
+        f"the dataset differs from the one that {folder.path} was run with;"
+        " checkpoint_path= with another out= starts a new run from its weights",
+    )
 
 
 def _require_states(folder: RunFolder, config: Config) -> None:

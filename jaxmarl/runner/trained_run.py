@@ -21,7 +21,7 @@ from jaxmarl.storage import pymarl_checkpoint, yu_checkpoint
 from jaxmarl.storage.checkpoints import Kept, Progress, Weights
 from jaxmarl.storage.identity import Identity, code_identity, on_map
 from jaxmarl.storage.metrics import Row
-from jaxmarl.storage.provenance import headline_metric, map_names, origin_on
+from jaxmarl.storage.provenance import headline_metric, is_unseen, map_names, origin_on
 from jaxmarl.storage.run_folder import RunFolder
 from jaxmarl.storage.run_record import RunRecord
 from jaxmarl.storage.steps import Timeline, by_member
@@ -67,7 +67,8 @@ class TrainedRun:
         else:
             source = f"the result of {self.config.label} on {self.origin['map']}"
             provenance = {"identity": self.identity} | self.origin
-            whole = RunRecord(source, plain(self.config), provenance, self.identity, self.rows)
+            stored = plain(self.config) | ({"map": self.origin["map"]} if "trained_on" in self.origin else {})
+            whole = RunRecord(source, stored, provenance, self.identity, self.rows)
         is_part = "trained_on" in self.origin and "maps" in whole.provenance
         return (
             next(x for x in whole.by_map() if x.provenance["map"] == self.origin["map"]) if is_part else whole
@@ -81,7 +82,7 @@ class TrainedRun:
         return [
             dataclasses.replace(
                 self,
-                weights=self.weights.on_map(name),
+                weights=_networks_of(self.weights, origin_on(self.origin, name)),
                 rows=[row for row in self.rows if row["map"] == name],
                 identity=self.identity if name == names[0] else on_map(self.identity, name),
                 origin=origin_on(self.origin, name),
@@ -145,8 +146,7 @@ class TrainedRun:
             )
         groups = {group: Weights.read(self.kept[group, step]) for group in dict(places)}
         weights = stacked([entry(groups[group], index) for group, index in places])
-        is_part = "trained_on" in self.origin
-        return dataclasses.replace(self, weights=weights.on_map(self.origin["map"]) if is_part else weights)
+        return dataclasses.replace(self, weights=_networks_of(weights, self.origin))
 
     def _places(self) -> list[tuple[int, int]]:
         """Each member's group, and its index there."""
@@ -198,6 +198,7 @@ class TrainedRun:
     def export_pymarl(self, member: Member, folder: Path) -> Path:
         """Writes `<folder>/<step>/agent.th` and the rest, and returns the folder that holds them."""
         params, step = entry(self.own_weights, self.members.index(member))
+        require(not is_unseen(self.origin), f"{self.origin['map']} was not trained on, so export another map")
         algo = self.algo_of(member)
         pymarl_checkpoint.write(folder / str(step), algo, params)
         if yu_checkpoint.fits(algo):
@@ -216,3 +217,10 @@ class TrainedRun:
         """Its swept values, without those of absent code."""
         fields = {field.name for field in dataclasses.fields(self.config.algo)} - self.absent.keys()
         return {name: value for name, value in member.settings.items() if name.partition(".")[0] in fields}
+
+
+def _networks_of(weights: Weights, origin: dict[str, Any]) -> Weights:
+    """Where that is one map's part of a run, only its own. An unseen map has only the agent."""
+    if is_unseen(origin):
+        return weights._replace(params={"agent": weights.params["agent"]})
+    return weights.on_map(origin["map"]) if "trained_on" in origin else weights

@@ -14,6 +14,7 @@ import jax
 
 from jaxmarl.config.run_config import Config
 from jaxmarl.storage.metrics import RETURN, WIN_RATE
+from jaxmarl_common.code_digest import digest
 from jaxmarl_envs.contract import AnyEnvironment
 from jaxmarl_envs.games import GAMES
 from jaxmarl_envs.identity import engine_facts
@@ -33,9 +34,18 @@ def map_names(origin: Mapping[str, Any]) -> list[str]:
 
 
 def origin_on(origin: Mapping[str, Any], name: str) -> dict[str, Any]:
-    """That of one map's part of a run with several. It lists the maps that the agents were `trained_on`."""
-    common = {key: value for key, value in origin.items() if key not in ("maps", "test_maps")}
-    return common | {"map": name, "trained_on": origin["maps"]}
+    """That of one map's part of a run with several.
+
+    It lists the maps that the agents were `trained_on`, and has a digest of their files and datasets.
+    """
+    common, identity = {k: x for k, x in origin.items() if k not in ("maps", "test_maps")}, origin["identity"]
+    content = [identity.get(key) for key in ("map", "env_args", "dataset")]
+    content += [identity.get("other_maps", {}).get(each) for each in origin["maps"]]
+    return common | {
+        "map": name,
+        "trained_on": origin["maps"],
+        "trained_with": digest(content) * any(content),
+    }
 
 
 def is_unseen(origin: Mapping[str, Any]) -> bool:

@@ -85,8 +85,9 @@ def test_an_episode_that_was_cut_short_is_not_terminated(arrays):
         ("3m", (3, 9, 30, 21), "fit with env_args.state_last_action=false$"),
         ("5m_vs_6m", (5, 12, 124, 780), "fit with env_args.obs_mappo=true env_args.use_state_agent=true"),
         ("3m", (5, 11, 80, 120), "may be from 2s3z"),
+        ("3m", (5, 11, 50, 90), "may be from 5m$"),
     ],
-    ids=["icq", "omiga", "other map"],
+    ids=["icq", "omiga", "other map", "other army"],
 )
 def test_other_sizes_are_refused_with_what_would_fit(map, sizes, advice):
     with pytest.raises(InputError, match=advice):

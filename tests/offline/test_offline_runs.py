@@ -53,8 +53,9 @@ def test_offline_runs_resume_exactly_from_the_same_episodes_only(settings, tmp_p
     whole = train_offline(**BRIEF | settings)
     train_offline(dataset=file, **BRIEF | settings | {"updates": 10}, out=out)
     before = contents(out)
-    with pytest.raises(InputError, match="the dataset differs"):
-        jaxmarl.train(Recall(), resume=out, updates=20, dataset=recalled(seed=1), progress=False)
+    for updates in (10, 20):
+        with pytest.raises(InputError, match="the dataset differs"):
+            jaxmarl.train(Recall(), resume=out, updates=updates, dataset=recalled(seed=1), progress=False)
     assert contents(out) == before
     moved = file.rename(tmp_path / "moved.h5")
     assert_same_run(jaxmarl.train(Recall(), resume=out, updates=20, dataset=moved, progress=False), whole)
@@ -113,6 +114,13 @@ def test_offline_reports_keep_datasets_apart_and_count_updates(tmp_path):
 def test_offline_settings_that_cannot_work_are_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         resolve(settings)
+
+
+@pytest.mark.slow
+def test_debugging_offline_reads_the_dataset():
+    episodes = recalled(1)
+    episodes["reward"][:, :2] = 100
+    assert jaxmarl.debug(Recall(), "iql", dataset=episodes, gamma=0)["target_mean"] == pytest.approx(100 / 3)
 
 
 def test_offline_defaults():

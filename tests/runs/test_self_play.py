@@ -109,9 +109,12 @@ def test_the_tables_tell_a_fighter_from_a_bystander(players, tmp_path, capsys):
     assert table["low"].loc["fighter", "idle"] == pytest.approx(32 / (32 + 1.96**2), abs=1e-4)
     fighter.against(idle).watch().save(tmp_path / "fight.gif")
 
-    picture = tmp_path / "teams.png"
+    picture = tmp_path / "teams.png"  # `agent=` is not for a run that had the built-in one
     assert (
-        evaluate.main([str(players), "--cross-play", "--episodes=32", "--json", f"--heat-map={picture}"]) == 0
+        evaluate.main(
+            [str(players), "agent=updet", "--cross-play", "--episodes=32", "--json", f"--heat-map={picture}"]
+        )
+        == 0
     )
     rates = json.loads(capsys.readouterr().out)["win_rate"]
     assert rates["seed 0"]["seed 0"] == fighter.evaluate(32)["battle_won_mean"] > rates["seed 0"]["seed 1"]

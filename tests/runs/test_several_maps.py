@@ -81,6 +81,9 @@ def test_one_agent_learns_both_maps_and_plays_an_unseen_one(trained):
     jax.tree.map(np.testing.assert_array_equal, two["agent"], three["agent"])
     assert [len(x["mixer"]["hyper_b_1"]["kernel"]) for x in (two, three)] == [2, 3]
     assert trained.on("signal_3").policy().evaluate(2)["ep_length_mean"] == 3
+    assert list(trained.on("signal_4").params()) == ["agent"]
+    with pytest.raises(InputError, match="no networks that fit signal_4"):
+        trained.on("signal_4").debug()
     assert "signal_4 (unseen" in repr(trained) and len(trained.plot().lines) == 3
 
 
@@ -104,13 +107,17 @@ def test_a_report_shows_trained_and_unseen_maps_apart(trained, tmp_path):
 
 
 @pytest.mark.slow
-def test_several_maps_learn_offline_with_a_dataset_each(trained):
+def test_several_maps_learn_offline_with_a_dataset_each(trained, tmp_path):
     datasets = [trained.on(name).policy().collect(16, epsilon=0.3) for name in trained.maps[:2]]
     kept = {key: BOTH[key] for key in ("map", "test_maps", "obs_agent_id", "lr", "batch_size", "progress")}
     result = jaxmarl.train(algo="bc", dataset=datasets, updates=100, **kept)
     assert [(row["updates"], round(row["test_return_mean"], 5)) for row in result.metrics[-3:]] == [
         (100, 1)
     ] * 3
+    datasets[1]["reward"][0, 0] += 1
+    other = jaxmarl.train(algo="bc", dataset=datasets, updates=100, seed=1, **kept)
+    jaxmarl.report([result.on("signal_2"), other], tmp_path)
+    assert {row["seeds"] for row in csv.DictReader((tmp_path / "runs.csv").read_text().splitlines())} == {"1"}
 
 
 @pytest.mark.slow
@@ -197,6 +204,7 @@ def test_updet_is_stored_by_name_and_opens_without_any_code(tmp_path):
     assert json.loads((tmp_path / "run.json").read_text())["identity"] == {}
     loaded = jaxmarl.load(tmp_path)
     assert loaded.maps == ["3m", "2m"] and loaded.on("2m").policy().collect(1)["hidden"].shape[2:] == (2, 8)
+    assert jaxmarl.load(tmp_path, test_maps=["8m"]).on("2m").policy().env.name == "2m"
     assert "loss" in result.on("3m").metrics[-1]
     assert len(jaxmarl.train(resume=tmp_path, t_max=300, progress=False).metrics) > len(result.metrics)
     with pytest.raises(InputError, match=r"agent\.hidden_dim=8"):

@@ -47,6 +47,13 @@ def flags_that_fit(scenario: Scenario, flags: Flags, wanted: EnvSpec) -> list[Ch
 
 
 def maps_that_fit(wanted: EnvSpec) -> list[str]:
-    """Those of SMAC that have as many agents and actions."""
-    sizes = wanted.n_agents, wanted.n_actions - Flags().first_target
-    return [x.name for x in map(load_scenario, map_names()) if (x.n_agents, x.n_targets) == sizes]
+    """Those that have these sizes with the default flags, or else SMAC's with as many agents and actions."""
+    n, m = wanted.n_agents, wanted.n_actions - Flags().first_target
+    own = [x.name for x in map(load_scenario, map_names()) if (x.n_agents, x.n_targets) == (n, m)]
+    others = [f"{n}m", *(f"{s}s{n - s}z" for s in range(1, min(n, 5)))] if n == m else [f"{n}m_vs_{m}m"]
+    fitting = list[str]()
+    for name in dict.fromkeys([*own, *others]):
+        with contextlib.suppress(InputError):  # such as too large an army
+            spec = SmacInterface(load_scenario(name), Flags()).spec
+            fitting += [name] * ((spec.obs_size, spec.state_size) == (wanted.obs_size, wanted.state_size))
+    return fitting or own
