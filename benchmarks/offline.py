@@ -1,25 +1,30 @@
 """The peak memory of an offline run on a million steps of 2s3z, with one seed and with 16."""
 
+import math
 import multiprocessing
+import shutil
 import tempfile
 from pathlib import Path
 
 import harness
 from startup import measure
 
-STEPS = 1_000_000
+STEPS, EPISODES = 1_000_000, 500
 
 
 def record(path: Path) -> int:
-    """Writes parts of random play until they have enough steps, and returns their number."""
+    """Writes copies of some random play until they have enough steps, and returns their number."""
     import jaxmarl
 
-    policy, steps = jaxmarl.train(map="2s3z", t_max=0, progress=False).policy(), 0
-    while steps < STEPS:
-        episodes = policy.collect(2000, seed=steps, epsilon=1)
-        jaxmarl.save_dataset(episodes, path / f"part_{steps}.h5")
-        steps += int(episodes["filled"].sum()) - 2000
-    return steps
+    episodes = jaxmarl.train(map="2s3z", t_max=0, progress=False).policy().collect(EPISODES, epsilon=1)
+    first, steps = (
+        jaxmarl.save_dataset(episodes, path / "part_0.h5"),
+        int(episodes["filled"].sum()) - EPISODES,
+    )
+    parts = math.ceil(STEPS / steps)
+    for part in range(1, parts):
+        shutil.copy(first, path / f"part_{part}.h5")
+    return parts * steps
 
 
 def main() -> None:

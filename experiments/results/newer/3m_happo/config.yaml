@@ -1,0 +1,92 @@
+map: 3m
+algo:
+  name: happo
+  gamma: 0.99
+  lr: 0.0005
+  optimizer: adam
+  optim_alpha: 0.99
+  optim_eps: 1.0e-05
+  grad_norm_clip: 10
+  batch_size: 320
+  batch_size_run: 64
+  agent: null
+  controller: null
+  rnn_hidden_dim: 128
+  use_rnn: false
+  use_layer_norm: false
+  obs_last_action: false
+  obs_agent_id: true
+  share_weights: false
+  matmul_precision: float32
+  test_greedy: true
+  critic: null
+  critic_lr: 0.0005
+  batch_steps: 4000
+  epochs: 5
+  num_mini_batch: 1
+  data_chunk_length: 10
+  network: yu
+  share_critic: true
+  use_feature_normalization: true
+  use_orthogonal: true
+  gain: 0.01
+  stacked_frames: 1
+  standardise_rewards: false
+  q_nstep: 5
+  epymarl_returns: false
+  gae_lambda: 0.95
+  use_target_critic: false
+  target_tau: 0.01
+  target_update_interval: null
+  use_valuenorm: true
+  normalise_advantages: true
+  eps_clip: 0.2
+  entropy_coef: 0.01
+  value_loss_coef: 1.0
+  use_clipped_value_loss: true
+  use_huber_loss: true
+  huber_delta: 10.0
+  use_policy_active_masks: true
+  use_value_active_masks: false
+  state_type: FP
+  num_layers: 2
+  hidden_sizes: null
+  critic_epoch: 5
+  critic_num_mini_batch: 1
+  fixed_order: false
+  use_proper_time_limits: true
+  use_death_masks: true
+preset: paper
+backend: sim
+env_args:
+  obs_mappo: true
+  use_state_agent: true
+  continuing_episode: true
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60
+  launch_timeout_s: 360
+  max_restarts: 10
+  ray_address: null
+  episode_limit: null
+  epymarl_endings: false
+seeds: 1
+seed: 0
+sweep: {}
+group_size: null
+t_max: 150000
+test_interval: 10000
+test_nepisode: 32
+name: happo
+checkpoint_interval_s: 600
+tensorboard: false
+wandb: null
+deterministic: false
+cpu_kernels: true
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false

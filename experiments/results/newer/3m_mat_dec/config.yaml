@@ -1,0 +1,84 @@
+map: 3m
+algo:
+  name: mat_dec
+  gamma: 0.99
+  lr: 0.0005
+  optimizer: adam
+  optim_alpha: 0.99
+  optim_eps: 1.0e-05
+  grad_norm_clip: 10
+  batch_size: 256
+  batch_size_run: 64
+  agent: null
+  controller: null
+  rnn_hidden_dim: 64
+  use_rnn: true
+  use_layer_norm: false
+  obs_last_action: false
+  obs_agent_id: true
+  share_weights: true
+  matmul_precision: float32
+  test_greedy: true
+  critic: null
+  critic_lr: null
+  batch_steps: 3200
+  epochs: 15
+  num_mini_batch: 1
+  data_chunk_length: 10
+  network: epymarl
+  share_critic: true
+  use_feature_normalization: true
+  use_orthogonal: true
+  gain: 0.01
+  stacked_frames: 1
+  standardise_rewards: false
+  q_nstep: 5
+  epymarl_returns: false
+  gae_lambda: 0.95
+  use_target_critic: false
+  target_tau: 0.01
+  target_update_interval: null
+  use_valuenorm: true
+  normalise_advantages: true
+  eps_clip: 0.2
+  entropy_coef: 0.01
+  value_loss_coef: 1.0
+  use_clipped_value_loss: true
+  use_huber_loss: true
+  huber_delta: 10.0
+  use_policy_active_masks: true
+  use_value_active_masks: false
+  n_block: 1
+  n_head: 1
+preset: paper
+backend: sim
+env_args:
+  obs_mappo: true
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60
+  launch_timeout_s: 360
+  max_restarts: 10
+  ray_address: null
+  episode_limit: null
+  epymarl_endings: false
+seeds: 1
+seed: 0
+sweep: {}
+group_size: null
+t_max: 150000
+test_interval: 10000
+test_nepisode: 32
+name: mat_dec
+checkpoint_interval_s: 600
+tensorboard: false
+wandb: null
+deterministic: false
+cpu_kernels: true
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false

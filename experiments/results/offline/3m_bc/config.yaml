@@ -1,0 +1,53 @@
+map: 3m
+dataset:
+- odis/3m/medium
+algo:
+  name: bc
+  gamma: 0.99
+  lr: 0.0005
+  optimizer: adam
+  optim_alpha: 0.99
+  optim_eps: null
+  grad_norm_clip: 10
+  batch_size: 128
+  batch_size_run: 1
+  agent: null
+  controller: null
+  rnn_hidden_dim: 64
+  use_rnn: true
+  use_layer_norm: false
+  obs_last_action: true
+  obs_agent_id: true
+  share_weights: true
+  matmul_precision: float32
+preset: paper
+backend: sim
+env_args: {}
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60
+  launch_timeout_s: 360
+  max_restarts: 10
+  ray_address: null
+  episode_limit: null
+  epymarl_endings: false
+seeds: 2
+seed: 0
+sweep: {}
+group_size: null
+t_max: 3000
+test_interval: 500
+test_nepisode: 128
+name: bc
+checkpoint_interval_s: 600
+tensorboard: false
+wandb: null
+deterministic: false
+cpu_kernels: true
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false

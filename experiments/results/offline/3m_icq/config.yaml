@@ -1,0 +1,66 @@
+map: 3m
+dataset:
+- odis/3m/medium
+algo:
+  name: icq
+  gamma: 0.99
+  lr: 0.0005
+  optimizer: rmsprop
+  optim_alpha: 0.99
+  optim_eps: null
+  grad_norm_clip: 10.0
+  batch_size: 32
+  batch_size_run: 1
+  agent: null
+  controller: null
+  rnn_hidden_dim: 64
+  use_rnn: true
+  use_layer_norm: false
+  obs_last_action: true
+  obs_agent_id: true
+  share_weights: true
+  matmul_precision: float32
+  test_greedy: true
+  critic: null
+  critic_lr: 0.0005
+  td_lambda: 0.93
+  target_update_interval: 60
+  icq_alpha: 0.1
+  icq_beta: 1000.0
+  epsilon_start: 0.5
+  epsilon_finish: 0.05
+  epsilon_anneal_time: 500000
+  mask_before_softmax: false
+  critic_hidden_dim: 256
+  mixing_embed_dim: 32
+preset: paper
+backend: sim
+env_args: {}
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60.0
+  launch_timeout_s: 360.0
+  max_restarts: 10
+  ray_address: null
+  episode_limit: null
+  epymarl_endings: false
+seeds: 2
+seed: 0
+sweep: {}
+group_size: null
+t_max: 1500
+test_interval: 500
+test_nepisode: 128
+name: icq
+checkpoint_interval_s: 600.0
+tensorboard: false
+wandb: null
+deterministic: false
+cpu_kernels: true
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false
