@@ -86,6 +86,7 @@ def collect(settings, jobs, freeze=False):
     return env, finished
 
 
+@pytest.mark.slow
 def test_a_game_does_not_wait_for_a_slower_one():
     finished = collect({"map": CUE, "pool.games": 2}, 5, freeze=True)[1]
     assert len({int(x.episode.snapshot.state[0, 1]) for x in finished}) == 1

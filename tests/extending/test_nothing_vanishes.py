@@ -115,6 +115,7 @@ class Cooling(VDN):
 
 
 @pytest.mark.parametrize("map_name", slow_except(["matrix"], ["matrix", "tests.envs.pool.toys:Cue"]))
+@pytest.mark.slow
 def test_nan_from_explore_later_in_training_stops_that_seed(map_name, capsys):
     seen, settings = [], QUIET | {"algo": Cooling, "t_max": 48, "test_interval": 16}
     result = jaxmarl.train(map_name, sweep={"end": [20, 1000]}, callback=seen.append, **settings)

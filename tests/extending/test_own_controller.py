@@ -109,6 +109,7 @@ class Noisy(nn.Module):
 
 
 @pytest.mark.parametrize("env", slow_except(["simulated"], ["simulated", "pool"]))
+@pytest.mark.slow
 def test_the_old_policy_is_the_one_that_played(env):
     class Spy(IPPO):
         def loss(self, learner, step, targets):
@@ -262,6 +263,7 @@ class Choosy(VDN):
         return Rewarding(capacity=64, batch_size=1, updates_per_episode=2)
 
 
+@pytest.mark.slow
 def test_a_feed_decides_what_is_learnt_and_its_state_is_saved(tmp_path):
     game = {"map": "matrix", "env_args": {"payoff": [[0, 1], [2, 6]]}, "rnn_hidden_dim": 4, "progress": False}
     row = jaxmarl.train(algo=Choosy, t_max=40, out=tmp_path, **game).metrics[-1]

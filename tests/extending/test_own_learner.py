@@ -100,6 +100,7 @@ def test_its_bootstrap_is_what_the_returns_are_built_from():
         assert stats["target_mean"] == pytest.approx(wanted)
 
 
+@pytest.mark.slow
 def test_its_exploration_plays_the_training_episodes_and_not_the_tests():
     class Stubborn(VDN):
         def explore(self, learner, decision):
@@ -113,6 +114,7 @@ def test_its_exploration_plays_the_training_episodes_and_not_the_tests():
 @pytest.mark.parametrize(
     "name", slow_except(["ippo"], [name for name, cls in ALGORITHMS.items() if cls.learns and name != "vdn"])
 )
+@pytest.mark.slow
 def test_every_algorithm_trains_the_loss_reward_and_network_of_a_subclass(name):
     class Own(ALGORITHMS[name]):
         def init_networks(self, spec, key):
@@ -145,6 +147,7 @@ class Fatal(Recall):
 
 
 @pytest.mark.parametrize("name", slow_except(["vdn"], ["vdn", "mappo", "coma"]))
+@pytest.mark.slow
 def test_a_loss_never_sees_a_dead_team_and_its_statistics_disturb_nothing(name):
     class PerSurvivor(ALGORITHMS[name]):
         def reward(self, learner, transition):

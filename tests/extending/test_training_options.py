@@ -32,10 +32,12 @@ def weight_after_9_updates(**settings):
     return [float(part.params()["mixer"]["weight"]) for part in parts]
 
 
+@pytest.mark.slow
 def test_a_function_that_makes_an_optimiser_gets_the_swept_learning_rate():
     assert weight_after_9_updates(optimizer="optax.sgd", sweep={"lr": [1, 2]}) == pytest.approx([9, 18])
 
 
+@pytest.mark.slow
 def test_a_ready_transformation_is_used_as_it_is_after_clipping():
     assert weight_after_9_updates(optimizer=optax.sgd(2.0), grad_norm_clip=0.5) == pytest.approx(
         [9], rel=1e-4
@@ -49,6 +51,7 @@ def test_gradients_can_be_accumulated():
     assert weight_after_9_updates(optimizer=optax.MultiSteps(optax.sgd(1.0), 4)) == pytest.approx([2])
 
 
+@pytest.mark.slow
 def test_a_schedule_counts_updates_across_a_resume(tmp_path):
     code = {
         "map": Treadmill(False),
@@ -67,6 +70,7 @@ def stop_at_40(rows):
     return rows[0]["t_env"] >= 40
 
 
+@pytest.mark.slow
 def test_a_callback_gets_each_test_and_stops_a_run_that_can_then_be_resumed(tmp_path):
     settings, seen = {"map": "two_step", "seeds": 2, "t_max": 80, "test_interval": 20, **TINY}, []
     whole = jaxmarl.train(callback=lambda rows: seen.append(rows) or len(seen), progress=False, **settings)
@@ -84,6 +88,7 @@ def test_a_callback_stops_one_group_and_the_later_ones_are_trained_too(tmp_path)
     assert jaxmarl.load(tmp_path).final("t_env") == dict.fromkeys(range(4), 40)
 
 
+@pytest.mark.slow
 def test_a_resume_leaves_a_stopped_group_alone_while_another_is_unfinished(tmp_path):
     def stop_one_and_fail_the_other(rows):
         return rows[0]["t_env"] >= 40 if rows[0]["seed"] == 0 else 1 / (20 - rows[0]["t_env"])

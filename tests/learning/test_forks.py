@@ -107,6 +107,7 @@ def batch_of(rewards, lengths):
     return Batch(episodes, lambda _: view, Layout(1, 1, True, False), jax.random.PRNGKey(0))
 
 
+@pytest.mark.slow
 def test_rewards_are_standardised_as_in_epymarl_and_the_target_moves_softly():
     algo = resolve(
         {"algo": "vdn", "standardise_rewards": True, "target_tau": 0.25, "gamma": 0, "use_rnn": False}

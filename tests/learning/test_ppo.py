@@ -116,6 +116,7 @@ def test_settings_without_an_effect_are_refused(settings, message):
         resolve({"map": "3m", **settings})
 
 
+@pytest.mark.slow
 def test_a_cpu_that_plays_a_round_in_parts_gets_the_episodes_of_the_whole_round():
     algo = resolve({**YU, **SMALL, "batch_steps": 81, "batch_size": 96, "batch_size_run": 32}).algo
 

@@ -122,6 +122,7 @@ def test_diverged_seeds_stay_in_the_curve():
     assert quartile_curve(Timeline(by_member(rows), 100, 200).rows(), WIN_RATE)[1][1].tolist() == [0, 0, 0]
 
 
+@pytest.mark.slow
 def test_every_command_tells_of_a_diverged_seed(tmp_path, capsys):
     settings = [
         *arguments(map="matrix", **TINY, t_max=8, out=tmp_path),
@@ -141,6 +142,7 @@ class Unwinnable(Recall):
         return super()._step(state, reward)._replace(won=state[0] < 0)
 
 
+@pytest.mark.slow
 def test_an_environment_that_cannot_be_won_shows_its_return(tmp_path, capsys):
     result = jaxmarl.train(Unwinnable(), "random", t_max=64, out=tmp_path / "runs" / "own")
     assert "median test return 0." in (said := capsys.readouterr().out + repr(result)) and "win " not in said
@@ -171,6 +173,7 @@ def test_linked_folders_are_read_once(tmp_path):
     assert sorted(each.seed for each in read_curves([tmp_path], [])) == [3, 4]
 
 
+@pytest.mark.slow
 def test_a_reused_folder_loses_the_last_report_and_nothing_else(tmp_path):
     (tmp_path / "map_mine.png").write_text("the user's")
     write_report(study(curve(1.0, map_name="8m"), curve(0.5, label="vdn", map_name="8m")), tmp_path)

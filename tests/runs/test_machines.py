@@ -69,6 +69,7 @@ def card(tmp_path, monkeypatch):
     jax.config.update("jax_platforms", before)
 
 
+@pytest.mark.slow
 def test_a_card_that_would_be_idle_stops_the_run(card, tmp_path, monkeypatch, capsys):
     command = arguments(**SMALL, out=tmp_path / "run")
     assert main(command) == 2 and not (tmp_path / "run").exists()
@@ -109,6 +110,7 @@ def test_the_check_counts_the_compilers_working_space_and_its_advice_is_accepted
     assert jaxmarl.train(**settings, group_size=4, progress=False).metrics
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_gives_advice_in_one_line(tmp_path, monkeypatch, capsys):
     def exhausted(*_):
         raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate")
@@ -156,6 +158,7 @@ def saves(monkeypatch):
     return times
 
 
+@pytest.mark.slow
 def test_saves_are_spaced_by_their_cost(saves, tmp_path):
     settings = SMALL | {"t_max": 1e9, "test_interval": 500, "checkpoint_interval_s": 0.001}
     jaxmarl.train(**settings, out=tmp_path, callback=lambda _: len(saves) >= 3, progress=False)
@@ -210,6 +213,7 @@ def test_tensorboard_keeps_no_file_open_for_a_thousand_seeds(tmp_path):
     assert list(read_scalars(file)) == [("t_env", 0, 0), ("t_env", 5, 5), ("loss", 5, 0.5)]
 
 
+@pytest.mark.slow
 def test_a_deterministic_run_reads_no_tuning_of_earlier_runs():
     config = resolve(SMALL)
     program = Program(Loop(config.make_env(), config.algo, 2), [0], deterministic=True)

@@ -58,6 +58,7 @@ def test_a_late_refusal_rewrites_nothing(stored, harm, message):
 
 
 @pytest.mark.parametrize("reads", [0, 20])
+@pytest.mark.slow
 def test_a_failing_disk_is_not_taken_for_damage(stored, reads, monkeypatch):
     jaxmarl.train(resume=stored, t_max=2040, progress=False)
     newest, before, left = max(stored.glob("checkpoints/*/state_*")), contents(stored), iter(range(reads))
@@ -83,6 +84,7 @@ def fail_at_step_100(monkeypatch):
     monkeypatch.setattr(group.Group, "_announce", announce)
 
 
+@pytest.mark.slow
 def test_any_failure_saves_and_the_run_goes_on_as_if_unbroken(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(BrokenPipeError):
         fail_at_step_100(patch)
