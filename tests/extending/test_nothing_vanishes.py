@@ -20,7 +20,6 @@ from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Program
 from tests.extending.test_own_update import Ported, on_a_batch
 from tests.learning.probes import Recall, Treadmill
-from tests.marks import slow_except
 from tests.runs.small import TINY
 
 QUIET = TINY | {"progress": False}
@@ -114,7 +113,7 @@ class Cooling(VDN):
         return jax.nn.softmax(decision.outputs / jnp.maximum(self.end - learner.t_env, 0))
 
 
-@pytest.mark.parametrize("map_name", slow_except(["matrix"], ["matrix", "tests.envs.pool.toys:Cue"]))
+@pytest.mark.parametrize("map_name", ["matrix", "tests.envs.pool.toys:Cue"])
 @pytest.mark.slow
 def test_nan_from_explore_later_in_training_stops_that_seed(map_name, capsys):
     seen, settings = [], QUIET | {"algo": Cooling, "t_max": 48, "test_interval": 16}

@@ -108,7 +108,7 @@ class Noisy(nn.Module):
         return hidden, 1e5 * noise + nn.Dense(n_actions)(inputs)
 
 
-@pytest.mark.parametrize("env", slow_except(["simulated"], ["simulated", "pool"]))
+@pytest.mark.parametrize("env", ["simulated", "pool"])
 @pytest.mark.slow
 def test_the_old_policy_is_the_one_that_played(env):
     class Spy(IPPO):

@@ -14,7 +14,6 @@ from jaxmarl.algorithms import ALGORITHMS, COMA, IPPO, QMIX, VDN
 from jaxmarl.cli import evaluate, run
 from jaxmarl.config.run_config import resolve
 from tests.learning.probes import Recall, Treadmill
-from tests.marks import slow_except
 from tests.runs.small import arguments, assert_same_run
 
 settings_class = dataclasses.dataclass(frozen=True, kw_only=True)
@@ -111,8 +110,14 @@ def test_its_exploration_plays_the_training_episodes_and_not_the_tests():
     assert result.final("return_mean") == {0: -7} and result.final("test_return_mean") != {0: -7}
 
 
+def treadmill_dataset():
+    settings = {"t_max": 0, "progress": False, **SMALL}
+    return jaxmarl.train(Treadmill(truncates=True), "vdn", **settings).policy().collect(8)
+
+
+# VDN has the tests above, and cloning, which has no reward, has the one below.
 @pytest.mark.parametrize(
-    "name", slow_except(["ippo"], [name for name, cls in ALGORITHMS.items() if cls.learns and name != "vdn"])
+    "name", [x for x, cls in ALGORITHMS.items() if cls.learns and x not in ("vdn", "bc")]
 )
 @pytest.mark.slow
 def test_every_algorithm_trains_the_loss_reward_and_network_of_a_subclass(name):
@@ -130,12 +135,31 @@ def test_every_algorithm_trains_the_loss_reward_and_network_of_a_subclass(name):
             loss, stats = super().loss(learner, step, targets)
             return loss - learner.params["pull"]["weight"], stats | {"returns": targets.returns}
 
-    settings = SMALL | {"batch_size_run": 4} | ({"standardise_rewards": False} if "ppo" in name else {})
+    is_offline = name in ("qmix_cql", "cfcql", "icq")
+    settings = SMALL | ({"dataset": treadmill_dataset()} if is_offline else {"batch_size_run": 4})
+    settings |= {"behaviour_updates": 2} if name == "cfcql" else {}
+    settings |= {"standardise_rewards": False} if "ppo" in name else {}
     settings |= {"use_valuenorm": False, "use_proper_time_limits": False} if name == "happo" else {}
     settings |= {"use_valuenorm": False} if name.startswith("mat") else {}
     result = jaxmarl.train(Treadmill(truncates=True), Own, t_max=12, progress=False, **settings)
-    assert result.final("returns") == {0: pytest.approx(5)} and result.final("return_mean") == {0: 1}
+    assert result.final("returns") == {0: pytest.approx(5)}
+    assert result.final("test_return_mean" if is_offline else "return_mean") == {0: 1}
     assert result.params()["pull"]["weight"] > 0
+
+
+@pytest.mark.slow
+def test_cloning_trains_the_loss_and_network_of_a_subclass():
+    class Own(ALGORITHMS["bc"]):
+        def init_networks(self, spec, key):
+            return {"pull": {"weight": 0.0}}
+
+        def loss(self, learner, timestep, steps):
+            loss, stats = super().loss(learner, timestep, steps)
+            return loss - learner.params["pull"]["weight"], stats | {"own": 5.0}
+
+    settings = {"dataset": treadmill_dataset(), "updates": 12, "progress": False, **SMALL}
+    result = jaxmarl.train(Treadmill(truncates=True), Own, **settings)
+    assert result.final("own") == {0: pytest.approx(5)} and result.params()["pull"]["weight"] > 0
 
 
 class Fatal(Recall):
@@ -146,7 +170,7 @@ class Fatal(Recall):
         return view._replace(alive=view.alive & (snapshot[0] < 2))
 
 
-@pytest.mark.parametrize("name", slow_except(["vdn"], ["vdn", "mappo", "coma"]))
+@pytest.mark.parametrize("name", ["vdn", "mappo", "coma"])
 @pytest.mark.slow
 def test_a_loss_never_sees_a_dead_team_and_its_statistics_disturb_nothing(name):
     class PerSurvivor(ALGORITHMS[name]):

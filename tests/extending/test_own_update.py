@@ -131,7 +131,7 @@ BATCH_LOSS_CASES = [("qmix", form) for form in FORMS]
 BATCH_LOSS_CASES += [(name, "kernel-lanes") for name in ("iql", "qtran", "qplex", "ow_qmix", "coma", "mappo")]
 
 
-@pytest.mark.parametrize("case", slow_except([("qmix", "kernel-parts")], BATCH_LOSS_CASES), ids="-".join)
+@pytest.mark.parametrize("case", BATCH_LOSS_CASES, ids="-".join)
 @pytest.mark.slow
 def test_a_batch_loss_is_added_to_the_loss_of_any_algorithm(case):
     name, form = case
