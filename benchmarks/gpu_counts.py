@@ -121,9 +121,8 @@ def _blocks_of_chunks(loop: Loop, lengths: np.ndarray) -> dict[str, float]:
 def _random_lengths(loop: Loop, longest: int) -> np.ndarray:
     """Played on the CPU: many games of a small map, or a few of a large one."""
     games = int(np.clip(_GAMES * (5 / loop.env.spec.n_agents) ** 2, 8, _GAMES))
-    env = (
-        loop.self_play.test_env if loop.self_play else loop.env
-    )  # random play has no weights to play against
+    # A random policy has no weights with which to play against itself.
+    env = loop.self_play.test_env if loop.self_play else loop.env
     program = Program(Loop(env, Random(batch_size_run=games), test_nepisode=1), [0])
     state = program.init()
     episodes = program.executable("collect")(program.loop.players(state), state.t_env)[0]
