@@ -21,7 +21,7 @@ from jaxmarl.networks.updet import UPDeT
 from jaxmarl.storage.recordings import save_dataset
 from jaxmarl_envs import InputError, PoolError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "GRU",
