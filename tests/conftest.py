@@ -1,8 +1,10 @@
+import gc
 import os
 import signal
 from importlib.metadata import version
 from pathlib import Path
 
+import psutil
 import pytest
 
 # Through the environment, so that the commands that tests start have the same settings, and share the cache.
@@ -19,11 +21,23 @@ os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pyte
 
 
 def pytest_configure():
-    import gc
-
     gc.set_threshold(100_000)
     # A shell's background job ignores Ctrl-C, and so would every process that the tests start.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def bounded_memory():
+    """JAX keeps every program that it compiles, and those of the slow tests add up to 7 GB in each worker."""
+    yield
+    if psutil.Process().memory_info().rss > 2.5e9:
+        import jax
+
+        from jaxmarl.training import compilation
+
+        compilation._kept.clear()
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture
