@@ -47,15 +47,10 @@ def training(seeds: int, settings: dict[str, Any]) -> dict[str, Any]:
     before = run.program.mesh.gather(run.state.t_env).sum()
     iteration_s = median_s(lambda: run.iterate(ITERATIONS)) / ITERATIONS
     steps = (run.program.mesh.gather(run.state.t_env).sum() - before) / ROUNDS / ITERATIONS
-    collect = run.program.executable("collect")
-    collection_s = median_s(
-        lambda: jax.block_until_ready(collect(run.loop.players(run.state), run.state.t_env))
-    )
     memory = jax.local_devices()[0].memory_stats() or {}
     return {
         "compile_s": run.compile_s,
         "iteration_ms": harness.figure(1e3 * iteration_s),
-        "collection_ms": harness.figure(1e3 * collection_s),
         "steps_per_s": harness.figure(steps / iteration_s),
         "replay_mb": round(size_in_bytes(run.state.replay) / 1e6),
         "bytes_in_use": memory.get("bytes_in_use"),

@@ -3,13 +3,9 @@
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 import jax
 
-# Nothing can be tuned without a card, and Triton's untuned tiles fail on our shapes. Matrix products become
-# calls to cuBLAS.
-OPTIONS: dict[str, Any] = {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0}
 CARDS = {  # each is a GpuTargetConfigProto
     "h100": """
         gpu_device_info {

@@ -4,7 +4,6 @@ import concurrent.futures
 import time
 from typing import Any
 
-import gpu_compiler
 import harness
 import jax
 import jax.numpy as jnp
@@ -17,6 +16,7 @@ from jaxmarl.config.run_config import Config
 from jaxmarl.data.episodes import Episodes
 from jaxmarl.data.packing import pack
 from jaxmarl.data.trees import size_in_bytes
+from jaxmarl.devices import UNTUNED
 from jaxmarl.training import memory
 from jaxmarl.training.loop import Loop
 from jaxmarl.training.program import Part, Program
@@ -45,7 +45,7 @@ def counts(config: Config, device: jax.Device, longest: int) -> dict[str, Any]:
 
     def compile_part(name: str, lowered: jax.stages.Lowered) -> tuple[Counts, dict[str, Any]]:
         begun = time.perf_counter()
-        compiled = lowered.compile(gpu_compiler.OPTIONS)
+        compiled = lowered.compile(UNTUNED)  # nothing can be tuned without a card
         compile_s, sizes = time.perf_counter() - begun, compiled.memory_analysis()
         assert sizes
         count = CompiledText(compiled.as_text() or "").count(trips[name], scopes)

@@ -1,7 +1,10 @@
 """Steps a second of random play, with observations and masks, beside SMAX; and of SMAC's class."""
 
 import argparse
+import os
+import re
 import statistics
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +12,9 @@ import harness
 import jax
 import numpy as np
 from peers.random_play import STEPS
-from workloads import random_play
+from workloads import play_options, random_play
 
 import jaxmarl_envs
-from jaxmarl.training.program import COMPILER_OPTIONS
 from jaxmarl_envs.smac.races import RACES
 
 CASES = ["2s3z:256", "27m_vs_30m:32", "protoss_5_vs_5:256", "protoss_20_vs_20:32"]
@@ -28,7 +30,8 @@ def beside_smax(case: str, python: Path, args: argparse.Namespace) -> dict[str, 
         "map": SMAX_NAMES.get(map_name, map_name),
         "games": games,
         "devices": jax.local_device_count(),
-        "options": COMPILER_OPTIONS,
+        "platform": jax.default_backend(),
+        "options": play_options(),
     }
     with harness.peers(python, "random_play.py", setup) as peer:
         rates = harness.compare("steps_per_s", args.rounds, (ours, games * STEPS), (peer, games * STEPS))
@@ -61,7 +64,9 @@ def main() -> None:
     parser = harness.parser(__doc__, peer="smax")
     parser.add_argument("cases", nargs="*", default=CASES, metavar="MAP:GAMES")
     args = parser.parse_args()
-    python = harness.peer_python(args.peer_env, ["jaxmarl==0.2.0", f"jax=={jax.__version__}"])
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the two sides share a GPU
+    cuda = [f"{d.name}=={d.version}" for d in distributions() if re.match("jax.cuda|nvidia", d.name)]
+    python = harness.peer_python(args.peer_env, ["jaxmarl==0.2.0", f"jax=={jax.__version__}", *cuda])
     harness.record(
         [*(beside_smax(case, python, args) for case in args.cases), smac_class(args.rounds)], args.out
     )

@@ -12,7 +12,8 @@ import jaxmarl_envs
 from jaxmarl import Result
 from jaxmarl.algorithms import Algorithm
 from jaxmarl.config.run_config import resolve
-from jaxmarl.data.trees import stacked
+from jaxmarl.data.trees import stacked, with_empty, without_empty
+from jaxmarl.devices import accelerator_options
 from jaxmarl.training.loop import Loop, TrainState
 from jaxmarl.training.program import COMPILER_OPTIONS, Program
 from jaxmarl.training.trainer import advanced
@@ -27,7 +28,7 @@ class Training:
         for_accelerator |= jax.default_backend() != "cpu"
         env, kernels = config.make_envs()[0], config.cpu_kernels
         self.loop = Loop(env, config.algo, config.test_nepisode, for_accelerator, cpu_kernels=kernels)
-        self.program = Program(self.loop, range(seeds))
+        self.program = Program(self.loop, range(seeds), config.deterministic)
         self.state = self.program.init()
         if start:
             params, t_env = (
@@ -54,13 +55,23 @@ def full_replay(state: TrainState, algo: Algorithm) -> TrainState:
     return state._replace(replay=state.replay._replace(episodes=episodes, added=added))
 
 
+def play_options() -> dict[str, object]:
+    """For our simulator and its peer alike. XLA may tune, as it does by default."""
+    return COMPILER_OPTIONS | accelerator_options(jax.default_backend(), deterministic=False)
+
+
 def random_play(map_name: str, games: int) -> harness.Work:
     env = jaxmarl_envs.make(map_name)
 
+    like = jax.eval_shape(env.reset, jax.random.PRNGKey(0))[0]
+
     def game(state: Any, step: jaxmarl_envs.Step) -> tuple[Any, Any, Array]:
         view = env.observe(step.snapshot)
-        return state, (view.obs, view.state, step.reward), view.avail_actions
+        return without_empty(state), (view.obs, view.state, step.reward), view.avail_actions
 
     return compiled_play(
-        lambda key: game(*env.reset(key)), lambda _, *args: game(*env.step(*args)), games, COMPILER_OPTIONS
+        lambda key: game(*env.reset(key)),
+        lambda _, state, actions: game(*env.step(with_empty(state, like), actions)),
+        games,
+        play_options(),
     )

@@ -1,4 +1,4 @@
-"""How JAX is set up when this package is imported, and the cards that the machine has."""
+"""How JAX is set up when this package is imported, how it compiles for a GPU, and the machine's cards."""
 
 import contextlib
 import importlib.metadata
@@ -6,13 +6,29 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 
 from jaxmarl_common.errors import InputError
 
 CACHE_BYTES = 10**9
+# Whole loops become CUDA graphs, which do not ask the host whether to go on. Independent kernels overlap.
+_AS_GRAPHS = {
+    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,CUDNN,CONDITIONAL,WHILE,"
+    "DYNAMIC_SLICE_FUSION",
+    "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
+}
+# With either of these, JAX 0.10 and 0.11 sort a scatter's writes by flat index without checking the bounds.
+# A write that one seed drops then lands in the next seed's array. Many users have them in `XLA_FLAGS`.
+_SOUND_SCATTERS = {"xla_gpu_deterministic_ops": False, "xla_gpu_exclude_nondeterministic_ops": False}
+# Tuning picks kernels by timing them, and XLA reads the picks of earlier runs from JAX's cache.
+# Triton's untuned tiles fail on our shapes, so matrix products become calls to cuBLAS.
+UNTUNED: dict[str, Any] = {
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_per_fusion_autotune_cache_dir": "",
+    "xla_gpu_enable_triton_gemm": False,
+}
 
 
 def core_count() -> int:
@@ -46,6 +62,13 @@ def cache_compilations() -> None:
     with contextlib.suppress(OSError):
         for entry in folder.glob("*-cache"):
             entry.with_name(entry.name.removesuffix("-cache") + "-atime").touch()
+
+
+def accelerator_options(platform: str, deterministic: bool = True) -> dict[str, object]:
+    """The compiler's options for a GPU. There are none for any other platform."""
+    if platform != "gpu":
+        return {}
+    return {**_AS_GRAPHS, **_SOUND_SCATTERS, **(UNTUNED if deterministic else {})}
 
 
 class Card(NamedTuple):

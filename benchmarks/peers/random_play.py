@@ -70,6 +70,8 @@ def _smax(setup: dict[str, Any]) -> Callable[[], object]:
 if __name__ == "__main__":
     setup = json.loads(sys.argv[1])
     jax.config.update("jax_num_cpu_devices", setup["devices"])
+    if jax.default_backend() != setup["platform"]:
+        sys.exit(f"the peer's JAX cannot use the {setup['platform']}: delete {sys.prefix}, and run again")
     turn = _smax(setup)
     turn()
     print("done", flush=True)

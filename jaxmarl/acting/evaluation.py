@@ -17,6 +17,7 @@ from jaxmarl.data.episodes import INVALID, Episodes, Outcomes, summed
 from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.seeds import SEEDS
 from jaxmarl.data.trees import PyTree, entry, stacked
+from jaxmarl.devices import accelerator_options
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import require
 from jaxmarl_envs.contract import AnyEnvironment, EnvSpec, HostEnvironment, Step
@@ -90,8 +91,10 @@ class Evaluator:
                 episodes, outcomes = play(env, actor, acting, jax.random.PRNGKey(seed), count, explore)
                 return episodes if record else None, outcomes
 
-            everyone = without_batched_linalg(jax.vmap(one_member, axis_name=SEEDS), jax.default_backend())
-            episodes, outcomes = jax.device_get(jax.jit(everyone)(self._acting))
+            platform = jax.default_backend()
+            everyone = without_batched_linalg(jax.vmap(one_member, axis_name=SEEDS), platform)
+            program = jax.jit(everyone, compiler_options=accelerator_options(platform))
+            episodes, outcomes = jax.device_get(program(self._acting))
         Actor(self._algo, env.spec).require_valid(outcomes[INVALID], explore)
         return episodes, outcomes
 

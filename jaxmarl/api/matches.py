@@ -18,6 +18,7 @@ from jaxmarl.data.episodes import INVALID
 from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.seeds import SEEDS
 from jaxmarl.data.trees import Params, PyTree
+from jaxmarl.devices import accelerator_options
 from jaxmarl.storage.metrics import wilson_interval
 from jaxmarl_common.conversion import typed
 from jaxmarl_common.errors import require
@@ -119,7 +120,8 @@ def _table(
             return play(*setting(*weights), key, episodes, False)[1]
 
         once = jax.vmap(outcomes, (None, 0), axis_name=SEEDS)
-        return jax.jit(without_batched_linalg(once, jax.default_backend()))
+        platform = jax.default_backend()
+        return jax.jit(without_batched_linalg(once, platform), compiler_options=accelerator_options(platform))
 
     wins, firsts = np.zeros((len(rivals),) * 2, int), [kinds.index(kind) for kind in kinds]
     for i, j in np.ndindex(wins.shape):

@@ -75,7 +75,7 @@ class Config:
     checkpoint_interval_s: float = 600
     tensorboard: bool = False
     wandb: str | None = None  # the project
-    deterministic: bool = False
+    deterministic: bool = True
     cpu_kernels: bool = True
     checkpoint_path: str | None = None
     load: tuple[str, ...] = ()  # the only networks to take from there

@@ -89,8 +89,7 @@ class Batch:
 
     def episode_means(self, values: Array) -> Array:
         """The mean of [S, R] over each episode's steps: [B]."""
-        sums = jnp.zeros(len(self.episodes.length)).at[self.episode].add(jnp.where(self.mask, values, 0))
-        return sums / jnp.maximum(self.episodes.length, 1)
+        return self.by_episode(values).sum(1) / jnp.maximum(self.episodes.length, 1)
 
     def weights(self, counts: Array) -> Array:
         """[S, R, N], which turn a mean over all agents into one over those that count, bool[S, R, N]."""

@@ -67,3 +67,13 @@ def described(tree: PyTree) -> PyTree:
 
 def size_in_bytes(tree: PyTree) -> int:
     return sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(tree))
+
+
+def without_empty(tree: PyTree) -> PyTree:
+    """With None for each array that has no entries. One of those crashes JAX 0.11 in a `shard_map`."""
+    return jax.tree.map(lambda x: x if x.size else None, tree)
+
+
+def with_empty(tree: PyTree, like: PyTree) -> PyTree:
+    """The inverse of `without_empty`, given the shapes and types of all arrays."""
+    return jax.tree.map(lambda shape, x: x if shape.size else jnp.zeros(shape.shape, shape.dtype), like, tree)

@@ -42,24 +42,6 @@ scaled.defvjp(
 )
 
 
-def dense_relu(layer: Dense, x: Array) -> Array:
-    """`relu(dense(x))` for many rows, in the form that a GPU runs as one kernel.
-
-    Each seed has its own bias, which cuBLAS cannot add. So the bias becomes the weight of a column of ones.
-    """
-    kernel = jnp.concatenate([layer.kernel, layer.bias[None]])
-    return _relu(jnp.concatenate([x, jnp.ones((len(x), 1))], axis=-1) @ kernel)
-
-
-@jax.custom_vjp
-def _relu(x: Array) -> Array:
-    """Its gradient reads its result, which the next layer keeps anyway."""
-    return jnp.maximum(x, 0)
-
-
-_relu.defvjp(lambda x: (jnp.maximum(x, 0),) * 2, lambda result, grad: (jnp.where(result > 0, grad, 0),))
-
-
 @jax.custom_vjp
 def normalised(x: Array) -> Array:
     """To a mean of 0 and a variance of 1 along the last axis. Its gradient reads only its result."""

@@ -11,7 +11,7 @@ from jax import Array
 from jaxmarl.kernels import recurrent
 from jaxmarl.kernels.recurrent import Sequences, Stack
 from jaxmarl.networks.gru import unroll_gru
-from jaxmarl.networks.layers import biased, dense_relu, normalised
+from jaxmarl.networks.layers import biased, normalised
 
 
 def has_stack(network: nn.Module) -> bool:
@@ -28,7 +28,7 @@ def unroll_in_jax(
     if stack.norms.of_inputs:
         x = normalised(x)
     for layer in layers:
-        x = nn.relu(biased(x @ layer.kernel, layer.bias)) if on_cpu else dense_relu(layer, x)
+        x = nn.relu(biased(x @ layer.kernel, layer.bias))
         if stack.norms.of_layers:
             x = normalised(x)
     last, states = unroll_gru(gru_input, gru_state, start, x, is_first.ravel(), as_loop=on_cpu)

@@ -16,8 +16,7 @@ from jaxmarl_envs.smac.task import idle_flags, is_task_key, load_task
 
 # Runs that differ only in these are samples of one method. The engine and the map are kept apart elsewhere.
 _NOT_THE_METHOD = INCIDENTAL | {
-    *("map", "name", "backend", "seed", "seeds", "group_size", "deterministic"),
-    *("test_interval", "test_nepisode"),
+    *("map", "name", "backend", "seed", "seeds", "group_size", "test_interval", "test_nepisode"),
     *("learner.extends", "learner.own_test_policy", "test_maps", "save_model_interval"),
 }
 

@@ -23,7 +23,7 @@ from jaxmarl_envs.sim.options import listed
 INCIDENTAL = {
     *("t_max", "out", "resume", "checkpoint_interval_s", "save_model", "save_replay", "tensorboard", "wandb"),
     "dataset",  # its digest counts in place of its path
-    "cpu_kernels",  # it changes rounding, as another processor does
+    *("cpu_kernels", "deterministic"),  # they change rounding, as another processor does
     *(
         f"pool.{key}"
         for key in ("games", "workers", "timeout_s", "launch_timeout_s", "max_restarts", "ray_address")

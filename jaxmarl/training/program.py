@@ -18,7 +18,8 @@ from jax.stages import Compiled, Lowered, Traced
 from jaxmarl.data.dataset import Dataset
 from jaxmarl.data.linalg import without_batched_linalg
 from jaxmarl.data.seeds import SEEDS, SeedMesh
-from jaxmarl.data.trees import PyTree, entry, stacked, with_axes
+from jaxmarl.data.trees import PyTree, entry, stacked, with_axes, with_empty, without_empty
+from jaxmarl.devices import accelerator_options
 from jaxmarl.training.compilation import compiled, without_gc
 from jaxmarl.training.loop import Loop, TrainState
 
@@ -34,12 +35,6 @@ _FOR_UPDATES = {
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
-# Tuning picks kernels by timing them, and XLA reads the picks of earlier runs from JAX's cache.
-_DETERMINISTIC = {
-    "xla_gpu_deterministic_ops": True,
-    "xla_gpu_autotune_level": 0,
-    "xla_gpu_per_fusion_autotune_cache_dir": "",
-}
 _LIGHTLY_OPTIMISED = {"xla_backend_optimization_level": 1}
 _FEW_GAMES, _MANY_AGENTS = 4, 8
 
@@ -51,14 +46,14 @@ class Program:
         self,
         loop: Loop,
         seeds: Sequence[int],
-        deterministic: bool = False,
+        deterministic: bool = True,
         swept: Sequence[Mapping[str, float]] = (),
         devices: Sequence[jax.Device] = (),
     ) -> None:
         """`swept` holds the settings in which each seed differs from the loop's algorithm."""
         self.loop, self.seeds, self.mesh = loop, list(seeds), SeedMesh(len(seeds), devices)
         self.settings = stacked([loop.settings(own) for own in swept or [{}] * len(seeds)])
-        self._options = COMPILER_OPTIONS | (_DETERMINISTIC if deterministic else {})
+        self._deterministic = deterministic
         self._parts = dict[Part, concurrent.futures.Future[Compiled]]()
 
     def prepare(self, *parts: Part) -> None:
@@ -97,7 +92,15 @@ class Program:
         arguments, mesh, by_seed = self._arguments(part), self.mesh.sharding.mesh, self.mesh.sharding.spec
         axes = tuple(None if isinstance(x, Dataset) else 0 for x in arguments)
         specs = tuple(PartitionSpec() if axis is None else by_seed for axis in axes)
-        each_seed = jax.vmap(getattr(self.loop, part), axes, axis_name=SEEDS)
+        shapes = tuple(
+            x if axis is None else with_axes(x, drop=1) for x, axis in zip(arguments, axes, strict=True)
+        )
+
+        def one_seed(*given: PyTree) -> PyTree:
+            return getattr(self.loop, part)(*with_empty(given, shapes))
+
+        one_seed.__name__ = part  # for profiles and the compiler's messages
+        each_seed = jax.vmap(one_seed, axes, axis_name=SEEDS)
         if part == "collect" and self._plays_in_turn:
             each_seed = _in_turn(each_seed)
         each_device = jax.shard_map(
@@ -108,7 +111,7 @@ class Program:
             check_vma=False,
         )
         program = jax.jit(
-            each_device,
+            functools.wraps(one_seed)(lambda *given: each_device(*without_empty(given))),
             in_shardings=tuple(NamedSharding(mesh, spec) for spec in specs),
             out_shardings=self.mesh.sharding,
             donate_argnums=0 if part in _UPDATES else (),
@@ -125,12 +128,12 @@ class Program:
         return is_few and not loop.for_accelerator and loop.env.spec.n_agents >= _MANY_AGENTS
 
     def _options_for(self, part: Part) -> dict[str, object]:
-        is_cpu = self.mesh.devices[0].platform == "cpu"
+        if (platform := self.mesh.devices[0].platform) != "cpu":
+            options = accelerator_options(platform, self._deterministic)
+            return _RUNS_ONCE | options if part == "init" else options
         if part == "init":
-            return _RUNS_ONCE | (_OLDER_GENERATOR if is_cpu else self._options)
-        if not is_cpu:
-            return self._options
-        return self._options | cpu_options(part, self.mesh.per_device * self.loop.algo.batch_size_run)
+            return _RUNS_ONCE | _OLDER_GENERATOR
+        return cpu_options(part, self.mesh.per_device * self.loop.algo.batch_size_run)
 
     def _arguments(self, part: Part) -> tuple[PyTree, ...]:
         state = self.loop.shapes
@@ -165,7 +168,7 @@ class Program:
             structure,
             *shapes,
             *self.mesh.devices,
-            *self._options.items(),
+            *self._options_for(part).items(),
         )
 
 

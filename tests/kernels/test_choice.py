@@ -77,9 +77,9 @@ def test_the_heading_and_run_json_say_what_ran_and_a_run_resumes_on_the_other_pa
     whole = jaxmarl.train(t_max=40, **settings)
     assert f"| CPU kernel {kernel()}\n" in capsys.readouterr().out
 
-    jaxmarl.train(t_max=20, out=tmp_path, cpu_kernels=False, **settings)
+    jaxmarl.train(t_max=20, out=tmp_path, cpu_kernels=False, deterministic=False, **settings)
     assert "| plain JAX (cpu_kernels=false)\n" in capsys.readouterr().out
-    resumed = jaxmarl.train(resume=tmp_path, t_max=40, cpu_kernels=True)
+    resumed = jaxmarl.train(resume=tmp_path, t_max=40, cpu_kernels=True, deterministic=True)
     recorded = json.loads((tmp_path / "run.json").read_text())
     assert (recorded["cpu_kernels"], recorded["resumes"][0]["cpu_kernels"]) == (None, kernel())
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), whole.params(), resumed.params())

@@ -41,11 +41,14 @@ def test_seeds_repeat_differ_and_ignore_their_neighbours():
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", [QMIX(batch_size=8), COMA()], ids=["qmix", "coma"])
 def test_an_accelerators_layout_trains_as_the_cpus_does(algo):
-    def trained(for_accelerator):
-        program = Program(Loop(Recall(), algo, 1, for_accelerator), range(4))
-        return program.mesh.gather(advanced(program, program.init(), 48, 99)._replace(replay=None))
+    """Where there is a GPU, this holds its compiler to the CPU's results, for several seeds at once."""
 
-    cpu, accelerator = trained(False), trained(True)
+    def trained(for_accelerator, devices):
+        with jax.default_device(devices[0]):
+            program = Program(Loop(Recall(), algo, 1, for_accelerator), range(4), devices=devices)
+            return program.mesh.gather(advanced(program, program.init(), 48, 99)._replace(replay=None))
+
+    cpu, accelerator = trained(False, jax.devices("cpu")), trained(True, jax.devices()[:2])
     assert cpu.updates.min() >= 3
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4), cpu, accelerator)
 

@@ -214,13 +214,16 @@ def test_tensorboard_keeps_no_file_open_for_a_thousand_seeds(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_deterministic_run_reads_no_tuning_of_earlier_runs():
+def test_by_default_a_gpu_reads_no_tuning_of_earlier_runs_and_keeps_the_seeds_apart():
     config = resolve(SMALL)
-    program = Program(Loop(config.make_env(), config.algo, 2), [0], deterministic=True)
+    program = Program(Loop(config.make_env(), config.algo, 2), [0], config.deterministic)
     program.mesh.devices = [type("Card", (), {"platform": "gpu"})]
     for part in ("init", "collect", "absorb", "test"):
         options = program._options_for(part)
         assert (
             options["xla_gpu_per_fusion_autotune_cache_dir"] == "" and not options["xla_gpu_autotune_level"]
         )
-    assert jaxmarl.train(**SMALL, deterministic=True, progress=False).metrics
+        assert (
+            options["xla_gpu_deterministic_ops"] is options["xla_gpu_exclude_nondeterministic_ops"] is False
+        )
+    assert jaxmarl.train(**SMALL, deterministic=False, progress=False).metrics

@@ -68,10 +68,10 @@ def land_hits(units: Units, battle: Battle, instant: Array, delayed: Array) -> B
     return take_hits(units, battle, hits)
 
 
-def _dealt_before(allied: Array, victim: Array, damage: Array) -> Array:
+def _dealt_before(victim: Array, damage: Array) -> Array:
     """What the allies that come earlier in this loop deal to each unit's victim."""
     index = jnp.arange(len(victim))[:, None]
-    earlier = allied & (victim[:, None] == victim) & (index < index[:, None])
+    earlier = (victim[:, None] == victim) & (index < index[:, None])
     return jnp.where(earlier, damage, 0).sum(1)
 
 

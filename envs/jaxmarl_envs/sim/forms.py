@@ -73,24 +73,17 @@ def received(reduction: Reduction, values: Array, receiver: Array, empty: float)
 
 
 def within_teams(function: Callable[..., T], n_agents: int, *fields: Array) -> T:
-    """Calls `function(allied, *fields)`, which works on pairs of allies. Fields and results are [U, G].
+    """Calls `function(*fields)`, which works on pairs of allies. Fields and results are [U, G].
 
-    `allied` is bool[V, V, 1]. On a CPU the two teams are laid side by side, as if they were separate games,
-    so that no pair of opponents is computed.
+    On every device, the two teams are laid side by side as if they were separate games, so that no pair of
+    opponents is computed.
     """
     (units, games), n = fields[0].shape, n_agents
     size = max(n, units - n)
 
-    def side_by_side(*fields: Array) -> T:
-        def laid(values: Array) -> Array:
-            teams = values[:n], values[n:]
-            return jnp.concatenate([jnp.pad(team, ((0, size - len(team)), (0, 0))) for team in teams], axis=1)
+    def side_by_side(values: Array) -> Array:
+        teams = values[:n], values[n:]
+        return jnp.concatenate([jnp.pad(team, ((0, size - len(team)), (0, 0))) for team in teams], axis=1)
 
-        results = function(jnp.ones((size, size, 1), bool), *map(laid, fields))
-        return jax.tree.map(lambda x: jnp.concatenate([x[:n, :games], x[: units - n, games:]]), results)
-
-    def together(*fields: Array) -> T:
-        is_enemy = jnp.arange(units)[:, None] >= n
-        return function(is_enemy[:, None] == is_enemy, *fields)
-
-    return by_platform(side_by_side, together, *fields)
+    results = function(*map(side_by_side, fields))
+    return jax.tree.map(lambda x: jnp.concatenate([x[:n, :games], x[: units - n, games:]]), results)

@@ -90,10 +90,10 @@ def _steer(units: Units, battle: Battle, crowd: Crowd, way_x: Array, way_y: Arra
     return Way(way_x, way_y, pace * (touches == 0), detour, touches > 0)
 
 
-def _look_around(allied: Array, *fields: Array) -> tuple[Array, Array, Array, Array]:
+def _look_around(*fields: Array) -> tuple[Array, Array, Array, Array]:
     unit = _Walkers(*fields)
     dx, dy = unit.x - unit.x[:, None], unit.y - unit.y[:, None]
-    minded = allied & solid(unit.alive, unit.in_air) & ~unit.flies[:, None]
+    minded = solid(unit.alive, unit.in_air) & ~unit.flies[:, None]
     firm, walking = minded & (unit.motion < 0), minded & (unit.motion > 0)
     # There is no way round an ally that stands on the destination, so a walker goes straight up to it.
     apart = unit.radius[:, None] + unit.radius - SLACK
