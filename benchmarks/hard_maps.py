@@ -82,10 +82,9 @@ def smacv2_runs(file: Path, name: str) -> list[dict[str, Any]]:
     for run in maps.get(name, {}).get("QMIX", ()):
         steps, wins = np.array(run["t_env"]), np.array(run["test_win_rate"])
         ends = range(BIN, MARKS["2M"] + 1, BIN)
-        curve = {
-            "until": ends,
-            "win_rate": [wins[(end - BIN < steps) & (steps <= end)].mean() for end in ends],
-        }
+        bins = {end: wins[(end - BIN < steps) & (steps <= end)] for end in ends}
+        # The published curves are samples of the tests, which leave a few bins empty.
+        curve = {"until": ends, "win_rate": [x.mean() if x.size else None for x in bins.values()]}
         runs.append(
             {"curve": curve, "win_rate": {k: wins[abs(steps - x) <= BIN].mean() for k, x in MARKS.items()}}
         )
