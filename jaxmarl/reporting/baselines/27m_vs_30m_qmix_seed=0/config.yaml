@@ -1,0 +1,70 @@
+map: 27m_vs_30m
+algo:
+  name: qmix
+  gamma: 0.99
+  lr: 0.0005
+  optimizer: rmsprop
+  optim_alpha: 0.99
+  optim_eps: null
+  grad_norm_clip: 10
+  batch_size: 32
+  batch_size_run: 1
+  agent: null
+  controller: null
+  rnn_hidden_dim: 64
+  use_rnn: true
+  use_layer_norm: false
+  obs_last_action: true
+  obs_agent_id: true
+  share_weights: true
+  matmul_precision: float32
+  buffer_size: 5000
+  updates_per_episode: 1
+  epsilon_start: 1.0
+  epsilon_finish: 0.05
+  epsilon_anneal_time: 50000
+  td_lambda: 0.0
+  double_q: true
+  target_update_interval: 200
+  target_tau: null
+  standardise_rewards: false
+  use_per: false
+  per_alpha: 0.6
+  per_beta: 0.4
+  per_beta_anneal_time: 2000000
+  mixer: null
+  td_loss_scale: 1.0
+  mixing_embed_dim: 32
+  hypernet_layers: 2
+  hypernet_embed: 64
+preset: paper
+backend: sim
+env_args: {}
+pool:
+  games: null
+  workers: null
+  strict: null
+  timeout_s: 60
+  launch_timeout_s: 360
+  max_restarts: 10
+  ray_address: null
+  episode_limit: null
+  epymarl_endings: false
+seeds: 1
+seed: 0
+sweep: {}
+group_size: null
+t_max: 500000
+test_interval: 10000
+test_nepisode: 32
+name: qmix
+checkpoint_interval_s: 600
+tensorboard: false
+wandb: null
+deterministic: false
+cpu_kernels: true
+checkpoint_path: null
+load_step: 0
+evaluate: false
+save_model: false
+save_replay: false
