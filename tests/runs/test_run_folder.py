@@ -64,9 +64,9 @@ def test_runs_of_format_1_evaluate_and_resume_as_they_did_in_that_release(name, 
 def test_runs_of_format_2_evaluate_and_resume_as_they_did_in_that_release(name, tmp_path, monkeypatch):
     look_around = steering._look_around
 
-    def as_in_simulator_2(allied, *fields):  # the one later rule that these armies can meet is taken out
+    def as_in_simulator_2(*fields):  # the one later rule that these armies can meet is taken out
         walkers = steering._Walkers(*fields)
-        return look_around(allied, *walkers._replace(to_goal=walkers.to_goal + FAR))
+        return look_around(*walkers._replace(to_goal=walkers.to_goal + FAR))
 
     monkeypatch.setattr(steering, "_look_around", as_in_simulator_2)
     folder = shutil.copytree(RUNS_V2 / name, tmp_path / "run")
