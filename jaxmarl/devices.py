@@ -20,7 +20,7 @@ _AS_GRAPHS = {
     "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
 }
 # With either of these, JAX 0.10 and 0.11 sort a scatter's writes by flat index without checking the bounds.
-# A write that one seed drops then lands in the next seed's array. Many users have them in `XLA_FLAGS`.
+# A write that one seed drops then lands in the next seed's array. This overrides a user's `XLA_FLAGS`.
 _SOUND_SCATTERS = {"xla_gpu_deterministic_ops": False, "xla_gpu_exclude_nondeterministic_ops": False}
 # Tuning picks kernels by timing them, and XLA reads the picks of earlier runs from JAX's cache.
 # Triton's untuned tiles fail on our shapes, so matrix products become calls to cuBLAS.

@@ -99,7 +99,6 @@ class Program:
         def one_seed(*given: PyTree) -> PyTree:
             return getattr(self.loop, part)(*with_empty(given, shapes))
 
-        one_seed.__name__ = part  # for profiles and the compiler's messages
         each_seed = jax.vmap(one_seed, axes, axis_name=SEEDS)
         if part == "collect" and self._plays_in_turn:
             each_seed = _in_turn(each_seed)
@@ -110,8 +109,13 @@ class Program:
             out_specs=by_seed,
             check_vma=False,
         )
+
+        def all_devices(*given: PyTree) -> PyTree:
+            return each_device(*without_empty(given))
+
+        all_devices.__name__ = part  # for profiles and the compiler's messages
         program = jax.jit(
-            functools.wraps(one_seed)(lambda *given: each_device(*without_empty(given))),
+            all_devices,
             in_shardings=tuple(NamedSharding(mesh, spec) for spec in specs),
             out_shardings=self.mesh.sharding,
             donate_argnums=0 if part in _UPDATES else (),

@@ -226,4 +226,5 @@ def test_by_default_a_gpu_reads_no_tuning_of_earlier_runs_and_keeps_the_seeds_ap
         assert (
             options["xla_gpu_deterministic_ops"] is options["xla_gpu_exclude_nondeterministic_ops"] is False
         )
+    assert jaxmarl.train(**SMALL, deterministic=True, progress=False).metrics
     assert jaxmarl.train(**SMALL, deterministic=False, progress=False).metrics
